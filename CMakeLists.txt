@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(Graft VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GRAFT_STATIC_LLVM
+  "Link LLVM and MLIR into the tools, so that they run where neither is installed" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# With no build type, the code is optimized and keeps its assertions.
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O1)
+endif()
+add_compile_options(-Wall -Wextra -Wno-unused-parameter)
+
+find_package(MLIR REQUIRED CONFIG)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "Graft needs MLIR 22, but MLIR_DIR holds ${LLVM_PACKAGE_VERSION}")
+endif()
+
+include_directories(${PROJECT_SOURCE_DIR}/include)
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
+
+include(cmake/Generate.cmake)
+include(cmake/Compiler.cmake)
+
+add_subdirectory(include/graft)
+add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(test)

@@ -1,0 +1,58 @@
+//===- Graft.h - The graft dialect ------------------------------*- C++ -*-===//
+
+#ifndef GRAFT_DIALECT_GRAFT_IR_GRAFT_H
+#define GRAFT_DIALECT_GRAFT_IR_GRAFT_H
+
+#include "graft/Support/IndexExpr.h"
+#include "graft/Support/Path.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/IR/TensorEncoding.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace graft {
+
+/// Whether typed ops can compute on elements of this type.
+bool isElementType(mlir::Type type);
+/// Whether this is a ranked tensor with an expression for every size.
+bool isSizedTensor(mlir::Type type);
+/// The sizes of a type for which `isSizedTensor` holds.
+Shape getShape(mlir::Type type);
+inline Shape getShape(mlir::Value value) { return getShape(value.getType()); }
+mlir::RankedTensorType getTensorType(llvm::ArrayRef<IndexExpr> shape,
+                                     mlir::Type element);
+/// The type that elements are computed in: f32 for the half types.
+mlir::Type getComputeType(mlir::Type element);
+/// The bytes that one element takes in memory.
+unsigned getElementBytes(mlir::Type element);
+
+/// The value that first had the memory which launches have handed on to
+/// `value`.
+mlir::Value getMemoryOwner(mlir::Value value);
+
+mlir::FailureOr<IndexExpr> parseIndexExpr(mlir::AsmParser &parser);
+void printIndexExpr(mlir::AsmPrinter &printer, const IndexExpr &expr);
+mlir::FailureOr<Path> parsePath(mlir::AsmParser &parser);
+void printPath(mlir::AsmPrinter &printer, const Path &path);
+
+} // namespace graft
+
+#include "graft/Dialect/Graft/IR/GraftDialect.h.inc"
+#include "graft/Dialect/Graft/IR/GraftEnums.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "graft/Dialect/Graft/IR/GraftTypes.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "graft/Dialect/Graft/IR/GraftAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "graft/Dialect/Graft/IR/GraftOps.h.inc"
+
+#endif // GRAFT_DIALECT_GRAFT_IR_GRAFT_H

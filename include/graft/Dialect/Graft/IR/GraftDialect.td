@@ -1,0 +1,53 @@
+#ifndef GRAFT_DIALECT_TD
+#define GRAFT_DIALECT_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+
+def Graft_Dialect : Dialect {
+  let name = "graft";
+  let cppNamespace = "::graft";
+  let summary = "PyTorch programs, with their modules, state and sizes";
+  let description = [{
+    A program is a public `func.func` on tensors. It is functional: a write to
+    an input is a result that names that input. These attributes describe it.
+
+    | Attribute | On | Value |
+    |---|---|---|
+    | `graft.symbols` | function | a `#graft.symbol` for each of `s0`, `s1`, ... |
+    | `graft.guards` | function | `#graft.guard`s that every call must meet |
+    | `graft.modules` | function | every `#graft.module` that a location names |
+    | `graft.convention` | function | how a call maps onto the filtered signature |
+    | `graft.frontend` | function | a string kept in the artifact for the caller |
+    | `graft.delegate` | private function | the delegate that runs it |
+    | `graft.kernel` | private function | the `#graft.emitter` that compiles it |
+    | `graft.row_rank` | row kernel | how many leading dimensions of the result number its rows |
+    | `graft.in_place` | kernel | its result may share memory with an argument |
+    | `graft.origin` | argument | `#graft.parameter`, `buffer`, `constant` or `argument` |
+    | `graft.value` | argument | an integer's `#graft.size`, an object's guarded value, or a tensor's initial bytes |
+    | `graft.static` | argument | its address is expected to stay put |
+    | `graft.frozen` | argument | its contents are constant, so may be folded or packed |
+    | `graft.strides` | argument, result | `#graft.sizes` in elements; row-major if absent |
+    | `graft.writes` | result | the `#graft.path` of the input that it replaces |
+    | `graft.alias` | result | the `#graft.alias` whose memory it shares |
+  }];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+  let extraClassDeclaration = [{
+    void registerAttributes();
+  }];
+}
+
+def Graft_ObjectType : TypeDef<Graft_Dialect, "Object"> {
+  let mnemonic = "object";
+  let summary = "a Python value that only PyTorch can use";
+  let description = [{
+    A string, a module or None among the arguments and results, or a value such
+    as that of `.item()`, which passes from one PyTorch region to another.
+  }];
+}
+
+#endif // GRAFT_DIALECT_TD

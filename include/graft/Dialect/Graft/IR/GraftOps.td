@@ -1,0 +1,497 @@
+#ifndef GRAFT_OPS_TD
+#define GRAFT_OPS_TD
+
+include "graft/Dialect/Graft/IR/GraftAttrs.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Graft_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Graft_Dialect, mnemonic, traits>;
+
+def Graft_Element : Type<CPred<"::graft::isElementType($_self)">,
+                         "i1, i8, i16, i32, i64, f16, bf16, f32 or f64">;
+
+class Graft_TensorOf<Pred element, string summary>
+    : Type<And<[CPred<"::graft::isSizedTensor($_self)">,
+                SubstLeaves<"$_self", "::mlir::getElementTypeOrSelf($_self)",
+                            element>]>,
+           "ranked tensor of " # summary # ", with #graft.sizes for each '?'",
+           "::mlir::RankedTensorType">;
+
+def Graft_Tensor : Graft_TensorOf<Graft_Element.predicate, "numbers">;
+def Graft_BoolTensor : Graft_TensorOf<I1.predicate, "i1">;
+def Graft_IndexTensor : Graft_TensorOf<I64.predicate, "i64">;
+def Graft_FloatTensor : Graft_TensorOf<
+    And<[Graft_Element.predicate, AnyFloat.predicate]>, "floats">;
+def Graft_AnyTensor : Graft_TensorOf<CPred<"true">, "any type">;
+def Graft_Value : AnyTypeOf<[Graft_AnyTensor, I64, Graft_ObjectType]>;
+
+// A typed op: pure, with one tensor result. Operands are never broadcast or
+// promoted implicitly. Half types compute in f32 and round once.
+class Graft_TensorOp<string mnemonic, list<Trait> traits = []>
+    : Graft_Op<mnemonic, [Pure] # traits> {
+  let results = (outs Graft_Tensor:$result);
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// PyTorch operators and Python values
+//===----------------------------------------------------------------------===//
+
+def Graft_AtenOp : Graft_Op<"aten",
+    [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "any PyTorch operator, by schema name";
+  let description = [{
+    Arguments go by their names in the schema. Each is a value, an attribute
+    (`unit` is None, a type is a dtype) or a list of those. A result that is a
+    list of tensors is flattened. `ordered` marks an effect, such as drawing
+    random numbers: the op is neither removed, merged nor moved past another.
+
+    ```mlir
+    %0 = graft.aten "aten.view.default"(self = %x, size = [%n, 4])
+        : (tensor<8xf32>, i64) -> tensor<2x4xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$callee, StrArrayAttr:$names, ArrayAttr:$values,
+                       UnitAttr:$ordered, Variadic<Graft_Value>:$inputs);
+  let results = (outs Variadic<Graft_Value>:$outputs);
+  let assemblyFormat = [{
+    (`ordered` $ordered^)? $callee ``
+    custom<AtenArguments>($names, $values, $inputs) attr-dict
+    `:` functional-type($inputs, $outputs)
+  }];
+  let hasVerifier = 1;
+}
+
+def Graft_SizeOp : Graft_Op<"size", [Pure]> {
+  let summary = "the value of a size expression";
+  let description = [{
+    ```mlir
+    %n = graft.size <2 * s0>
+    ```
+  }];
+  let arguments = (ins Graft_SizeAttr:$value);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
+def Graft_ObjectOp : Graft_Op<"object", [Pure]> {
+  let summary = "a Python constant";
+  let description = [{
+    ```mlir
+    %none = graft.object unit
+    ```
+  }];
+  let arguments = (ins AnyAttr:$value);
+  let results = (outs Graft_ObjectType:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Sources
+//===----------------------------------------------------------------------===//
+
+def Graft_FullOp : Graft_TensorOp<"full"> {
+  let summary = "a tensor with one value throughout";
+  let description = [{
+    The value is a number of the element type, or a `#graft.size`.
+
+    ```mlir
+    %0 = graft.full 0.5 : f32 -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins AnyAttr:$value);
+  let assemblyFormat = "$value attr-dict `->` type($result)";
+}
+
+def Graft_IotaOp : Graft_TensorOp<"iota"> {
+  let summary = "each element's position along one dimension";
+  let description = [{
+    ```mlir
+    %0 = graft.iota 1 -> tensor<2x4xi64>
+    ```
+  }];
+  let arguments = (ins I64Attr:$dim);
+  let results = (outs Graft_IndexTensor:$result);
+  let assemblyFormat = "$dim attr-dict `->` type($result)";
+}
+
+//===----------------------------------------------------------------------===//
+// Elementwise
+//===----------------------------------------------------------------------===//
+
+def Graft_UnaryOp : Graft_TensorOp<"unary", [SameOperandsAndResultType]> {
+  let summary = "a function of each element";
+  let description = [{
+    `abs` and `neg` take any number, `not` an integer, and the rest a float.
+
+    ```mlir
+    %0 = graft.unary gelu %x : tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_UnaryKindAttr:$kind, Graft_Tensor:$input);
+  let assemblyFormat = "$kind $input attr-dict `:` type($result)";
+}
+
+def Graft_BinaryOp : Graft_TensorOp<"binary", [SameOperandsAndResultType]> {
+  let summary = "a function of each pair of elements";
+  let description = [{
+    `div` and `pow` take floats; `and`, `or` and `xor` integers. Integers wrap,
+    NaN wins `max` and `min`, and `add` on i1 is `or`.
+
+    ```mlir
+    %0 = graft.binary add %x, %y : tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_BinaryKindAttr:$kind, Graft_Tensor:$lhs,
+                       Graft_Tensor:$rhs);
+  let assemblyFormat = "$kind $lhs `,` $rhs attr-dict `:` type($result)";
+}
+
+def Graft_CompareOp : Graft_TensorOp<"compare", [SameTypeOperands]> {
+  let summary = "compares each pair of elements";
+  let description = [{
+    Only `ne` holds for NaN.
+
+    ```mlir
+    %0 = graft.compare lt %x, %y : tensor<4xf32> -> tensor<4xi1>
+    ```
+  }];
+  let arguments = (ins Graft_PredicateAttr:$predicate, Graft_Tensor:$lhs,
+                       Graft_Tensor:$rhs);
+  let results = (outs Graft_BoolTensor:$result);
+  let assemblyFormat = [{
+    $predicate $lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)
+  }];
+}
+
+def Graft_SelectOp : Graft_TensorOp<"select",
+    [AllTypesMatch<["onTrue", "onFalse", "result"]>]> {
+  let summary = "picks each element from one of two tensors";
+  let description = [{
+    ```mlir
+    %0 = graft.select %c, %x, %y : tensor<4xi1>, tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_BoolTensor:$condition, Graft_Tensor:$onTrue,
+                       Graft_Tensor:$onFalse);
+  let assemblyFormat = [{
+    $condition `,` $onTrue `,` $onFalse attr-dict
+    `:` type($condition) `,` type($result)
+  }];
+}
+
+class Graft_OneInputOp<string mnemonic, dag extra = (ins), string syntax = "">
+    : Graft_TensorOp<mnemonic> {
+  let arguments = !con((ins Graft_Tensor:$input), extra);
+  let assemblyFormat =
+      "$input " # syntax # " attr-dict `:` type($input) `->` type($result)";
+}
+
+def Graft_CastOp : Graft_OneInputOp<"cast"> {
+  let summary = "converts each element, as `Tensor.to` does";
+  let description = [{
+    ```mlir
+    %0 = graft.cast %x : tensor<4xi64> -> tensor<4xf32>
+    ```
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Views. They only move indices, so they outlive the lowering to linalg and are
+// absorbed into the addressing of the kernels that read them.
+//===----------------------------------------------------------------------===//
+
+def Graft_ReshapeOp : Graft_OneInputOp<"reshape"> {
+  let summary = "the same elements in row-major order, in another shape";
+  let description = [{
+    ```mlir
+    %0 = graft.reshape %x : tensor<2x6xf32> -> tensor<3x4xf32>
+    ```
+  }];
+  let hasFolder = 1;
+}
+
+def Graft_PermuteOp : Graft_OneInputOp<"permute",
+    (ins DenseI64ArrayAttr:$order), "$order"> {
+  let summary = "reorders dimensions";
+  let description = [{
+    Dimension `i` of the result is dimension `order[i]` of the input.
+
+    ```mlir
+    %0 = graft.permute %x [1, 0] : tensor<2x6xf32> -> tensor<6x2xf32>
+    ```
+  }];
+  let hasFolder = 1;
+}
+
+def Graft_BroadcastOp : Graft_OneInputOp<"broadcast"> {
+  let summary = "repeats along new leading dimensions and those of size one";
+  let description = [{
+    ```mlir
+    %0 = graft.broadcast %x : tensor<1x6xf32> -> tensor<2x3x6xf32>
+    ```
+  }];
+  let hasFolder = 1;
+}
+
+def Graft_SliceOp : Graft_OneInputOp<"slice",
+    (ins I64Attr:$dim, Graft_SizeAttr:$start, I64Attr:$step),
+    "`dim` $dim `from` $start `by` $step"> {
+  let summary = "every `step`th position of a dimension, from `start`";
+  let description = [{
+    The result's type says how many. They must lie inside the input.
+
+    ```mlir
+    %0 = graft.slice %x dim 0 from <1> by 2 : tensor<8xf32> -> tensor<3xf32>
+    ```
+  }];
+  let hasFolder = 1;
+}
+
+def Graft_ConcatOp : Graft_TensorOp<"concat"> {
+  let summary = "joins tensors along a dimension";
+  let description = [{
+    ```mlir
+    %0 = graft.concat %x, %y dim 0
+        : (tensor<2xf32>, tensor<3xf32>) -> tensor<5xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<Graft_Tensor>:$inputs, I64Attr:$dim);
+  let assemblyFormat = [{
+    $inputs `dim` $dim attr-dict `:` functional-type($inputs, $result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Indexing
+//===----------------------------------------------------------------------===//
+
+def Graft_GatherOp : Graft_TensorOp<"gather"> {
+  let summary = "reads elements at computed positions";
+  let description = [{
+    There is one index tensor of the result's shape for each dimension of the
+    source. With `wrap`, a negative index counts from the end. An index out of
+    range fails the call and touches no other memory.
+
+    ```mlir
+    %0 = graft.gather %table[%rows, %columns]
+        : (tensor<9x4xf32>, tensor<2x4xi64>, tensor<2x4xi64>) -> tensor<2x4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_Tensor:$source,
+                       Variadic<Graft_IndexTensor>:$indices, UnitAttr:$wrap);
+  let assemblyFormat = [{
+    $source `[` $indices `]` (`wrap` $wrap^)? attr-dict
+    `:` functional-type(operands, $result)
+  }];
+}
+
+def Graft_ScatterOp : Graft_TensorOp<"scatter",
+    [AllTypesMatch<["target", "result"]>]> {
+  let summary = "replaces elements at computed positions";
+  let description = [{
+    Indices are as for `graft.gather`, with the shape of `updates`. Which of
+    several updates to one position is kept is unspecified.
+
+    ```mlir
+    %0 = graft.scatter %new into %cache[%slots]
+        : (tensor<2xf32>, tensor<8xf32>, tensor<2xi64>) -> tensor<8xf32>
+    ```
+  }];
+  let arguments = (ins Graft_Tensor:$updates, Graft_Tensor:$target,
+                       Variadic<Graft_IndexTensor>:$indices, UnitAttr:$wrap);
+  let assemblyFormat = [{
+    $updates `into` $target `[` $indices `]` (`wrap` $wrap^)? attr-dict
+    `:` functional-type(operands, $result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Reductions and composites
+//===----------------------------------------------------------------------===//
+
+def Graft_ReduceOp : Graft_TensorOp<"reduce"> {
+  let summary = "combines the elements along dimensions, which it removes";
+  let description = [{
+    The kind is `add`, `mul`, `max` or `min`. Dimensions are in rising order.
+
+    ```mlir
+    %0 = graft.reduce add %x [1] : tensor<2x6xf32> -> tensor<2xf32>
+    ```
+  }];
+  let arguments = (ins Graft_BinaryKindAttr:$kind, Graft_Tensor:$input,
+                       DenseI64ArrayAttr:$dims);
+  let assemblyFormat = [{
+    $kind $input $dims attr-dict `:` type($input) `->` type($result)
+  }];
+}
+
+class Graft_CompositeOp<string mnemonic, list<Trait> traits = []>
+    : Graft_TensorOp<mnemonic, traits> {
+  let results = (outs Graft_FloatTensor:$result);
+  let assemblyFormat =
+      "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Graft_MatmulOp : Graft_CompositeOp<"matmul"> {
+  let summary = "`[..., m, k]` times `[..., k, n]`, with equal leading sizes";
+  let description = [{
+    ```mlir
+    %0 = graft.matmul %a, %b
+        : (tensor<2x3xf32>, tensor<3x4xf32>) -> tensor<2x4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$lhs, Graft_FloatTensor:$rhs);
+}
+
+def Graft_LinearOp : Graft_CompositeOp<"linear"> {
+  let summary = "`[..., k]` times the transpose of `[n, k]`, plus a bias `[n]`";
+  let description = [{
+    ```mlir
+    %0 = graft.linear %x, %w, %b
+        : (tensor<2x3xf32>, tensor<4x3xf32>, tensor<4xf32>) -> tensor<2x4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$input, Graft_FloatTensor:$weight,
+                       Optional<Graft_FloatTensor>:$bias);
+}
+
+def Graft_SoftmaxOp : Graft_CompositeOp<"softmax",
+    [SameOperandsAndResultType]> {
+  let summary = "softmax along a dimension";
+  let description = [{
+    A row that is all minus infinity gives NaN, or zeros if `safe`.
+
+    ```mlir
+    %0 = graft.softmax %x dim 1 : tensor<2x6xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$input, I64Attr:$dim, UnitAttr:$safe);
+  let assemblyFormat =
+      "$input `dim` $dim (`safe` $safe^)? attr-dict `:` type($result)";
+}
+
+def Graft_LayerNormOp : Graft_CompositeOp<"layer_norm",
+    [AllTypesMatch<["input", "result"]>]> {
+  let summary = "normalizes the last dimension, then scales and shifts it";
+  let description = [{
+    ```mlir
+    %0 = graft.layer_norm %x, %w, %b {epsilon = 1.0e-5}
+        : (tensor<2x6xf32>, tensor<6xf32>, tensor<6xf32>) -> tensor<2x6xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$input, Graft_FloatTensor:$weight,
+                       Graft_FloatTensor:$bias, F64Attr:$epsilon);
+}
+
+def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
+  let summary = "`softmax(scale * query @ key^T + mask) @ value`";
+  let description = [{
+    The shapes are `[..., l, d]`, `[..., s, d]` and `[..., s, e]`, with equal
+    leading sizes. The mask is `[..., l, s]`: a float is added, and an i1 says
+    which keys are visible. A query that sees no key gives zeros.
+
+    ```mlir
+    %0 = graft.attention %q, %k, %v {scale = 0.5}
+        : (tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x2xf32>) -> tensor<3x2xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$query, Graft_FloatTensor:$key,
+                       Graft_FloatTensor:$value, Optional<Graft_Tensor>:$mask,
+                       F64Attr:$scale);
+}
+
+//===----------------------------------------------------------------------===//
+// Delegates
+//===----------------------------------------------------------------------===//
+
+def Graft_DelegateOp : Graft_Op<"delegate",
+    [RecursiveMemoryEffects, SingleBlock, NoRegionArguments]> {
+  let summary = "a region that a delegate runs";
+  let description = [{
+    The body uses outside values directly. Regions do not nest.
+
+    ```mlir
+    %0 = graft.delegate "pytorch" -> tensor<4xf32> {
+      %1 = graft.aten "aten.i0.default"(self = %x)
+          : (tensor<4xf32>) -> tensor<4xf32>
+      graft.yield %1 : tensor<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins StrAttr:$delegate);
+  let results = (outs Variadic<Graft_Value>:$outputs);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat =
+      "$delegate (`->` type($outputs)^)? attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Graft_YieldOp : Graft_Op<"yield",
+    [Pure, Terminator, HasParent<"DelegateOp">]> {
+  let summary = "gives the results of a delegate region";
+  let arguments = (ins Variadic<Graft_Value>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+//===----------------------------------------------------------------------===//
+// Code generation. The importer never produces these.
+//===----------------------------------------------------------------------===//
+
+def Graft_MaterializeOp : Graft_TensorOp<"materialize",
+    [SameOperandsAndResultType]> {
+  let summary = "stores a tensor in row-major order, which ends fusion";
+  let description = [{
+    Between two views that undo each other, it chooses a layout in memory.
+
+    ```mlir
+    %0 = graft.materialize %x : tensor<2x6xf32>
+    ```
+  }];
+  let arguments = (ins Graft_Tensor:$input);
+  let assemblyFormat = "$input attr-dict `:` type($result)";
+  let hasVerifier = 0;
+}
+
+def Graft_CheckedIndexOp : Graft_Op<"checked_index", [Pure]> {
+  let summary = "an index that is safe to read at";
+  let description = [{
+    Gives the index if it is below `size`. If not, it fails the call and gives
+    zero.
+
+    ```mlir
+    %0 = graft.checked_index %i below <s0> wrap
+    ```
+  }];
+  let arguments = (ins I64:$index, Graft_SizeAttr:$size, UnitAttr:$wrap);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$index `below` $size (`wrap` $wrap^)? attr-dict";
+}
+
+def Graft_LaunchOp : Graft_Op<"launch",
+    [Pure, AttrSizedOperandSegments,
+     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "runs a kernel";
+  let description = [{
+    With a `target`, the result takes over that tensor's memory.
+
+    ```mlir
+    %0 = graft.launch @add(%x) into %y : (tensor<4xf32>) -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel,
+                       Variadic<Graft_Tensor>:$inputs,
+                       Optional<Graft_Tensor>:$target);
+  let results = (outs Graft_Tensor:$result);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` (`into` $target^)? attr-dict
+    `:` `(` type($inputs) `)` `->` type($result)
+    `` custom<TargetType>(ref($target), ref(type($result)), type($target))
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // GRAFT_OPS_TD

@@ -1,0 +1,29 @@
+//===- Passes.h - Passes on the graft dialect -------------------*- C++ -*-===//
+
+#ifndef GRAFT_DIALECT_GRAFT_TRANSFORMS_PASSES_H
+#define GRAFT_DIALECT_GRAFT_TRANSFORMS_PASSES_H
+
+#include "graft/Dialect/Graft/IR/Signature.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace graft {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "graft/Dialect/Graft/Transforms/Passes.h.inc"
+
+/// The operators that `graft-legalize-aten` has a rule for, sorted.
+llvm::SmallVector<llvm::StringRef> getLegalizableOperators();
+
+/// The emitter keeps a block of queries and results on the stack, and spreads
+/// queries over vector lanes, which a single query would leave idle.
+bool suitsAttentionEmitter(AttentionOp op);
+
+/// Erases the ops of a block that have neither users nor effects.
+void eraseDeadOps(mlir::Block &block);
+
+} // namespace graft
+
+#endif // GRAFT_DIALECT_GRAFT_TRANSFORMS_PASSES_H

@@ -1,0 +1,78 @@
+#ifndef GRAFT_TRANSFORMS_PASSES_TD
+#define GRAFT_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def LegalizeAten : Pass<"graft-legalize-aten", "::mlir::func::FuncOp"> {
+  let summary = "Turn PyTorch operators into typed ops";
+  let description = [{
+    Makes broadcasting and type promotion explicit. An op that has no typed form
+    stays, with the reason in `graft.declined`. So does one with a `graft.claim`.
+  }];
+  let options = [
+    Option<"fallback", "fallback", "bool", "true",
+           "Leave such ops to PyTorch instead of reporting an error">];
+  let statistics = [
+    Statistic<"numLegalized", "legalized", "Operators made typed ops">,
+    Statistic<"numDeclined", "declined", "Operators left to PyTorch">];
+}
+
+def FilterArguments : Pass<"graft-filter-arguments", "::mlir::ModuleOp"> {
+  let summary = "Keep only the arguments and results that run-time code needs";
+  let description = [{
+    Removes guarded constants, sizes that a tensor supplies, and unused values
+    from the arguments; and constants, sizes and aliases from the results. The
+    function's `graft.convention` records each decision. Callers are updated.
+  }];
+  let dependentDialects = ["::graft::GraftDialect"];
+}
+
+def TagStaticMemory : Pass<"graft-tag-static-memory", "::mlir::func::FuncOp"> {
+  let summary = "Tag the inputs whose address is expected to stay put";
+  let description = [{
+    Every parameter, buffer and constant becomes `graft.static`, whether or not
+    the program writes it.
+  }];
+}
+
+def TagConstants : Pass<"graft-tag-constants", "::mlir::func::FuncOp"> {
+  let summary = "Tag the inputs whose contents may be folded or packed";
+  let description = [{
+    A parameter, buffer or constant becomes `graft.frozen` unless a result
+    writes it.
+  }];
+  let options = [
+    Option<"freeze", "freeze", "bool", "true",
+           "Whether only the program itself changes its state between calls">];
+}
+
+def Partition : Pass<"graft-partition", "::mlir::func::FuncOp"> {
+  let summary = "Group claimed ops into delegate regions";
+  let description = [{
+    An op belongs to the delegate in its `graft.claim`, and PyTorch claims every
+    other `graft.aten`. An op's level is the highest among its producers, plus
+    one across an edge that leaves a delegate. Ops of equal level and delegate
+    make a region, so regions form no cycle. Effects keep their order.
+  }];
+  let dependentDialects = ["::graft::GraftDialect"];
+}
+
+def OutlineDelegates : Pass<"graft-outline-delegates", "::mlir::ModuleOp"> {
+  let summary = "Move each delegate region into a function of its own";
+  let description = [{
+    The function is private, names its delegate in `graft.delegate`, and keeps
+    the `graft.frozen` tags of the inputs that it takes.
+  }];
+}
+
+def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
+  let summary = "Spell composite ops out as products, reductions and views";
+  let description = [{
+    Runs once delegates have had the chance to take them whole.
+  }];
+  let options = [
+    Option<"keepAttention", "keep-attention", "bool", "false",
+           "Keep attention whole where the attention emitter suits it">];
+}
+
+#endif // GRAFT_TRANSFORMS_PASSES_TD

@@ -1,0 +1,35 @@
+//===- Plan.h - The plan dialect and its passes -----------------*- C++ -*-===//
+
+#ifndef GRAFT_DIALECT_PLAN_PLAN_H
+#define GRAFT_DIALECT_PLAN_PLAN_H
+
+#include "graft/Dialect/Graft/IR/Graft.h"
+
+#include "mlir/Pass/Pass.h"
+
+#include "graft/Dialect/Plan/PlanDialect.h.inc"
+#include "graft/Dialect/Plan/PlanEnums.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "graft/Dialect/Plan/PlanTypes.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "graft/Dialect/Plan/PlanAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "graft/Dialect/Plan/PlanOps.h.inc"
+
+namespace graft::plan {
+
+/// On the declaration that an emitter leaves of a kernel: its `#plan.kernel`.
+inline constexpr llvm::StringLiteral kKernelConfig = "plan.kernel";
+
+Shape getStrides(BufferType buffer);
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "graft/Dialect/Plan/Passes.h.inc"
+
+} // namespace graft::plan
+
+#endif // GRAFT_DIALECT_PLAN_PLAN_H

@@ -1,0 +1,166 @@
+#ifndef GRAFT_PLAN_OPS_TD
+#define GRAFT_PLAN_OPS_TD
+
+include "graft/Dialect/Plan/PlanEnums.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+
+def Plan_Dialect : Dialect {
+  let name = "plan";
+  let cppNamespace = "::graft::plan";
+  let summary = "what the runtime does: steps, in order, over buffers";
+  let description = [{
+    The last form of a program. It maps one to one onto the artifact's schema.
+  }];
+  let dependentDialects = ["::graft::GraftDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Plan_BufferType : TypeDef<Plan_Dialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "memory that holds a tensor, row-major unless it has strides";
+  let parameters = (ins "::mlir::RankedTensorType":$tensor,
+                        OptionalParameter<"::graft::SizesAttr">:$strides);
+  let assemblyFormat = "`<` $tensor (`,` `strides` $strides^)? `>`";
+  let genVerifyDecl = 1;
+}
+
+def Plan_LifetimeAttr : EnumAttr<Plan_Dialect, Plan_Lifetime, "lifetime">;
+
+def Plan_KernelAttr : AttrDef<Plan_Dialect, "Kernel"> {
+  let mnemonic = "kernel";
+  let summary = "how to launch a kernel";
+  let description = [{
+    A kernel takes its inputs, its result, a status word if it `checks` indices,
+    and the values of `symbols`. On CUDA a task is a block of `threads`. On the
+    CPU, threads share the tasks out if `work`, a rough count of operations,
+    repays waking them.
+  }];
+  let parameters = (ins "::graft::SizeAttr":$tasks, "::graft::SizeAttr":$work,
+                        "unsigned":$threads, "bool":$checks,
+                        "::mlir::DenseI32ArrayAttr":$symbols);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+class Plan_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Plan_Dialect, mnemonic, traits>;
+
+class Plan_GraftAttr<string name>
+    : Attr<CPred<"::llvm::isa<::graft::" # name # "Attr>($_self)">, name> {
+  let storageType = "::graft::" # name # "Attr";
+  let returnType = storageType;
+  let convertFromStorage = "$_self";
+}
+
+def Plan_ProgramOp : Plan_Op<"program",
+    [IsolatedFromAbove, NoRegionArguments, NoTerminator, SingleBlock]> {
+  let summary = "the buffers and steps of one entry point";
+  let description = [{
+    `reported` lists the sizes that a call hands back. `signature` is JSON for
+    the caller, which the runtime passes on unread.
+  }];
+  let arguments = (ins
+    TypedArrayAttrBase<Plan_GraftAttr<"Symbol">, "symbols">:$symbols,
+    TypedArrayAttrBase<Plan_GraftAttr<"Guard">, "guards">:$guards,
+    Plan_GraftAttr<"Sizes">:$reported, StrAttr:$signature);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$region attr-dict";
+}
+
+class Plan_BufferOp<string mnemonic>
+    : Plan_Op<mnemonic, [HasParent<"ProgramOp">]> {
+  let results = (outs Plan_BufferType:$buffer);
+}
+
+def Plan_InputOp : Plan_BufferOp<"input"> {
+  let summary = "the caller's next input, a tensor";
+  let description = [{
+    ```mlir
+    %w = plan.input "model.weight" frozen : <tensor<4xf32>>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, UnitAttr:$frozen, UnitAttr:$written,
+                       OptionalAttr<SignlessIntElementsAttr<8>>:$initial);
+  let assemblyFormat = [{
+    $label (`frozen` $frozen^)? (`written` $written^)? attr-dict `:` type($buffer)
+  }];
+}
+
+def Plan_ScalarOp : Plan_Op<"scalar", [HasParent<"ProgramOp">]> {
+  let summary = "the caller's next input, an integer that binds a symbol";
+  let description = [{
+    ```mlir
+    plan.scalar "count" = <s0>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, Plan_GraftAttr<"Size">:$value);
+  let assemblyFormat = "$label `=` $value attr-dict";
+}
+
+def Plan_OutputOp : Plan_BufferOp<"output"> {
+  let summary = "the next result, which the caller allocates and then owns";
+  let assemblyFormat = "attr-dict `:` type($buffer)";
+}
+
+def Plan_AllocOp : Plan_BufferOp<"alloc"> {
+  let summary = "memory that the runtime provides";
+  let description = [{
+    A `scratch` buffer lies in the arena, where all those of one `slot` share an
+    address. A `persistent` one keeps what the initializer wrote. A `deferred`
+    one has a size that only a delegate's result reveals.
+
+    ```mlir
+    %0 = plan.alloc scratch slot 1 : <tensor<4xf32>>
+    ```
+  }];
+  let arguments = (ins Plan_LifetimeAttr:$lifetime, OptionalAttr<I32Attr>:$slot);
+  let assemblyFormat = "$lifetime (`slot` $slot^)? attr-dict `:` type($buffer)";
+}
+
+def Plan_InitializerOp : Plan_Op<"initializer",
+    [HasParent<"ProgramOp">, NoRegionArguments, NoTerminator, SingleBlock]> {
+  let summary = "steps that run once for each set of frozen inputs";
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$region attr-dict";
+}
+
+class Plan_StepOp<string mnemonic, list<Trait> traits = []>
+    : Plan_Op<mnemonic, [ParentOneOf<["ProgramOp", "InitializerOp"]>] # traits>;
+
+def Plan_LaunchOp : Plan_StepOp<"launch"> {
+  let summary = "runs a kernel of the binary";
+  let arguments = (ins StrAttr:$kernel, Variadic<Plan_BufferType>:$inputs,
+                       Plan_BufferType:$output, Plan_KernelAttr:$config);
+  let assemblyFormat = [{
+    $kernel `(` $inputs `)` `->` $output $config attr-dict
+    `:` `(` type($inputs) `)` `->` type($output)
+  }];
+}
+
+def Plan_CallOp : Plan_StepOp<"call", [AttrSizedOperandSegments]> {
+  let summary = "runs a region in a delegate";
+  let description = [{
+    `payload` describes the region in a form that the delegate knows.
+  }];
+  let arguments = (ins StrAttr:$delegate, Variadic<Plan_BufferType>:$inputs,
+                       Plan_GraftAttr<"Sizes">:$sizes,
+                       Variadic<Plan_BufferType>:$outputs, StrAttr:$payload);
+  let assemblyFormat = [{
+    $delegate `(` $inputs `)` $sizes `->` `(` $outputs `)` attr-dict
+    `:` `(` type($inputs) `)` `->` `(` type($outputs) `)`
+  }];
+}
+
+def Plan_BinaryOp : Plan_Op<"binary", [Symbol]> {
+  let summary = "a shared object that holds the kernels";
+  let description = [{
+    `target` is `cpu` or `cuda-sim`. Code for a real GPU is a `gpu.binary`.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$target, StrAttr:$arch,
+                       StrAttr:$object);
+  let assemblyFormat = "$sym_name $target $arch attr-dict";
+}
+
+#endif // GRAFT_PLAN_OPS_TD

@@ -1,0 +1,11 @@
+graft_library(GraftDialect
+  ConventionVerifier.cpp
+  GraftAttrs.cpp
+  GraftDialect.cpp
+  GraftOps.cpp
+  OpVerifiers.cpp
+  Scopes.cpp
+  Signature.cpp
+  SignatureVerifiers.cpp
+  LINK GraftSupport
+)

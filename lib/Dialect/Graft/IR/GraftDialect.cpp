@@ -1,0 +1,94 @@
+//===- GraftDialect.cpp - Registration and tensor types -------------------===//
+
+#include "graft/Dialect/Graft/IR/Graft.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace graft;
+
+#include "graft/Dialect/Graft/IR/GraftDialect.cpp.inc"
+#include "graft/Dialect/Graft/IR/GraftEnums.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "graft/Dialect/Graft/IR/GraftTypes.cpp.inc"
+
+namespace {
+struct GraftAsmInterface : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    if (!isa<ModuleAttr>(attribute))
+      return AliasResult::NoAlias;
+    os << "module";
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
+
+void GraftDialect::initialize() {
+  registerAttributes();
+  addTypes<ObjectType>();
+  addOperations<
+#define GET_OP_LIST
+#include "graft/Dialect/Graft/IR/GraftOps.cpp.inc"
+      >();
+  addInterfaces<GraftAsmInterface>();
+}
+
+bool graft::isElementType(Type type) {
+  if (type.isSignlessInteger())
+    return llvm::is_contained({1u, 8u, 16u, 32u, 64u},
+                              type.getIntOrFloatBitWidth());
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+}
+
+bool graft::isSizedTensor(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return false;
+  if (!tensor.getEncoding())
+    return tensor.hasStaticShape();
+  auto sizes = dyn_cast<SizesAttr>(tensor.getEncoding());
+  return sizes && sizes.getValues().size() == tensor.getNumDynamicDims();
+}
+
+Shape graft::getShape(Type type) {
+  auto tensor = cast<RankedTensorType>(type);
+  Shape shape;
+  unsigned next = 0;
+  for (int64_t size : tensor.getShape())
+    shape.push_back(
+        ShapedType::isStatic(size)
+            ? IndexExpr(size)
+            : cast<SizesAttr>(tensor.getEncoding()).getValues()[next++]);
+  return shape;
+}
+
+RankedTensorType graft::getTensorType(ArrayRef<IndexExpr> shape, Type element) {
+  SmallVector<int64_t> sizes;
+  Shape dynamic;
+  for (const IndexExpr &size : shape) {
+    sizes.push_back(size.getConstant().value_or(ShapedType::kDynamic));
+    if (ShapedType::isDynamic(sizes.back()))
+      dynamic.push_back(size);
+  }
+  return RankedTensorType::get(
+      sizes, element,
+      dynamic.empty() ? nullptr
+                      : SizesAttr::get(element.getContext(), dynamic));
+}
+
+Type graft::getComputeType(Type element) {
+  return element.isF16() || element.isBF16()
+             ? Float32Type::get(element.getContext())
+             : element;
+}
+
+unsigned graft::getElementBytes(Type element) {
+  if (auto complex = dyn_cast<ComplexType>(element))
+    return 2 * getElementBytes(complex.getElementType());
+  return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
+}

@@ -1,0 +1,146 @@
+//===- GraftOps.cpp - Syntax, effects and folders of ops ------------------===//
+
+#include "graft/Dialect/Graft/IR/Graft.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+using namespace graft;
+
+using UnresolvedOperand = OpAsmParser::UnresolvedOperand;
+
+static ParseResult parseAtenValue(OpAsmParser &parser, Attribute &value,
+                                  SmallVectorImpl<UnresolvedOperand> &inputs) {
+  UnresolvedOperand operand;
+  if (OptionalParseResult parsed = parser.parseOptionalOperand(operand);
+      parsed.has_value()) {
+    value = OperandAttr::get(parser.getContext(), inputs.size());
+    inputs.push_back(operand);
+    return *parsed;
+  }
+  if (failed(parser.parseOptionalLSquare()))
+    return parser.parseAttribute(value);
+  SmallVector<Attribute> elements;
+  auto parseElement = [&] {
+    return parseAtenValue(parser, elements.emplace_back(), inputs);
+  };
+  if (failed(parser.parseOptionalRSquare()) &&
+      (parser.parseCommaSeparatedList(parseElement) || parser.parseRSquare()))
+    return failure();
+  value = parser.getBuilder().getArrayAttr(elements);
+  return success();
+}
+
+static ParseResult
+parseAtenArguments(OpAsmParser &parser, ArrayAttr &names, ArrayAttr &values,
+                   SmallVectorImpl<UnresolvedOperand> &inputs) {
+  Builder &builder = parser.getBuilder();
+  SmallVector<Attribute> nameList, valueList;
+  auto parseArgument = [&]() -> ParseResult {
+    std::string name;
+    if (parser.parseKeywordOrString(&name) || parser.parseEqual())
+      return failure();
+    nameList.push_back(builder.getStringAttr(name));
+    return parseAtenValue(parser, valueList.emplace_back(), inputs);
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
+                                     parseArgument))
+    return failure();
+  names = builder.getArrayAttr(nameList);
+  values = builder.getArrayAttr(valueList);
+  return success();
+}
+
+static void printAtenValue(OpAsmPrinter &printer, Attribute value,
+                           OperandRange inputs) {
+  if (auto operand = dyn_cast<OperandAttr>(value)) {
+    printer << inputs[operand.getPosition()];
+  } else if (auto list = dyn_cast<ArrayAttr>(value)) {
+    printer << '[';
+    llvm::interleaveComma(list, printer, [&](Attribute element) {
+      printAtenValue(printer, element, inputs);
+    });
+    printer << ']';
+  } else if (auto integer = dyn_cast<IntegerAttr>(value);
+             integer && integer.getType().isSignlessInteger(64)) {
+    printer.printAttributeWithoutType(value);
+  } else {
+    printer << value;
+  }
+}
+
+static void printAtenArguments(OpAsmPrinter &printer, Operation *,
+                               ArrayAttr names, ArrayAttr values,
+                               OperandRange inputs) {
+  printer << '(';
+  llvm::interleaveComma(llvm::zip(names, values), printer, [&](auto argument) {
+    printer.printKeywordOrString(cast<StringAttr>(std::get<0>(argument)));
+    printer << " = ";
+    printAtenValue(printer, std::get<1>(argument), inputs);
+  });
+  printer << ')';
+}
+
+/// A launch's target has the type of its result, so none is written.
+static ParseResult parseTargetType(OpAsmParser &,
+                                   std::optional<UnresolvedOperand> target,
+                                   Type resultType, Type &targetType) {
+  targetType = target ? resultType : nullptr;
+  return success();
+}
+
+static void printTargetType(OpAsmPrinter &, Operation *, Value, Type, Type) {}
+
+#define GET_OP_CLASSES
+#include "graft/Dialect/Graft/IR/GraftOps.cpp.inc"
+
+void AtenOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  if (getOrdered())
+    effects.emplace_back(MemoryEffects::Write::get());
+}
+
+/// Folds a view of which two in a row are one, and which may change nothing.
+template <typename View>
+static OpFoldResult foldRepeatedView(View view) {
+  if (view.getInput().getType() == view.getType())
+    return view.getInput();
+  auto inner = view.getInput().template getDefiningOp<View>();
+  if (!inner)
+    return {};
+  if (inner.getInput().getType() == view.getType())
+    return inner.getInput();
+  view.getInputMutable().assign(inner.getInput());
+  return view.getResult();
+}
+
+OpFoldResult ReshapeOp::fold(FoldAdaptor) { return foldRepeatedView(*this); }
+
+OpFoldResult BroadcastOp::fold(FoldAdaptor) { return foldRepeatedView(*this); }
+
+OpFoldResult PermuteOp::fold(FoldAdaptor) {
+  auto inner = getInput().getDefiningOp<PermuteOp>();
+  if (inner) {
+    setOrder(applyPermutation(inner.getOrder(), getOrder()));
+    getInputMutable().assign(inner.getInput());
+  }
+  if (isIdentityPermutation(getOrder()))
+    return getInput();
+  return inner ? getResult() : OpFoldResult();
+}
+
+OpFoldResult SliceOp::fold(FoldAdaptor) {
+  bool whole = getInput().getType() == getType() &&
+               getStart().getValue() == 0 && getStep() == 1;
+  return whole ? getInput() : OpFoldResult();
+}
+
+Value graft::getMemoryOwner(Value value) {
+  while (auto launch = value.getDefiningOp<LaunchOp>()) {
+    if (!launch.getTarget())
+      break;
+    value = launch.getTarget();
+  }
+  return value;
+}

@@ -1,0 +1,311 @@
+//===- OpVerifiers.cpp - Constraints of ops -------------------------------===//
+
+#include "graft/Dialect/Graft/IR/Signature.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using namespace graft;
+
+/// Checks that `value`, called `role` in the message, has the given type.
+static LogicalResult expectType(Operation *op, StringRef role, Value value,
+                                ArrayRef<IndexExpr> shape, Type element) {
+  Type expected = getTensorType(shape, element);
+  if (value.getType() == expected)
+    return success();
+  return op->emitOpError() << "expects " << role << " of type " << expected
+                           << ", but has " << value.getType();
+}
+
+static LogicalResult expectResult(Operation *op, ArrayRef<IndexExpr> shape,
+                                  Value like) {
+  return expectType(op, "a result", op->getResult(0), shape,
+                    getElementTypeOrSelf(like));
+}
+
+static LogicalResult expectRank(Operation *op, StringRef role, Value value,
+                                int64_t least) {
+  if (cast<ShapedType>(value.getType()).getRank() >= least)
+    return success();
+  return op->emitOpError() << "expects " << role << " of rank " << least
+                           << " or more";
+}
+
+static LogicalResult expectDim(Operation *op, int64_t dim, ShapedType type) {
+  if (dim >= 0 && dim < type.getRank())
+    return success();
+  return op->emitOpError() << "has no dimension " << dim << " in a tensor of "
+                           << "rank " << type.getRank();
+}
+
+/// The shape of `value` with its last `dropped` sizes replaced by `sizes`.
+static Shape replaceTail(Value value, size_t dropped,
+                         ArrayRef<IndexExpr> sizes) {
+  Shape shape = getShape(value);
+  shape.pop_back_n(dropped);
+  llvm::append_range(shape, sizes);
+  return shape;
+}
+
+LogicalResult AtenOp::verify() {
+  if (getNames().size() != getValues().size())
+    return emitOpError("expects one name for each argument");
+  llvm::StringSet<> seen;
+  for (StringRef name : getNames().getAsValueRange<StringAttr>())
+    if (!seen.insert(name).second)
+      return emitOpError() << "repeats the argument '" << name << "'";
+  unsigned next = 0;
+  WalkResult walk = getValues().walk([&](OperandAttr operand) {
+    return operand.getPosition() == next++ ? WalkResult::advance()
+                                           : WalkResult::interrupt();
+  });
+  if (walk.wasInterrupted() || next != getInputs().size())
+    return emitOpError("expects its arguments to name each operand in order");
+  return success();
+}
+
+LogicalResult FullOp::verify() {
+  Type element = getType().getElementType();
+  if (isa<SizeAttr>(getValue()) ||
+      (isa<IntegerAttr, FloatAttr>(getValue()) &&
+       cast<TypedAttr>(getValue()).getType() == element))
+    return success();
+  return emitOpError() << "expects a #graft.size or a number of type "
+                       << element;
+}
+
+LogicalResult IotaOp::verify() { return expectDim(*this, getDim(), getType()); }
+
+static LogicalResult expectDomain(Operation *op, StringRef kind, bool floats,
+                                  bool integers) {
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  if (isa<FloatType>(element) ? floats : integers)
+    return success();
+  return op->emitOpError() << "cannot apply '" << kind << "' to " << element;
+}
+
+LogicalResult UnaryOp::verify() {
+  bool isNot = getKind() == UnaryKind::Not;
+  bool isSign = getKind() == UnaryKind::Abs || getKind() == UnaryKind::Neg;
+  return expectDomain(*this, stringifyEnum(getKind()), !isNot, isNot || isSign);
+}
+
+LogicalResult BinaryOp::verify() {
+  using Kind = BinaryKind;
+  return expectDomain(
+      *this, stringifyEnum(getKind()),
+      !llvm::is_contained({Kind::And, Kind::Or, Kind::Xor}, getKind()),
+      !llvm::is_contained({Kind::Div, Kind::Pow}, getKind()));
+}
+
+LogicalResult CompareOp::verify() {
+  return expectResult(*this, getShape(getLhs()), getResult());
+}
+
+LogicalResult SelectOp::verify() {
+  return expectResult(*this, getShape(getCondition()), getResult());
+}
+
+LogicalResult CastOp::verify() {
+  return expectResult(*this, getShape(getInput()), getResult());
+}
+
+LogicalResult ReshapeOp::verify() {
+  IndexExpr from = IndexExpr::product(getShape(getInput()));
+  IndexExpr to = IndexExpr::product(getShape(getType()));
+  // Sizes that differ only by a division may agree because of a guard.
+  auto isCompound = [](const IndexExpr::Atom &atom) {
+    return atom.kind != IndexExpr::Kind::Symbol;
+  };
+  if (from != to && !(from - to).contains(isCompound))
+    return emitOpError() << "cannot turn " << from.str() << " elements into "
+                         << to.str();
+  return expectResult(*this, getShape(getType()), getInput());
+}
+
+LogicalResult PermuteOp::verify() {
+  Shape shape = getShape(getInput());
+  if (getOrder().size() != shape.size() || !isPermutationVector(getOrder()))
+    return emitOpError("expects an order that names each dimension once");
+  return expectResult(*this, applyPermutation(shape, getOrder()), getInput());
+}
+
+LogicalResult BroadcastOp::verify() {
+  Shape from = getShape(getInput()), to = getShape(getType());
+  if (failed(expectRank(*this, "a result", getResult(), from.size())))
+    return failure();
+  for (auto [size, target] : llvm::zip(llvm::reverse(from), llvm::reverse(to)))
+    if (size != 1 && size != target)
+      return emitOpError() << "cannot broadcast size " << size.str() << " to "
+                           << target.str();
+  return expectResult(*this, to, getInput());
+}
+
+LogicalResult SliceOp::verify() {
+  if (failed(expectDim(*this, getDim(), getInput().getType())) ||
+      failed(expectDim(*this, getDim(), getType())))
+    return failure();
+  int64_t step = getStepAttr().getInt();
+  if (!step)
+    return emitOpError("expects a step other than zero");
+  Shape shape = getShape(getInput());
+  IndexExpr count = getShape(getType())[getDim()];
+  IndexExpr first = getStart().getValue();
+  for (const IndexExpr &position : {first, first + (count - 1) * step})
+    if (count != 0 &&
+        (position.getConstant().value_or(0) < 0 ||
+         (shape[getDim()] - position).getConstant().value_or(1) <= 0))
+      return emitOpError() << "reads position " << position.str()
+                           << " of a dimension of size "
+                           << shape[getDim()].str();
+  shape[getDim()] = count;
+  return expectResult(*this, shape, getInput());
+}
+
+LogicalResult ConcatOp::verify() {
+  if (getInputs().empty())
+    return emitOpError("expects at least one input");
+  if (failed(expectDim(*this, getDim(), getType())))
+    return failure();
+  Shape shape = getShape(getType());
+  IndexExpr total;
+  for (Value input : getInputs()) {
+    if (failed(expectRank(*this, "inputs", input, shape.size())))
+      return failure();
+    shape[getDim()] = getShape(input)[getDim()];
+    total = total + shape[getDim()];
+    if (failed(expectType(*this, "an input", input, shape,
+                          getType().getElementType())))
+      return failure();
+  }
+  shape[getDim()] = total;
+  return expectResult(*this, shape, getResult());
+}
+
+/// Checks `indices` that pick from `indexed` the elements of `picked`.
+static LogicalResult verifyIndices(Operation *op, Value indexed,
+                                   ValueRange indices, Value picked) {
+  if (indices.size() != getShape(indexed).size())
+    return op->emitOpError("expects one index tensor for each dimension");
+  for (Value index : indices)
+    if (failed(expectType(op, "indices", index, getShape(picked),
+                          getElementTypeOrSelf(index))))
+      return failure();
+  return expectType(op, "elements", picked, getShape(picked),
+                    getElementTypeOrSelf(indexed));
+}
+
+LogicalResult GatherOp::verify() {
+  return verifyIndices(*this, getSource(), getIndices(), getResult());
+}
+
+LogicalResult ScatterOp::verify() {
+  return verifyIndices(*this, getTarget(), getIndices(), getUpdates());
+}
+
+LogicalResult ReduceOp::verify() {
+  using Kind = BinaryKind;
+  if (!llvm::is_contained({Kind::Add, Kind::Mul, Kind::Max, Kind::Min},
+                          getKind()))
+    return emitOpError() << "cannot reduce with '" << stringifyEnum(getKind())
+                         << "'";
+  Shape shape = getShape(getInput());
+  int64_t previous = INT64_MAX;
+  for (int64_t dim : llvm::reverse(getDims())) {
+    if (failed(expectDim(*this, dim, getInput().getType())))
+      return failure();
+    if (dim >= std::exchange(previous, dim))
+      return emitOpError("expects dimensions in rising order");
+    shape.erase(shape.begin() + dim);
+  }
+  return expectResult(*this, shape, getInput());
+}
+
+LogicalResult MatmulOp::verify() {
+  if (failed(expectRank(*this, "operands", getLhs(), 2)) ||
+      failed(expectRank(*this, "operands", getRhs(), 2)))
+    return failure();
+  IndexExpr k = getShape(getLhs()).back(), n = getShape(getRhs()).back();
+  if (failed(expectType(*this, "a right operand", getRhs(),
+                        replaceTail(getLhs(), 2, {k, n}),
+                        getLhs().getType().getElementType())))
+    return failure();
+  return expectResult(*this, replaceTail(getLhs(), 1, n), getLhs());
+}
+
+LogicalResult LinearOp::verify() {
+  if (failed(expectRank(*this, "an input", getInput(), 1)) ||
+      failed(expectRank(*this, "a weight", getWeight(), 2)))
+    return failure();
+  IndexExpr k = getShape(getInput()).back(), n = getShape(getWeight())[0];
+  Type element = getInput().getType().getElementType();
+  if (failed(expectType(*this, "a weight", getWeight(), {n, k}, element)) ||
+      (getBias() && failed(expectType(*this, "a bias", getBias(), n, element))))
+    return failure();
+  return expectResult(*this, replaceTail(getInput(), 1, n), getInput());
+}
+
+LogicalResult SoftmaxOp::verify() {
+  return expectDim(*this, getDim(), getType());
+}
+
+LogicalResult LayerNormOp::verify() {
+  if (failed(expectRank(*this, "an input", getInput(), 1)))
+    return failure();
+  IndexExpr size = getShape(getInput()).back();
+  Type element = getType().getElementType();
+  if (failed(expectType(*this, "a weight", getWeight(), size, element)))
+    return failure();
+  return expectType(*this, "a bias", getBias(), size, element);
+}
+
+LogicalResult AttentionOp::verify() {
+  for (Value operand : getOperands())
+    if (failed(expectRank(*this, "operands", operand, 2)))
+      return failure();
+  Value query = getQuery();
+  Type element = getElementTypeOrSelf(query);
+  IndexExpr depth = getShape(query).back();
+  IndexExpr keys = getShape(getKey()).end()[-2];
+  IndexExpr width = getShape(getValue()).back();
+  if (failed(expectType(*this, "a key", getKey(),
+                        replaceTail(query, 2, {keys, depth}), element)) ||
+      failed(expectType(*this, "a value", getValue(),
+                        replaceTail(query, 2, {keys, width}), element)))
+    return failure();
+  if (Value mask = getMask()) {
+    Type maskElement = getElementTypeOrSelf(mask);
+    if (failed(expectType(*this, "a mask", mask, replaceTail(query, 1, keys),
+                          maskElement.isInteger(1) ? maskElement : element)))
+      return failure();
+  }
+  return expectResult(*this, replaceTail(query, 1, width), query);
+}
+
+LogicalResult DelegateOp::verifyRegions() {
+  if ((*this)->getParentOfType<DelegateOp>())
+    return emitOpError("cannot lie inside another delegate region");
+  auto yield = dyn_cast<YieldOp>(getBody()->back());
+  if (!yield || yield.getValues().getTypes() != getResultTypes())
+    return emitOpError("expects its body to yield the types of its results");
+  return success();
+}
+
+LogicalResult LaunchOp::verify() {
+  if (getTarget() && getTarget().getType() != getType())
+    return emitOpError("expects a target of the result's type");
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel =
+      symbols.lookupNearestSymbolFrom<func::FuncOp>(*this, getKernelAttr());
+  if (!kernel || !kernel->hasAttr(attr::kKernel))
+    return emitOpError() << "names '" << getKernel() << "', which is no kernel";
+  if (kernel.getFunctionType() !=
+      FunctionType::get(getContext(), getInputs().getTypes(), getType()))
+    return emitOpError() << "does not match its kernel's type "
+                         << kernel.getFunctionType();
+  return success();
+}

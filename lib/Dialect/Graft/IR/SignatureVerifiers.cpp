@@ -1,0 +1,239 @@
+//===- SignatureVerifiers.cpp - Constraints of the graft.* attributes -----===//
+
+#include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/IR/Signature.h"
+
+using namespace mlir;
+using namespace graft;
+
+template <typename Element>
+static bool isArrayOf(Attribute attribute) {
+  auto array = dyn_cast<ArrayAttr>(attribute);
+  return array && llvm::all_of(array, llvm::IsaPred<Element>);
+}
+
+/// Reports at the op without printing it, since a function may be very long.
+static InFlightDiagnostic emitAt(Operation *op) {
+  return emitErrorInScope(op->getLoc());
+}
+
+static LogicalResult verifyModules(func::FuncOp function, ArrayAttr table) {
+  DenseSet<Attribute> listed(table.begin(), table.end());
+  DenseSet<std::pair<PathAttr, unsigned>> calls;
+  for (auto module : table.getAsRange<ModuleAttr>()) {
+    std::string path = module.getPath().getValue().str();
+    if (!calls.insert({module.getPath(), module.getCall()}).second)
+      return emitAt(function)
+             << "'graft.modules' lists call " << module.getCall() << " of '"
+             << path << "' twice";
+    if (module.getParent() && !listed.contains(module.getParent()))
+      return emitAt(function)
+             << "'graft.modules' lacks the parent of '" << path << "'";
+  }
+  WalkResult walk = function.walk([&](Operation *op) -> WalkResult {
+    for (ModuleAttr scope : getScopes(op->getLoc()))
+      if (!listed.contains(scope))
+        return emitAt(op) << "this module is missing from 'graft.modules'";
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+LogicalResult graft::verifySymbols(func::FuncOp function) {
+  auto symbols = function->getAttrOfType<ArrayAttr>(attr::kSymbols);
+  SmallVector<unsigned> used;
+  collectSymbols(function, used);
+  if (!used.empty() && used.back() >= (symbols ? symbols.size() : 0))
+    return emitAt(function) << "the symbol s" << used.back()
+                            << " is not declared in 'graft.symbols'";
+  return success();
+}
+
+static LogicalResult verifyFunctionAttribute(func::FuncOp function,
+                                             StringRef name, Attribute value) {
+  auto expect = [&](bool valid, StringRef what) -> LogicalResult {
+    if (valid)
+      return success();
+    return emitAt(function) << "'" << name << "' must be " << what;
+  };
+  if (name == attr::kSymbols)
+    return failure(failed(expect(isArrayOf<SymbolAttr>(value),
+                                 "an array of #graft.symbol")) ||
+                   failed(verifySymbols(function)));
+  if (name == attr::kGuards)
+    return expect(isArrayOf<GuardAttr>(value), "an array of #graft.guard");
+  if (name == attr::kModules)
+    return failure(failed(expect(isArrayOf<ModuleAttr>(value),
+                                 "an array of #graft.module")) ||
+                   failed(verifyModules(function, cast<ArrayAttr>(value))));
+  if (name == attr::kConvention)
+    return failure(
+        failed(expect(isa<ConventionAttr>(value), "a #graft.convention")) ||
+        failed(verifyConvention(function, cast<ConventionAttr>(value))));
+  if (name == attr::kKernel)
+    return expect(isa<EmitterAttr>(value) && function.getNumResults() == 1,
+                  "a #graft.emitter, on a function with one result");
+  if (name == attr::kRowRank)
+    return expect(isa<IntegerAttr>(value) && function.getNumResults() == 1 &&
+                      isSizedTensor(function.getResultTypes()[0]) &&
+                      cast<IntegerAttr>(value).getValue().ule(
+                          getShape(function.getResultTypes()[0]).size()),
+                  "an integer no greater than the rank of the one result");
+  if (name == attr::kInPlace)
+    return expect(isa<UnitAttr>(value), "a unit attribute");
+  if (name == attr::kDelegate || name == attr::kFrontend)
+    return expect(isa<StringAttr>(value), "a string");
+  return emitAt(function) << "'" << name << "' is no attribute of a function";
+}
+
+LogicalResult GraftDialect::verifyOperationAttribute(Operation *op,
+                                                     NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  if (auto function = dyn_cast<func::FuncOp>(op))
+    return verifyFunctionAttribute(function, name, attribute.getValue());
+  if (name != attr::kClaim && name != attr::kDeclined)
+    return emitAt(op) << "'" << name << "' is no attribute of '"
+                      << op->getName() << "'";
+  if (!isa<StringAttr>(attribute.getValue()))
+    return emitAt(op) << "'" << name << "' must be a string";
+  return success();
+}
+
+static bool areStridesOf(Attribute attribute, Type type) {
+  auto strides = dyn_cast<SizesAttr>(attribute);
+  return strides && isSizedTensor(type) &&
+         strides.getValues().size() == getShape(type).size();
+}
+
+/// Says what is wrong with an argument's origin, or nothing.
+static std::string checkOrigin(func::FuncOp function, unsigned argument,
+                               Attribute origin) {
+  if (getPaths(origin).empty())
+    return "must be a #graft.parameter, buffer, constant or argument";
+  Type type = function.getArgumentTypes()[argument];
+  if (isa<TensorType>(type) ? !isSizedTensor(type)
+                            : !type.isInteger(64) && !isa<ObjectType>(type))
+    return "needs an i64, a !graft.object, or a ranked tensor with "
+           "#graft.sizes for each '?'";
+  if (!isa<ArgumentAttr>(origin) && !isa<TensorType>(type))
+    return "names state, which must be a tensor";
+  for (unsigned earlier : llvm::seq(argument))
+    if (Attribute other = function.getArgAttr(earlier, attr::kOrigin))
+      for (PathAttr path : getPaths(other))
+        if (llvm::is_contained(getPaths(origin), path))
+          return "repeats the path '" + path.getValue().str() + "'";
+  return "";
+}
+
+static std::string checkValue(Attribute value, Type type) {
+  if (type.isInteger(64))
+    return isa<SizeAttr>(value) ? "" : "must be a #graft.size";
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return "";
+  auto bytes = dyn_cast<DenseIntElementsAttr>(value);
+  Type element = tensor.getElementType();
+  bool valid = bytes && bytes.getElementType().isInteger(8) &&
+               tensor.hasStaticShape() &&
+               (element.isIntOrFloat() || isa<ComplexType>(element)) &&
+               bytes.getNumElements() ==
+                   tensor.getNumElements() * getElementBytes(element);
+  return valid ? "" : "must hold the tensor's bytes, as dense i8";
+}
+
+static std::string checkArgument(func::FuncOp function, unsigned argument,
+                                 StringRef name, Attribute value) {
+  Type type = function.getArgumentTypes()[argument];
+  if (name == attr::kOrigin)
+    return checkOrigin(function, argument, value);
+  if (name == attr::kValue)
+    return checkValue(value, type);
+  if (name == attr::kStrides)
+    return areStridesOf(value, type)
+               ? ""
+               : "must be #graft.sizes with one stride for each dimension";
+  if (name != attr::kStatic && name != attr::kFrozen)
+    return "is no attribute of an argument";
+  if (!isa<UnitAttr>(value) || !isa<TensorType>(type))
+    return "must be a unit attribute on a tensor";
+  return "";
+}
+
+static std::string checkWrite(func::FuncOp function, unsigned result) {
+  std::optional<unsigned> argument = getWrittenArgument(function, result);
+  if (!argument)
+    return "must be the #graft.path of an argument";
+  Type type = function.getResultTypes()[result];
+  if (!isa<TensorType>(type) || type != function.getArgumentTypes()[*argument])
+    return "needs a tensor of the type of the argument that it replaces";
+  std::string path =
+      getPaths(getOrigin(function, *argument))[0].getValue().str();
+  if (function.getArgAttr(*argument, attr::kFrozen))
+    return "writes '" + path + "', which is tagged 'graft.frozen'";
+  for (unsigned earlier : llvm::seq(result))
+    if (getWrittenArgument(function, earlier) == argument)
+      return "writes '" + path + "' a second time";
+  return "";
+}
+
+static std::string checkAlias(func::FuncOp function, unsigned result,
+                              Attribute value) {
+  auto alias = dyn_cast<AliasAttr>(value);
+  if (!alias)
+    return "must be a #graft.alias";
+  bool ofInput = alias.getKind() == AliasKind::Input;
+  ArrayRef<Type> owners =
+      ofInput ? function.getArgumentTypes() : function.getResultTypes();
+  Type type = function.getResultTypes()[result];
+  unsigned owner = alias.getPosition();
+  if (owner >= owners.size() || !isSizedTensor(owners[owner]) ||
+      !isSizedTensor(type))
+    return "needs a tensor that views a tensor of the signature";
+  if (getElementTypeOrSelf(owners[owner]) != getElementTypeOrSelf(type))
+    return "needs the element type of its owner";
+  if (function.getResultAttr(result, attr::kWrites) ||
+      (!ofInput && (function.getResultAttr(owner, attr::kAlias) ||
+                    function.getResultAttr(owner, attr::kWrites))))
+    return "cannot involve a write or name another alias";
+  return "";
+}
+
+static std::string checkResult(func::FuncOp function, unsigned result,
+                               StringRef name, Attribute value) {
+  if (name == attr::kWrites)
+    return checkWrite(function, result);
+  if (name == attr::kAlias)
+    return checkAlias(function, result, value);
+  if (name != attr::kStrides)
+    return "is no attribute of a result";
+  return areStridesOf(value, function.getResultTypes()[result])
+             ? ""
+             : "must be #graft.sizes with one stride for each dimension";
+}
+
+using Check = std::string (*)(func::FuncOp, unsigned, StringRef, Attribute);
+
+static LogicalResult verifyEntry(Operation *op, StringRef role,
+                                 unsigned position, NamedAttribute attribute,
+                                 Check check) {
+  auto function = dyn_cast<func::FuncOp>(op);
+  std::string problem =
+      function
+          ? check(function, position, attribute.getName(), attribute.getValue())
+          : "belongs on a 'func.func'";
+  if (problem.empty())
+    return success();
+  return emitAt(op) << role << " " << position << ": '"
+                    << attribute.getName().getValue() << "' " << problem;
+}
+
+LogicalResult GraftDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                     unsigned argument,
+                                                     NamedAttribute attribute) {
+  return verifyEntry(op, "argument", argument, attribute, checkArgument);
+}
+
+LogicalResult GraftDialect::verifyRegionResultAttribute(
+    Operation *op, unsigned, unsigned result, NamedAttribute attribute) {
+  return verifyEntry(op, "result", result, attribute, checkResult);
+}

@@ -1,0 +1,216 @@
+//===- AtenCall.cpp - What a legalization rule sees -----------------------===//
+
+#include "AtenCall.h"
+
+using namespace mlir;
+using namespace graft;
+
+void AtenRules::add(StringRef names, const AtenRule &rule) {
+  for (StringRef name : llvm::split(names, ' '))
+    try_emplace(("aten." + name + (name.contains('.') ? "" : ".default")).str(),
+                rule);
+}
+
+Value AtenCall::decline(const Twine &reason) {
+  if (!isDeclined())
+    declineReason = reason.str();
+  return {};
+}
+
+void AtenCall::reject(StringRef name, StringRef expected) {
+  decline("'" + name + "' is not " + expected);
+}
+
+Attribute AtenCall::lookup(StringRef name) const {
+  for (auto [candidate, value] : llvm::zip(op.getNames(), op.getValues()))
+    if (cast<StringAttr>(candidate) == name)
+      return isa<UnitAttr>(value) ? Attribute() : value;
+  return {};
+}
+
+Value AtenCall::getTensor(Attribute argument) const {
+  auto operand = dyn_cast_if_present<OperandAttr>(argument);
+  Value value = operand ? op.getInputs()[operand.getPosition()] : Value();
+  return value && isa<TensorType>(value.getType()) ? value : Value();
+}
+
+std::optional<IndexExpr> AtenCall::getInteger(Attribute argument) const {
+  if (auto literal = dyn_cast_if_present<IntegerAttr>(argument))
+    return literal.getValue().sextOrTrunc(64).getSExtValue();
+  auto operand = dyn_cast_if_present<OperandAttr>(argument);
+  if (!operand)
+    return std::nullopt;
+  Value value = op.getInputs()[operand.getPosition()];
+  if (auto size = value.getDefiningOp<SizeOp>())
+    return size.getValue().getValue();
+  auto input = dyn_cast<BlockArgument>(value);
+  auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
+  if (input && function)
+    if (auto size = function.getArgAttrOfType<SizeAttr>(input.getArgNumber(),
+                                                        attr::kValue))
+      return size.getValue();
+  return std::nullopt;
+}
+
+bool AtenCall::has(StringRef name) const { return lookup(name) != nullptr; }
+
+bool AtenCall::isTensor(StringRef name) const {
+  return getTensor(lookup(name)) != nullptr;
+}
+
+Value AtenCall::tensor(StringRef name, int64_t leastRank) {
+  Value value = getTensor(lookup(name));
+  if (value && getRank(value) >= leastRank)
+    return value;
+  reject(name, leastRank ? "a tensor of rank " + std::to_string(leastRank) +
+                               " or more"
+                         : "a tensor");
+  return full(Shape(leastRank, IndexExpr(1)), getF32Type(), 0.0);
+}
+
+SmallVector<Value> AtenCall::tensors(StringRef name) {
+  auto list = dyn_cast_if_present<ArrayAttr>(lookup(name));
+  if (list && !list.empty() && llvm::all_of(list, [&](Attribute element) {
+        return isa<UnitAttr>(element) || getTensor(element);
+      }))
+    return llvm::map_to_vector(
+        list, [&](Attribute element) { return getTensor(element); });
+  reject(name, "a list of tensors");
+  return {};
+}
+
+Value AtenCall::operand(StringRef name, Type element) {
+  Attribute argument = lookup(name);
+  if (Value value = getTensor(argument))
+    return convert(value, element);
+  if (isa_and_present<IntegerAttr, FloatAttr>(argument))
+    return full({}, element, argument);
+  if (std::optional<IndexExpr> value = getInteger(argument))
+    return size(*value, element);
+  reject(name, "a tensor or a real number");
+  return full({}, element, 0.0);
+}
+
+IndexExpr AtenCall::integer(StringRef name, int64_t otherwise) {
+  if (std::optional<IndexExpr> value = getInteger(lookup(name)))
+    return *value;
+  if (has(name))
+    reject(name, "an integer");
+  return otherwise;
+}
+
+Shape AtenCall::integers(StringRef name) {
+  auto list = dyn_cast_if_present<ArrayAttr>(lookup(name));
+  if (!list)
+    return has(name) ? Shape{integer(name)} : Shape();
+  Shape values;
+  for (Attribute element : list) {
+    std::optional<IndexExpr> value = getInteger(element);
+    if (!value)
+      reject(name, "a list of integers");
+    values.push_back(value.value_or(0));
+  }
+  return values;
+}
+
+int64_t AtenCall::constant(StringRef name, int64_t otherwise) {
+  std::optional<int64_t> value = integer(name, otherwise).getConstant();
+  if (!value)
+    reject(name, "a constant");
+  return value.value_or(otherwise);
+}
+
+double AtenCall::number(StringRef name, double otherwise) {
+  Attribute argument = lookup(name);
+  if (auto real = dyn_cast_if_present<FloatAttr>(argument))
+    return real.getValueAsDouble();
+  if (auto truth = dyn_cast_if_present<BoolAttr>(argument))
+    return truth.getValue();
+  return argument ? static_cast<double>(constant(name)) : otherwise;
+}
+
+StringRef AtenCall::string(StringRef name) {
+  if (auto text = dyn_cast_if_present<StringAttr>(lookup(name)))
+    return text;
+  if (has(name))
+    reject(name, "a string");
+  return "";
+}
+
+int64_t AtenCall::normalizeDim(StringRef name, const IndexExpr &dim,
+                               int64_t rank) {
+  // PyTorch lets a tensor of rank zero pass for one of rank one.
+  rank = std::max<int64_t>(rank, 1);
+  std::optional<int64_t> value = dim.getConstant();
+  if (value && *value >= -rank && *value < rank)
+    return (*value + rank) % rank;
+  reject(name, "a dimension of the tensor");
+  return 0;
+}
+
+int64_t AtenCall::dim(StringRef name, int64_t rank) {
+  return normalizeDim(name, integer(name), rank);
+}
+
+SmallVector<int64_t> AtenCall::dims(StringRef name, int64_t rank) {
+  SmallVector<int64_t> result;
+  for (const IndexExpr &value : integers(name)) {
+    int64_t dim = normalizeDim(name, value, rank);
+    if (llvm::is_contained(result, dim))
+      reject(name, "a list of different dimensions");
+    else if (rank)
+      result.push_back(dim);
+  }
+  return result;
+}
+
+IndexExpr AtenCall::wrap(const IndexExpr &position, const IndexExpr &extent) {
+  if (ranges.isAtMost(0, position))
+    return position;
+  if (ranges.isAtMost(position, -1))
+    return position + extent;
+  return position +
+         extent * IndexExpr::min(IndexExpr::max(position * -1, 0), 1);
+}
+
+Type AtenCall::promote(StringRef lhs, StringRef rhs) {
+  // A higher category always wins. Within one, ranked tensors come before
+  // those of rank zero, which come before numbers.
+  struct Candidate {
+    int category, tier;
+    Type type;
+  };
+  auto describe = [&](StringRef name) {
+    Value value = getTensor(lookup(name));
+    Type type = value ? getElementTypeOrSelf(value)
+                : isa_and_present<FloatAttr>(lookup(name)) ? getF32Type()
+                : isa_and_present<BoolAttr>(lookup(name))  ? Type(getI1Type())
+                                                           : getI64Type();
+    int category = isa<FloatType>(type) ? 2 : !type.isInteger(1);
+    return Candidate{category, value ? 1 + (getRank(value) > 0) : 0, type};
+  };
+  auto order = [](const Candidate &candidate) {
+    return std::tuple(candidate.category, candidate.tier,
+                      candidate.type.getIntOrFloatBitWidth());
+  };
+  Candidate left = describe(lhs), right = describe(rhs);
+  if (order(left) == order(right) && left.type != right.type)
+    return getF32Type();
+  return order(left) < order(right) ? right.type : left.type;
+}
+
+bool AtenCall::isResultUsed(unsigned result) {
+  return result < getNumResults() && !op.getResult(result).use_empty();
+}
+
+Shape AtenCall::getResultShape(unsigned result) {
+  if (result < getNumResults() && isSizedTensor(op.getType(result)))
+    return getShape(op.getType(result));
+  decline("it does not give a tensor");
+  return {};
+}
+
+Type AtenCall::getResultElement() {
+  getResultShape();
+  return isDeclined() ? getF32Type() : getElementTypeOrSelf(op.getType(0));
+}

@@ -1,0 +1,94 @@
+//===- AtenCall.h - What a legalization rule sees ---------------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_LEGALIZE_ATENCALL_H
+#define GRAFT_LIB_LEGALIZE_ATENCALL_H
+
+#include "graft/Dialect/Graft/IR/Signature.h"
+#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+
+#include "llvm/ADT/StringMap.h"
+
+#include <functional>
+
+namespace graft {
+
+/// Reads the arguments of a `graft.aten` by name, and builds its replacement.
+///
+/// Asking for an argument that is missing or of another kind declines the call
+/// and gives a harmless stand-in. So a rule checks `isDeclined` only before it
+/// relies on a rank.
+class AtenCall : public TensorBuilder {
+public:
+  AtenCall(AtenOp op, const SymbolRanges &ranges)
+      : TensorBuilder(op), ranges(ranges), op(op) {}
+
+  /// Whether the argument is given and is not None.
+  bool has(llvm::StringRef name) const;
+  bool isTensor(llvm::StringRef name) const;
+  Value tensor(llvm::StringRef name, int64_t leastRank = 0);
+  /// A None in the list gives a null value.
+  llvm::SmallVector<Value> tensors(llvm::StringRef name);
+  /// A tensor or a number, as a tensor of the given element type.
+  Value operand(llvm::StringRef name, Type element);
+  IndexExpr integer(llvm::StringRef name, int64_t otherwise = 0);
+  Shape integers(llvm::StringRef name);
+  int64_t constant(llvm::StringRef name, int64_t otherwise = 0);
+  double number(llvm::StringRef name, double otherwise);
+  bool flag(llvm::StringRef name) { return number(name, 0) != 0; }
+  llvm::StringRef string(llvm::StringRef name);
+  /// A dimension of a tensor of the given rank, counted from the front.
+  int64_t dim(llvm::StringRef name, int64_t rank);
+  llvm::SmallVector<int64_t> dims(llvm::StringRef name, int64_t rank);
+  /// The element type that PyTorch promotes two arguments to.
+  Type promote(llvm::StringRef lhs, llvm::StringRef rhs);
+  /// A position that may count from the end of a dimension, from its front.
+  IndexExpr wrap(const IndexExpr &position, const IndexExpr &extent);
+
+  unsigned getNumResults() { return op.getNumResults(); }
+  bool isResultUsed(unsigned result);
+  Shape getResultShape(unsigned result = 0);
+  Type getResultElement();
+
+  /// Records the first reason given. Returns null, for a rule to return.
+  Value decline(const llvm::Twine &reason);
+  bool isDeclined() const { return !declineReason.empty(); }
+
+  const SymbolRanges &ranges;
+  std::string declineReason;
+  /// The results after the first, which is what a rule returns.
+  llvm::SmallVector<Value> laterResults;
+
+private:
+  mlir::Attribute lookup(llvm::StringRef name) const;
+  Value getTensor(mlir::Attribute argument) const;
+  std::optional<IndexExpr> getInteger(mlir::Attribute argument) const;
+  void reject(llvm::StringRef name, llvm::StringRef expected);
+  int64_t normalizeDim(llvm::StringRef name, const IndexExpr &dim,
+                       int64_t rank);
+
+  mutable AtenOp op;
+};
+
+using AtenRule = std::function<mlir::Value(AtenCall &)>;
+
+/// Rules by schema name.
+class AtenRules : public llvm::StringMap<AtenRule> {
+public:
+  /// `names` are separated by spaces, and lack the `aten.` prefix. An overload
+  /// that is not written is `default`.
+  void add(llvm::StringRef names, const AtenRule &rule);
+};
+
+void addCreationRules(AtenRules &rules);
+void addElementwiseRules(AtenRules &rules);
+void addIndexingRules(AtenRules &rules);
+void addProductRules(AtenRules &rules);
+void addReductionRules(AtenRules &rules);
+void addViewRules(AtenRules &rules);
+
+/// Where the `start` argument of a slice lies in a dimension.
+IndexExpr getSliceStart(AtenCall &call, const IndexExpr &extent);
+
+} // namespace graft
+
+#endif // GRAFT_LIB_LEGALIZE_ATENCALL_H

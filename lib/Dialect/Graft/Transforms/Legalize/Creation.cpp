@@ -1,0 +1,39 @@
+//===- Creation.cpp - Rules for operators that make tensors ---------------===//
+
+#include "AtenCall.h"
+
+using namespace mlir;
+using namespace graft;
+
+static AtenRule fillWith(StringRef name) {
+  return [=](AtenCall &call) {
+    return call.broadcast(call.operand(name, call.getResultElement()),
+                          call.getResultShape());
+  };
+}
+
+static Value arange(AtenCall &call) {
+  Type element = call.getResultElement();
+  // PyTorch steps in double precision, and rounds each element once.
+  Type wide = isa<FloatType>(element) ? Type(call.getF64Type()) : element;
+  Value value = call.convert(call.iota(call.getResultShape(), 0), wide);
+  if (call.number("step", 1) != 1)
+    value = call.binary(BinaryKind::Mul, value, call.operand("step", wide));
+  if (call.has("start"))
+    value = call.binary(BinaryKind::Add, value, call.operand("start", wide));
+  return call.convert(value, element);
+}
+
+void graft::addCreationRules(AtenRules &rules) {
+  rules.add("full full_like", fillWith("fill_value"));
+  rules.add("scalar_tensor", fillWith("s"));
+  rules.add("fill.Scalar fill.Tensor", fillWith("value"));
+  rules.add("copy", fillWith("src"));
+  rules.add("arange arange.start arange.start_step", arange);
+  rules.add(
+      "empty.memory_format empty_strided empty_permuted", [](AtenCall &call) {
+        return call.full(call.getResultShape(), call.getResultElement(), 0.0);
+      });
+  // The types that this would check at run time are fixed in the IR.
+  rules.add("_assert_tensor_metadata", [](AtenCall &) { return Value(); });
+}

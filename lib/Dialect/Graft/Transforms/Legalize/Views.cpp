@@ -1,0 +1,142 @@
+//===- Views.cpp - Rules for operators that rearrange elements ------------===//
+
+#include "AtenCall.h"
+
+using namespace mlir;
+using namespace graft;
+
+IndexExpr graft::getSliceStart(AtenCall &call, const IndexExpr &extent) {
+  // A start past the end needs no clamping, since such a slice is empty.
+  IndexExpr start = call.wrap(call.integer("start"), extent);
+  return call.ranges.isAtMost(0, start) ? start : IndexExpr::max(start, 0);
+}
+
+static Value permute(AtenCall &call) {
+  Value input = call.tensor("self");
+  SmallVector<int64_t> order = call.dims("dims", getRank(input));
+  if (static_cast<int64_t>(order.size()) != getRank(input))
+    return call.decline("'dims' does not name every dimension");
+  return call.permute(input, order);
+}
+
+static Value slice(AtenCall &call) {
+  Value input = call.tensor("self", 1);
+  int64_t dim = call.dim("dim", getRank(input));
+  Shape shape = call.getResultShape();
+  if (shape.size() != getShape(input).size())
+    return call.decline("it changes the rank");
+  return call.slice(input, dim, getSliceStart(call, getShape(input)[dim]),
+                    shape[dim], call.constant("step", 1));
+}
+
+static Value selectOne(AtenCall &call) {
+  Value input = call.tensor("self", 1);
+  int64_t dim = call.dim("dim", getRank(input));
+  IndexExpr index = call.wrap(call.integer("index"), getShape(input)[dim]);
+  return call.reshape(call.slice(input, dim, index, 1), call.getResultShape());
+}
+
+static Value split(AtenCall &call) {
+  Value input = call.tensor("self", 1);
+  int64_t dim = call.dim("dim", getRank(input));
+  IndexExpr start;
+  SmallVector<Value> parts;
+  for (const IndexExpr &count : call.integers("split_sizes")) {
+    parts.push_back(call.slice(input, dim, start, count));
+    start = start + count;
+  }
+  if (parts.empty())
+    return call.decline("it gives no parts");
+  call.laterResults.assign(parts.begin() + 1, parts.end());
+  return parts.front();
+}
+
+static Value concatenate(AtenCall &call) {
+  Shape shape = call.getResultShape();
+  auto rank = static_cast<int64_t>(shape.size());
+  SmallVector<Value> parts;
+  for (Value part : call.tensors("tensors")) {
+    // An empty vector joins a tensor of any rank.
+    if (part && getShape(part) == Shape{0})
+      continue;
+    if (!part || !rank || getRank(part) != rank)
+      return call.decline("its tensors differ in rank");
+    parts.push_back(call.convert(part, call.getResultElement()));
+  }
+  if (parts.empty())
+    return call.full(shape, call.getResultElement(), 0.0);
+  return call.concat(parts, call.dim("dim", rank));
+}
+
+static Value flip(AtenCall &call) {
+  Value value = call.tensor("self");
+  Shape shape = getShape(value);
+  for (int64_t dim : call.dims("dims", getRank(value)))
+    value = call.slice(value, dim, shape[dim] - 1, shape[dim], -1);
+  return value;
+}
+
+static Value repeat(AtenCall &call) {
+  Value input = call.tensor("self");
+  Shape shape = getShape(input), counts = call.integers("repeats");
+  if (counts.size() < shape.size())
+    return call.decline("'repeats' is shorter than the rank");
+  shape.insert(shape.begin(), counts.size() - shape.size(), IndexExpr(1));
+  Shape once, repeated;
+  for (auto [count, size] : llvm::zip(counts, shape)) {
+    once.append({1, size});
+    repeated.append({count, size});
+  }
+  return call.reshape(call.broadcast(call.reshape(input, once), repeated),
+                      call.getResultShape());
+}
+
+static Value pad(AtenCall &call) {
+  Shape widths = call.integers("pad");
+  auto count = static_cast<int64_t>(widths.size() / 2);
+  Value value = call.tensor("self", count);
+  Value filler = call.operand("value", getElementTypeOrSelf(value));
+  for (int64_t padded : llvm::seq(count)) {
+    int64_t dim = getRank(value) - 1 - padded;
+    SmallVector<Value> parts;
+    for (const IndexExpr &width :
+         {widths[2 * padded], widths[2 * padded + 1]}) {
+      if (!call.ranges.isAtMost(0, width))
+        return call.decline("'pad' may be negative");
+      Shape shape = getShape(value);
+      shape[dim] = width;
+      parts.push_back(call.broadcast(filler, shape));
+    }
+    value = call.concat({parts[0], value, parts[1]}, dim);
+  }
+  return value;
+}
+
+void graft::addViewRules(AtenRules &rules) {
+  // Which results share memory is part of the signature, so a copy is no op.
+  rules.add("alias clone detach lift_fresh_copy",
+            [](AtenCall &call) { return call.tensor("self"); });
+  rules.add("view _unsafe_view reshape unsqueeze squeeze squeeze.dim "
+            "squeeze.dims",
+            [](AtenCall &call) {
+              return call.reshape(call.tensor("self"), call.getResultShape());
+            });
+  rules.add("expand", [](AtenCall &call) {
+    return call.broadcast(call.tensor("self"), call.getResultShape());
+  });
+  rules.add("t",
+            [](AtenCall &call) { return call.transpose(call.tensor("self")); });
+  rules.add("transpose.int", [](AtenCall &call) {
+    Value input = call.tensor("self");
+    return call.transpose(input, call.dim("dim0", getRank(input)),
+                          call.dim("dim1", getRank(input)));
+  });
+  rules.add("permute", permute);
+  rules.add("slice.Tensor", slice);
+  rules.add("select.int", selectOne);
+  rules.add("split_with_sizes", split);
+  rules.add("cat", concatenate);
+  rules.add("flip", flip);
+  rules.add("repeat", repeat);
+  rules.add("constant_pad_nd", pad);
+}

@@ -1,0 +1,163 @@
+//===- LegalizeAten.cpp - Turn PyTorch operators into typed ops -----------===//
+
+#include "Legalize/AtenCall.h"
+#include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Passes.h"
+
+namespace graft {
+#define GEN_PASS_DEF_LEGALIZEATEN
+#include "graft/Dialect/Graft/Transforms/Passes.h.inc"
+} // namespace graft
+
+using namespace mlir;
+using namespace graft;
+
+static const AtenRules &getRules() {
+  static const AtenRules rules = [] {
+    AtenRules all;
+    for (auto add : {addCreationRules, addElementwiseRules, addIndexingRules,
+                     addProductRules, addReductionRules, addViewRules})
+      add(all);
+    return all;
+  }();
+  return rules;
+}
+
+SmallVector<StringRef> graft::getLegalizableOperators() {
+  SmallVector<StringRef> names(getRules().keys());
+  llvm::sort(names);
+  return names;
+}
+
+void graft::eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+}
+
+/// Says why no typed op could take or give this value, or nothing.
+static std::string checkValue(Value value) {
+  std::string reason;
+  if (isa<ObjectType>(value.getType()))
+    reason = "it works on a Python value that is known only at run time";
+  else if (Type element = getElementTypeOrSelf(value); !isElementType(element))
+    llvm::raw_string_ostream(reason)
+        << "it works on elements of type " << element;
+  return reason;
+}
+
+/// Says why `values` cannot replace the results of `op`, or nothing.
+static std::string checkReplacement(AtenOp op, ArrayRef<Value> values,
+                                    iterator_range<Block::iterator> built) {
+  std::string reason;
+  ScopedDiagnosticHandler handler(op.getContext(), [&](Diagnostic &diagnostic) {
+    // Other threads report through the same context.
+    if (diagnostic.getLocation() != op.getLoc())
+      return failure();
+    reason = diagnostic.str();
+    return success();
+  });
+  for (Operation &typed : built)
+    if (failed(typed.getName().verifyInvariants(&typed)))
+      return reason;
+  for (auto [position, result] : llvm::enumerate(op.getResults())) {
+    if (result.use_empty())
+      continue;
+    if (position >= values.size() || !values[position])
+      return "its result " + std::to_string(position) + " is used";
+    if (values[position].getType() != result.getType()) {
+      llvm::raw_string_ostream(reason)
+          << "it gives " << values[position].getType() << ", not "
+          << result.getType();
+      break;
+    }
+  }
+  return reason;
+}
+
+/// Replaces the op, or leaves the IR as it was and says why.
+static std::string legalize(AtenOp op, const SymbolRanges &ranges) {
+  auto rule = getRules().find(op.getCallee());
+  if (rule == getRules().end())
+    return "Graft has no rule for it";
+  for (Value value : llvm::concat<Value>(op.getInputs(), op.getResults()))
+    if (std::string reason = checkValue(value);
+        !reason.empty() && !value.use_empty())
+      return reason;
+  if (op.getNumResults())
+    if (std::string reason = checkValue(op.getResult(0)); !reason.empty())
+      return reason;
+
+  Operation *previous = op->getPrevNode();
+  AtenCall call(op, ranges);
+  SmallVector<Value> values{rule->second(call)};
+  values.append(call.laterResults);
+  Block::iterator first =
+      previous ? std::next(previous->getIterator()) : op->getBlock()->begin();
+  std::string reason =
+      call.isDeclined()
+          ? call.declineReason
+          : checkReplacement(op, values, {first, op->getIterator()});
+  if (!reason.empty()) {
+    while (op->getPrevNode() != previous)
+      op->getPrevNode()->erase();
+    return reason;
+  }
+  for (auto [result, value] : llvm::zip(op.getResults(), values))
+    if (!result.use_empty())
+      result.replaceAllUsesWith(value);
+  op.erase();
+  return "";
+}
+
+namespace {
+struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (!isProgram(function))
+      return;
+    if (failed(verifySymbols(function)))
+      return signalPassFailure();
+    SymbolRanges ranges(function);
+    // A symbol that is not among these takes its value from a delegate's
+    // result.
+    SmallVector<unsigned> symbols;
+    for (Type type : function.getArgumentTypes())
+      collectSymbols(type, symbols);
+    if (ArrayAttr attributes = function.getAllArgAttrs())
+      collectSymbols(attributes, symbols);
+    for (Block &block : function.getBody()) {
+      eraseDeadOps(block);
+      for (AtenOp op : llvm::make_early_inc_range(block.getOps<AtenOp>())) {
+        size_t known = symbols.size();
+        for (Type type : op.getResultTypes())
+          collectSymbols(type, symbols);
+        if (op->hasAttr(attr::kClaim))
+          continue;
+        std::string reason = symbols.size() > known
+                                 ? "the size of its result depends on data"
+                                 : legalize(op, ranges);
+        if (reason.empty())
+          ++numLegalized;
+        else
+          op->setAttr(attr::kDeclined, StringAttr::get(&getContext(), reason));
+      }
+      eraseDeadOps(block);
+    }
+    function.walk([&](AtenOp op) {
+      auto reason = op->getAttrOfType<StringAttr>(attr::kDeclined);
+      if (!reason)
+        return;
+      ++numDeclined;
+      if (fallback)
+        return;
+      emitErrorInScope(op.getLoc())
+          << "cannot compile '" << op.getCallee() << "': " << reason.getValue()
+          << "; with fallback enabled, PyTorch would run it";
+      signalPassFailure();
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,203 @@
+//===- TensorBuilder.cpp - Builds typed ops with inferred types -----------===//
+
+#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/APSInt.h"
+
+using namespace mlir;
+using namespace graft;
+
+Shape graft::getBroadcastShape(ArrayRef<Value> tensors) {
+  Shape joint;
+  for (Value tensor : tensors) {
+    Shape shape = getShape(tensor);
+    if (shape.size() > joint.size())
+      joint.insert(joint.begin(), shape.size() - joint.size(), IndexExpr(1));
+    for (auto [to, size] :
+         llvm::zip(llvm::reverse(joint), llvm::reverse(shape)))
+      if (to == 1)
+        to = size;
+  }
+  return joint;
+}
+
+static Type withShape(Value like, ArrayRef<IndexExpr> shape) {
+  return getTensorType(shape, getElementTypeOrSelf(like));
+}
+
+static Attribute convertNumber(Attribute number, Type element) {
+  auto integer = dyn_cast<IntegerAttr>(number);
+  auto real = dyn_cast<FloatAttr>(number);
+  if (!integer && !real)
+    return number;
+  int64_t whole = 0;
+  if (integer) {
+    const APInt &bits = integer.getValue();
+    whole = bits.getBitWidth() == 1 ? bits.getBoolValue()
+                                    : bits.sextOrTrunc(64).getSExtValue();
+  } else {
+    llvm::APSInt truncated(64, /*isUnsigned=*/false);
+    bool exact = false;
+    real.getValue().convertToInteger(truncated, APFloat::rmTowardZero, &exact);
+    whole = truncated.getSExtValue();
+  }
+  double value = real ? real.getValueAsDouble() : static_cast<double>(whole);
+  if (isa<FloatType>(element))
+    return FloatAttr::get(element, value);
+  if (element.isInteger(1))
+    return BoolAttr::get(element.getContext(), value != 0);
+  return IntegerAttr::get(
+      element, APInt(64, whole, true).trunc(element.getIntOrFloatBitWidth()));
+}
+
+Value TensorBuilder::full(Sizes shape, Type element, Attribute value) {
+  return FullOp::create(*this, getTensorType(shape, element),
+                        convertNumber(value, element));
+}
+
+Value TensorBuilder::full(Sizes shape, Type element, double value) {
+  return full(shape, element, getF64FloatAttr(value));
+}
+
+Value TensorBuilder::size(const IndexExpr &value, Type element) {
+  if (std::optional<int64_t> constant = value.getConstant())
+    return full({}, element, getI64IntegerAttr(*constant));
+  return full({}, element, SizeAttr::get(getContext(), value));
+}
+
+Value TensorBuilder::iota(Sizes shape, int64_t dim) {
+  return IotaOp::create(*this, getTensorType(shape, getI64Type()), dim);
+}
+
+Value TensorBuilder::unary(UnaryKind kind, Value input) {
+  return UnaryOp::create(*this, input.getType(), kind, input);
+}
+
+Value TensorBuilder::binary(BinaryKind kind, Value lhs, Value rhs) {
+  Shape shape = getBroadcastShape({lhs, rhs});
+  lhs = broadcast(lhs, shape);
+  rhs = broadcast(rhs, shape);
+  return BinaryOp::create(*this, lhs.getType(), kind, lhs, rhs);
+}
+
+Value TensorBuilder::binary(BinaryKind kind, Value lhs, double rhs) {
+  return binary(kind, lhs, full(getShape(lhs), getElementTypeOrSelf(lhs), rhs));
+}
+
+Value TensorBuilder::compare(Predicate predicate, Value lhs, Value rhs) {
+  Shape shape = getBroadcastShape({lhs, rhs});
+  lhs = broadcast(lhs, shape);
+  rhs = broadcast(rhs, shape);
+  return CompareOp::create(*this, getTensorType(shape, getI1Type()), predicate,
+                           lhs, rhs);
+}
+
+Value TensorBuilder::compare(Predicate predicate, Value lhs, double rhs) {
+  return compare(predicate, lhs,
+                 full(getShape(lhs), getElementTypeOrSelf(lhs), rhs));
+}
+
+Value TensorBuilder::select(Value condition, Value onTrue, Value onFalse) {
+  Shape shape = getBroadcastShape({condition, onTrue, onFalse});
+  condition = broadcast(condition, shape);
+  onTrue = broadcast(onTrue, shape);
+  onFalse = broadcast(onFalse, shape);
+  return SelectOp::create(*this, onTrue.getType(), condition, onTrue, onFalse);
+}
+
+Value TensorBuilder::convert(Value input, Type element) {
+  if (getElementTypeOrSelf(input) == element)
+    return input;
+  return CastOp::create(*this, getTensorType(getShape(input), element), input);
+}
+
+Value TensorBuilder::widen(Value input) {
+  return convert(input, getComputeType(getElementTypeOrSelf(input)));
+}
+
+Value TensorBuilder::reshape(Value input, Sizes shape) {
+  Type type = withShape(input, shape);
+  return type == input.getType() ? input
+                                 : ReshapeOp::create(*this, type, input);
+}
+
+Value TensorBuilder::unsqueeze(Value input, int64_t dim) {
+  Shape shape = getShape(input);
+  shape.insert(shape.begin() + dim, 1);
+  return reshape(input, shape);
+}
+
+Value TensorBuilder::permute(Value input, ArrayRef<int64_t> order) {
+  if (isIdentityPermutation(order))
+    return input;
+  Type type = withShape(input, applyPermutation(getShape(input), order));
+  return PermuteOp::create(*this, type, input, order);
+}
+
+Value TensorBuilder::transpose(Value input, int64_t first, int64_t second) {
+  int64_t rank = getRank(input);
+  if (rank < 2)
+    return input;
+  auto order = llvm::to_vector(llvm::seq(rank));
+  std::swap(order[(first + rank) % rank], order[(second + rank) % rank]);
+  return permute(input, order);
+}
+
+Value TensorBuilder::broadcast(Value input, Sizes shape) {
+  Type type = withShape(input, shape);
+  if (type == input.getType())
+    return input;
+  if (auto splat = input.getDefiningOp<FullOp>(); splat && !getRank(input))
+    return FullOp::create(*this, type, splat.getValue());
+  return BroadcastOp::create(*this, type, input);
+}
+
+Value TensorBuilder::slice(Value input, int64_t dim, const IndexExpr &start,
+                           const IndexExpr &count, int64_t step) {
+  Shape shape = getShape(input);
+  if (std::exchange(shape[dim], count) == count && start == 0 && step == 1)
+    return input;
+  return SliceOp::create(*this, withShape(input, shape), input, dim,
+                         SizeAttr::get(getContext(), start), step);
+}
+
+Value TensorBuilder::concat(ArrayRef<Value> inputs, int64_t dim) {
+  SmallVector<Value> filled = llvm::filter_to_vector(
+      inputs, [&](Value input) { return getShape(input)[dim] != 0; });
+  if (filled.size() <= 1)
+    return filled.empty() ? inputs.front() : filled.front();
+  Shape shape = getShape(filled.front());
+  for (Value input : llvm::drop_begin(filled))
+    shape[dim] = shape[dim] + getShape(input)[dim];
+  return ConcatOp::create(*this, withShape(filled.front(), shape), filled, dim);
+}
+
+Value TensorBuilder::reduceKeeping(BinaryKind kind, Value input,
+                                   ArrayRef<int64_t> dims) {
+  Shape kept = getShape(input), dropped = kept;
+  for (int64_t dim : llvm::reverse(dims)) {
+    kept[dim] = 1;
+    dropped.erase(dropped.begin() + dim);
+  }
+  if (kept == getShape(input))
+    return input;
+  return reshape(
+      ReduceOp::create(*this, withShape(input, dropped), kind, input, dims),
+      kept);
+}
+
+Value TensorBuilder::meanKeeping(Value input, ArrayRef<int64_t> dims) {
+  IndexExpr count = 1;
+  for (int64_t dim : dims)
+    count = count * getShape(input)[dim];
+  Value sum = reduceKeeping(BinaryKind::Add, input, dims);
+  return binary(BinaryKind::Div, sum, size(count, getElementTypeOrSelf(sum)));
+}
+
+Value TensorBuilder::matmul(Value lhs, Value rhs) {
+  Shape shape = getShape(lhs);
+  if (!shape.empty() && getRank(rhs))
+    shape.back() = getShape(rhs).back();
+  return MatmulOp::create(*this, withShape(lhs, shape), lhs, rhs);
+}

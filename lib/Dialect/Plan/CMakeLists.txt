@@ -1,0 +1,5 @@
+graft_library(GraftPlan
+  AssignSlots.cpp
+  Plan.cpp
+  LINK GraftDialect
+)

@@ -1,0 +1,46 @@
+//===- Plan.cpp - The plan dialect ----------------------------------------===//
+
+#include "graft/Dialect/Plan/Plan.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace graft::plan;
+
+#include "graft/Dialect/Plan/PlanDialect.cpp.inc"
+#include "graft/Dialect/Plan/PlanEnums.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "graft/Dialect/Plan/PlanTypes.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "graft/Dialect/Plan/PlanAttrs.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "graft/Dialect/Plan/PlanOps.cpp.inc"
+
+void PlanDialect::initialize() {
+  addTypes<BufferType>();
+  addAttributes<KernelAttr, LifetimeAttr>();
+  addOperations<
+#define GET_OP_LIST
+#include "graft/Dialect/Plan/PlanOps.cpp.inc"
+      >();
+}
+
+LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 RankedTensorType tensor, SizesAttr strides) {
+  if (!isSizedTensor(tensor))
+    return emitError() << "a buffer needs #graft.sizes for each '?'";
+  if (strides && strides.getValues().size() != tensor.getShape().size())
+    return emitError() << "a buffer needs one stride for each dimension";
+  return success();
+}
+
+graft::Shape graft::plan::getStrides(BufferType buffer) {
+  return buffer.getStrides()
+             ? buffer.getStrides().getValues()
+             : getContiguousStrides(getShape(buffer.getTensor()));
+}

@@ -1,0 +1,5 @@
+graft_library(GraftSupport
+  IndexExpr.cpp
+  Path.cpp
+  Shape.cpp
+)

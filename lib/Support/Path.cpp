@@ -1,0 +1,139 @@
+//===- Path.cpp - How Python reaches a tensor or a module -----------------===//
+
+#include "graft/Support/Path.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace graft;
+using llvm::StringRef;
+using Kind = PathStep::Kind;
+
+static bool isNameCharacter(char c) { return llvm::isAlnum(c) || c == '_'; }
+
+static bool isIdentifier(StringRef name) {
+  return !name.empty() && !llvm::isDigit(name.front()) &&
+         llvm::all_of(name, isNameCharacter);
+}
+
+static llvm::Error expected(StringRef what, StringRef rest) {
+  return llvm::createStringError(
+      "expected " + what + (rest.empty() ? " at the end" : " before ") +
+      (rest.empty() ? "" : "\"" + rest.take_front(20).str() + "\""));
+}
+
+llvm::Expected<std::string> graft::consumeName(StringRef &text) {
+  if (!text.consume_front("'")) {
+    StringRef name = text.take_while(isNameCharacter);
+    if (!isIdentifier(name))
+      return expected("a name", text);
+    text = text.drop_front(name.size());
+    return name.str();
+  }
+  std::string name;
+  while (!text.consume_front("'")) {
+    text.consume_front("\\");
+    if (text.empty())
+      return expected("a closing quote", text);
+    name += text.front();
+    text = text.drop_front();
+  }
+  return name;
+}
+
+llvm::Expected<PathStep> graft::consumeStep(StringRef &text) {
+  PathStep step;
+  bool bracketed = text.consume_front("[");
+  if (!bracketed && !text.consume_front("."))
+    return expected("'.' or '['", text);
+  if (bracketed && !text.starts_with("'")) {
+    step.kind = Kind::Index;
+    if (text.consumeInteger(10, step.index))
+      return expected("an index or a quoted key", text);
+  } else {
+    step.kind = bracketed ? Kind::Key : Kind::Attribute;
+    if (llvm::Error error = consumeName(text).moveInto(step.name))
+      return error;
+  }
+  if (bracketed && !text.consume_front("]"))
+    return expected("']'", text);
+  return step;
+}
+
+llvm::Expected<Path> Path::parse(StringRef text) {
+  Path path;
+  if (llvm::Error error =
+          consumeName(text).moveInto(path.steps.emplace_back().name))
+    return error;
+  while (!text.empty())
+    if (llvm::Error error =
+            consumeStep(text).moveInto(path.steps.emplace_back()))
+      return error;
+  return path;
+}
+
+std::string PathStep::getLabel() const {
+  return kind == Kind::Index ? std::to_string(index) : name;
+}
+
+static std::string quote(StringRef name) {
+  std::string text = "'";
+  for (char c : name) {
+    if (c == '\'' || c == '\\')
+      text += '\\';
+    text += c;
+  }
+  return text + "'";
+}
+
+static std::string printSteps(llvm::ArrayRef<PathStep> steps) {
+  std::string text;
+  for (const PathStep &step : steps) {
+    if (step.kind == Kind::Attribute)
+      text += (text.empty() ? "" : ".") +
+              (isIdentifier(step.name) ? step.name : quote(step.name));
+    else
+      text += "[" +
+              (step.kind == Kind::Key ? quote(step.name) : step.getLabel()) +
+              "]";
+  }
+  return text;
+}
+
+std::string Path::str() const { return printSteps(steps); }
+
+std::string Path::getRelative() const {
+  bool dropRoot = steps.size() > 1 && steps[1].kind == Kind::Attribute;
+  return printSteps(llvm::ArrayRef(steps).drop_front(dropRoot));
+}
+
+std::string Path::getStateDictKey() const {
+  return llvm::join(
+      llvm::map_range(llvm::drop_begin(steps),
+                      [](const PathStep &step) { return step.getLabel(); }),
+      ".");
+}
+
+std::string Path::getIdentifier() const {
+  // An underscore always starts a mark: `_a`, `_i` and `_k` begin a step of
+  // that kind, `__` is an underscore, and `_x` precedes a byte in hexadecimal.
+  std::string text;
+  for (const PathStep &step : steps) {
+    static const char *const marks[] = {"_a", "_i", "_k"};
+    text += marks[static_cast<unsigned>(step.kind)];
+    for (char c : step.getLabel()) {
+      if (llvm::isAlnum(c))
+        text += c;
+      else
+        text += c == '_' ? "__" : "_x" + llvm::toHex(StringRef(&c, 1));
+    }
+  }
+  return text;
+}
+
+llvm::hash_code graft::hash_value(const Path &path) {
+  llvm::hash_code hash(0);
+  for (const PathStep &step : path.getSteps())
+    hash = llvm::hash_combine(hash, step.kind, step.name, step.index);
+  return hash;
+}
