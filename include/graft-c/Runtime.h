@@ -1,0 +1,133 @@
+/*===- Runtime.h - Loads and runs compiled programs ---------------*- C -*-===*\
+ *
+ * A program is a parsed .graft file. An instance is a program made ready on one
+ * device for one set of frozen inputs. The file holds native code, so trust it
+ * as you would a shared library.
+ *
+\*===----------------------------------------------------------------------===*/
+
+#ifndef GRAFT_C_RUNTIME_H
+#define GRAFT_C_RUNTIME_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GRAFT_API __attribute__((visibility("default")))
+
+typedef enum GraftStatus {
+  GRAFT_OK = 0,
+  /** The file is damaged, or of a newer version. */
+  GRAFT_ERROR_ARTIFACT = 1,
+  /** An input has the wrong type, shape or device, or breaks a guard. */
+  GRAFT_ERROR_ARGUMENT = 2,
+  /** An input is right but for its strides or alignment. */
+  GRAFT_ERROR_LAYOUT = 3,
+  /** An input that is written shares memory with another. */
+  GRAFT_ERROR_OVERLAP = 4,
+  /** A kernel met an index out of range. */
+  GRAFT_ERROR_INDEX = 5,
+  /** The device is missing, or reported a failure. */
+  GRAFT_ERROR_DEVICE = 6,
+  GRAFT_ERROR_DELEGATE = 7,
+  GRAFT_ERROR_MEMORY = 8
+} GraftStatus;
+
+typedef enum GraftDType {
+  GRAFT_BOOL = 0,
+  GRAFT_INT8 = 1,
+  GRAFT_INT16 = 2,
+  GRAFT_INT32 = 3,
+  GRAFT_INT64 = 4,
+  GRAFT_UINT8 = 5,
+  GRAFT_UINT16 = 6,
+  GRAFT_UINT32 = 7,
+  GRAFT_UINT64 = 8,
+  GRAFT_FLOAT16 = 9,
+  GRAFT_BFLOAT16 = 10,
+  GRAFT_FLOAT32 = 11,
+  GRAFT_FLOAT64 = 12,
+  GRAFT_COMPLEX64 = 13,
+  GRAFT_COMPLEX128 = 14
+} GraftDType;
+
+/** The `device` of memory that the CPU addresses. A GPU's is its ordinal. */
+#define GRAFT_HOST (-1)
+
+/** A run-time scalar is an int64 of rank zero on the host. */
+typedef struct GraftTensor {
+  /** On CUDA, and in its simulator, this must be a multiple of 16. */
+  void *data;
+  const int64_t *sizes;
+  /** In elements. NULL means row-major. */
+  const int64_t *strides;
+  int32_t rank;
+  int32_t dtype;
+  int32_t device;
+} GraftTensor;
+
+typedef struct GraftProgram GraftProgram;
+typedef struct GraftInstance GraftInstance;
+typedef struct GraftDelegate GraftDelegate;
+
+/** One call. Zero it before filling it in. */
+typedef struct GraftCall {
+  /** Every input in order. Only creating an instance reads the frozen ones, and
+   *  only running one reads the rest. */
+  const GraftTensor *inputs;
+  size_t numInputs;
+  /** Gives the memory of a result, which the caller then owns, in the layout
+   *  asked for. It returns GRAFT_OK and sets `layout->data`. */
+  GraftStatus (*allocateResult)(void *user, size_t position,
+                                GraftTensor *layout);
+  void *user;
+  /** The CUstream that work is queued on. A call does not wait for it. */
+  void *stream;
+  /** If not NULL, receives the sizes that the signature says are reported. */
+  int64_t *reportedSizes;
+  /** If not NULL, each step is waited for and its time is added here. */
+  double *stepSeconds;
+  /** The most threads for the CPU; zero for OpenMP's default. */
+  int32_t threads;
+} GraftCall;
+
+/** What went wrong in this thread's last call that failed. */
+GRAFT_API const char *graftGetLastError(void);
+
+/** Parses and checks a .graft file. It touches no device, and keeps a copy. */
+GRAFT_API GraftStatus graftProgramLoad(const void *bytes, size_t size,
+                                       GraftProgram **program);
+/** Instances stay usable. */
+GRAFT_API void graftProgramDestroy(GraftProgram *program);
+/** "cpu", "cuda" or "cuda-sim". */
+GRAFT_API const char *graftProgramGetTarget(const GraftProgram *program);
+/** JSON that describes the arguments, the results and the steps. */
+GRAFT_API const char *graftProgramGetSignature(const GraftProgram *program);
+GRAFT_API size_t graftProgramGetNumInputs(const GraftProgram *program);
+/** The row-major bytes that the file holds for an input, or NULL. */
+GRAFT_API const void *graftProgramGetInitialValue(const GraftProgram *program,
+                                                  size_t input, size_t *size);
+
+/** Loads the kernels on `device` and packs the frozen inputs of `call`, which
+ *  must stay unchanged for as long as the instance lives. */
+GRAFT_API GraftStatus graftInstanceCreate(const GraftProgram *program,
+                                          int32_t device, const GraftCall *call,
+                                          const GraftDelegate *delegates,
+                                          size_t numDelegates,
+                                          GraftInstance **instance);
+GRAFT_API void graftInstanceDestroy(GraftInstance *instance);
+/** Calls on one instance take turns. On a GPU, an index out of range is
+ *  reported by the next call or by graftInstanceCheck. */
+GRAFT_API GraftStatus graftInstanceRun(GraftInstance *instance,
+                                       const GraftCall *call);
+/** Waits for the last call's work, and reports what went wrong in it. */
+GRAFT_API GraftStatus graftInstanceCheck(GraftInstance *instance);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* GRAFT_C_RUNTIME_H */

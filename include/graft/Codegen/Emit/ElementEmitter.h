@@ -1,0 +1,91 @@
+//===- ElementEmitter.h - A kernel's tensors as functions of indices ------===//
+
+#ifndef GRAFT_CODEGEN_EMIT_ELEMENTEMITTER_H
+#define GRAFT_CODEGEN_EMIT_ELEMENTEMITTER_H
+
+#include "graft/Codegen/Emit/Kernel.h"
+#include "graft/Codegen/Emit/LoopBuilder.h"
+
+namespace graft {
+
+/// Emits the code that computes one element, or one vector of them, of any
+/// tensor in a kernel. A target's emitters supply the loops around it.
+class ElementEmitter : public LoopBuilder {
+public:
+  using Index = llvm::ArrayRef<IndexExpr>;
+  using RowReducer = std::function<Value(mlir::Operation *, Index)>;
+
+  ElementEmitter(const Kernel &kernel, mlir::Type indexType, bool isGpu)
+      : LoopBuilder(kernel.getLoc(), indexType, isGpu), kernel(kernel) {}
+
+  /// Takes the kernel's parameters: its pointers, then its symbols as i64.
+  void setParameters(mlir::ValueRange parameters);
+
+  Value read(Value tensor, Index index) {
+    return evaluate(tensor, index).value;
+  }
+  /// The address of an element of a view of an argument, or null.
+  Value locate(Value tensor, Index index);
+
+  /// Computes and stores the kernel's result at an index of its loops.
+  void emitResult(Index index);
+  /// Likewise, given an element of the product or attention at that index.
+  void emitEpilogue(Index index, Value element);
+
+  /// What a reduction adds at one step. Masked lanes hold the neutral element.
+  Value getTerm(mlir::Operation *reduction, Index index, const IndexExpr &step);
+  Value getNeutral(mlir::Operation *reduction, unsigned width);
+  Value combine(mlir::Operation *reduction, Value lhs, Value rhs);
+  Value combineLanes(mlir::Operation *reduction, Value lanes);
+
+  /// From now on `reducer` computes each row reduction, once, in the current
+  /// block and ahead of the statement that first reads it.
+  void beginRow(RowReducer reducer);
+
+  const Kernel &kernel;
+
+private:
+  /// An integer that is known as a function of the indices, with its bounds.
+  struct Affine {
+    IndexExpr expr, low, high;
+  };
+  struct Element {
+    Value value;
+    std::optional<Affine> affine = std::nullopt;
+    /// For a checked index: whether it was in range, or null if it must be.
+    Value valid = nullptr;
+  };
+  struct Cached {
+    Shape index;
+    Value mask;
+    mlir::Block *block;
+    Element element;
+  };
+  using Scalars = llvm::DenseMap<Value, Element>;
+
+  Element evaluate(Value tensor, Index index);
+  Element compute(Value tensor, Index index);
+  void remember(Value tensor, Index index, const Element &element);
+  Value evaluateConcat(ConcatOp concat, Index index, unsigned first);
+  Value evaluateReduction(mlir::Operation *reduction, Index index);
+  void emitScatter(ScatterOp scatter, Index index);
+  Memory getMemory(Value argument);
+
+  /// Evaluates a generic's body as far as `wanted`, at a point of its loops.
+  Element evaluateBody(mlir::Operation *generic, Index point, Value wanted);
+  Element evaluateScalar(mlir::Operation *op, Index point, Scalars &scalars);
+  Element evaluateArithmetic(mlir::Operation *op, Scalars &scalars);
+  Element checkIndex(const Element &index, const IndexExpr &size, bool wrap);
+  Value extract(Value tensor, Index index);
+
+  Values pointers;
+  llvm::DenseMap<Value, llvm::SmallVector<Cached, 1>> cache;
+  /// While an epilogue is emitted, the element of the dominant op.
+  Value dominantElement;
+  RowReducer reduceRow;
+  mlir::Block *rowBlock = nullptr;
+};
+
+} // namespace graft
+
+#endif // GRAFT_CODEGEN_EMIT_ELEMENTEMITTER_H

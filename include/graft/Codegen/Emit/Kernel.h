@@ -1,0 +1,66 @@
+//===- Kernel.h - What emitters need to know of a kernel --------*- C++ -*-===//
+
+#ifndef GRAFT_CODEGEN_EMIT_KERNEL_H
+#define GRAFT_CODEGEN_EMIT_KERNEL_H
+
+#include "graft/Dialect/Graft/IR/Signature.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace graft {
+
+/// A function that `graft-fuse` made.
+struct Kernel {
+  explicit Kernel(mlir::func::FuncOp function);
+
+  mlir::Location getLoc() const { return function->getLoc(); }
+  /// Its inputs, its result, and a status word if it checks indices.
+  unsigned getNumPointers() const;
+  /// A rough count of the scalar operations that it performs.
+  IndexExpr estimateWork() const;
+
+  mutable mlir::func::FuncOp function;
+  SymbolRanges ranges;
+  Emitter emitter;
+  mlir::Value result;
+  /// The product, attention or scatter; null in a loop or row kernel.
+  mlir::Operation *dominant = nullptr;
+  /// The extents of its reductions along rows.
+  Shape rowExtents;
+  bool hasColumnReduction = false;
+  bool checksIndices = false;
+  llvm::SmallVector<unsigned> symbols;
+};
+
+/// The loops of a loop, row or scatter kernel, as rows and columns.
+class RowsAndColumns {
+public:
+  /// Columns span as many inner dimensions as leave every access regular.
+  explicit RowsAndColumns(const Kernel &kernel);
+
+  IndexExpr getRows() const;
+  IndexExpr getColumns() const;
+  Shape getIndex(const IndexExpr &row, const IndexExpr &column) const;
+
+private:
+  /// The dimensions from outermost to innermost in memory, and their sizes.
+  llvm::SmallVector<int64_t> order;
+  Shape sizes;
+  size_t rowRank = 0;
+};
+
+/// How an emitted kernel is launched.
+struct LaunchShape {
+  IndexExpr tasks;
+  unsigned threads = 0;
+};
+
+/// Calls `emit` on each kernel of a module, and leaves a declaration of it that
+/// says how to launch it. Fails if a kernel is not as `graft-fuse` makes them.
+mlir::LogicalResult
+emitKernels(mlir::ModuleOp module,
+            llvm::function_ref<LaunchShape(const Kernel &)> emit);
+
+} // namespace graft
+
+#endif // GRAFT_CODEGEN_EMIT_KERNEL_H

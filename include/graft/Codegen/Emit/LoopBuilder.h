@@ -1,0 +1,121 @@
+//===- LoopBuilder.h - Loops, indices and memory in a kernel ----*- C++ -*-===//
+
+#ifndef GRAFT_CODEGEN_EMIT_LOOPBUILDER_H
+#define GRAFT_CODEGEN_EMIT_LOOPBUILDER_H
+
+#include "graft/Dialect/Graft/IR/Graft.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace graft {
+
+/// An array behind a bare pointer.
+struct Memory {
+  mlir::Value pointer;
+  mlir::Type element;
+  /// Whether nothing writes it while the kernel runs.
+  bool readOnly = false;
+};
+
+/// Builds the control flow and addressing of a kernel.
+///
+/// Indices stay symbolic until they are used, so an access knows how its
+/// address varies across the lanes of a vector. A value that is the same in
+/// every lane stays a scalar. Half types are held as f32.
+class LoopBuilder : public mlir::ImplicitLocOpBuilder {
+public:
+  using Value = mlir::Value;
+  using Values = llvm::SmallVector<Value>;
+  using LoopBody =
+      llvm::function_ref<Values(const IndexExpr &, mlir::ValueRange)>;
+
+  /// A GPU has no masked or gathering access, and needs vectors aligned.
+  LoopBuilder(mlir::Location location, mlir::Type indexType, bool isGpu)
+      : ImplicitLocOpBuilder(location, location.getContext()),
+        indexType(indexType), isGpu(isGpu) {}
+
+  void setSymbol(unsigned id, Value value) { symbols[id] = value; }
+  /// A new variable for an integer, or a vector of them, in `[0, extent)`.
+  IndexExpr bind(Value value, const IndexExpr &extent);
+  /// `min(position, extent - 1)`, which is safe to read at.
+  IndexExpr clamp(const IndexExpr &position, const IndexExpr &extent);
+  /// The variable that numbers the lanes of a vector.
+  IndexExpr getLane(unsigned width);
+  /// The lanes that an index varies over: one if it is uniform.
+  unsigned getWidth(const IndexExpr &expr) const;
+
+  /// The value of an expression, in the index type unless another is given.
+  Value index(const IndexExpr &expr, mlir::Type type = {});
+  /// `position < limit`, or null if that is certain. It is uniform if it can
+  /// be.
+  Value isBelow(const IndexExpr &position, const IndexExpr &limit);
+
+  /// Runs `body` for each value from `begin` to `end`, all below `extent`.
+  Values loop(const IndexExpr &begin, const IndexExpr &end,
+              const IndexExpr &extent, mlir::ValueRange inits, LoopBody body);
+  Values loop(const IndexExpr &extent, mlir::ValueRange inits, LoopBody body) {
+    return loop(0, extent, extent, inits, body);
+  }
+  void forEach(const IndexExpr &extent,
+               llvm::function_ref<void(const IndexExpr &)> body);
+  /// The values of `body` if the uniform `condition` holds or is null, and
+  /// otherwise `otherwise`.
+  Values when(Value condition, mlir::ValueRange otherwise,
+              llvm::function_ref<Values()> body);
+  void when(Value condition, llvm::function_ref<void()> body);
+
+  Value constant(mlir::Type element, double value, unsigned width = 1);
+  /// Makes a scalar a vector. Leaves a vector, or a width of one, alone.
+  Value splat(Value value, unsigned width);
+  /// Creates an elementwise op, making every operand as wide as the widest.
+  Value apply(mlir::OperationName name, mlir::ValueRange operands,
+              mlir::Type element,
+              llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
+  template <typename Op>
+  Value apply(mlir::ValueRange operands) {
+    return apply(mlir::OperationName(Op::getOperationName(), getContext()),
+                 operands, mlir::getElementTypeOrSelf(operands.back()));
+  }
+  template <typename Op>
+  Value convert(Value value, mlir::Type element) {
+    return apply(mlir::OperationName(Op::getOperationName(), getContext()),
+                 value, element);
+  }
+  Value resize(Value integer, mlir::Type element);
+  /// `lhs && rhs`, where null is true.
+  Value both(Value lhs, Value rhs);
+
+  Value load(const Memory &memory, const IndexExpr &offset);
+  void store(const Memory &memory, const IndexExpr &offset, Value value);
+  Value getAddress(const Memory &memory, const IndexExpr &offset);
+  /// Rounds an f32 to the nearest value of a half type, and keeps it as f32.
+  Value roundTo(Value value, mlir::Type half);
+
+  /// The lanes that may touch memory, or null for all.
+  Value mask;
+
+protected:
+  mlir::Type indexType;
+
+private:
+  Value buildAtom(const IndexExpr::Atom &atom, mlir::Type type);
+  /// `base`, if `offset` is `base + lane` and the target can access that whole.
+  std::optional<IndexExpr> getVectorBase(const IndexExpr &offset);
+  unsigned getAlignment(const Memory &memory, unsigned width) const;
+  Value loadStored(const Memory &memory, const IndexExpr &offset);
+  Value getLaneAddress(const Memory &memory, Value offsets, unsigned lane);
+  Value getLaneMask(unsigned lane);
+
+  bool isGpu;
+  llvm::DenseMap<unsigned, Value> symbols;
+  /// Each variable's value. That of a lane is made anew wherever it is used.
+  llvm::SmallVector<std::pair<Value, unsigned>> variables;
+  llvm::DenseMap<unsigned, unsigned> laneVariables;
+};
+
+/// The lanes of a vector; one for a scalar.
+unsigned getLaneCount(mlir::Value value);
+
+} // namespace graft
+
+#endif // GRAFT_CODEGEN_EMIT_LOOPBUILDER_H

@@ -1,0 +1,62 @@
+//===- OpRoles.h - The part that an op can play in a kernel -----*- C++ -*-===//
+
+#ifndef GRAFT_CODEGEN_FUSION_OPROLES_H
+#define GRAFT_CODEGEN_FUSION_OPROLES_H
+
+#include "graft/Dialect/Graft/IR/Graft.h"
+
+namespace graft {
+
+enum class Role : uint8_t {
+  /// Gives a scalar or the `outs` of a generic, and is copied along with it.
+  Support,
+  /// Moves indices and nothing else.
+  View,
+  /// Costs less than a load: a constant, an iota or the widening of a half.
+  Trivial,
+  Elementwise,
+  RowReduction,
+  ColumnReduction,
+  Matmul,
+  Attention,
+  Scatter,
+  /// Stays in the program: a call, a launch or a return.
+  Boundary,
+  Unsupported,
+};
+
+Role getRole(mlir::Operation *op);
+
+/// The tensors whose elements an op reads, those that its body extracts from
+/// included.
+llvm::SmallVector<mlir::Value> getReadTensors(mlir::Operation *op);
+
+/// The extent of the one reduced loop of a reduction or a product.
+IndexExpr getReducedExtent(mlir::Operation *op);
+
+/// Whether the op is a generic that reads each input at the index it writes.
+bool isPointwise(mlir::Operation *op);
+
+/// Where the element at `index` of a view lies in its operand `input`. For a
+/// concatenation that is out of range unless the operand holds the element.
+Shape getInputIndex(mlir::Operation *view, llvm::ArrayRef<IndexExpr> index,
+                    unsigned input = 0);
+
+/// Where the element at `index` of an op's input lands in its result. The op is
+/// pointwise, a reshape or a permutation.
+Shape getResultIndex(mlir::Operation *op, llvm::ArrayRef<IndexExpr> index);
+
+/// Whether the op only converts its first operand to a wider float.
+bool isWidening(mlir::Operation *op);
+
+/// What `tensor` is a view or a widening of, and how it lies in memory.
+struct StoredForm {
+  mlir::Value source;
+  /// Whether neighbours along the tensor's last dimension are so in `source`.
+  bool hasContiguousRows;
+};
+StoredForm getStoredForm(mlir::Value tensor);
+
+} // namespace graft
+
+#endif // GRAFT_CODEGEN_FUSION_OPROLES_H

@@ -1,0 +1,121 @@
+#ifndef GRAFT_CODEGEN_PASSES_TD
+#define GRAFT_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+//===----------------------------------------------------------------------===//
+// Forming kernels
+//===----------------------------------------------------------------------===//
+
+def ReduceThinProducts
+    : Pass<"graft-reduce-thin-products", "::mlir::func::FuncOp"> {
+  let summary = "Make a matrix times a vector a reduction";
+  let description = [{
+    Such a product is bound by memory, and a reduction reads the matrix once, in
+    the order in which it is stored. A matrix that has been packed is left.
+  }];
+}
+
+def Fuse : Pass<"graft-fuse", "::mlir::ModuleOp"> {
+  let summary = "Group linalg ops and views into kernels";
+  let description = [{
+    Each kernel is a private function with one result and a `graft.kernel`
+    emitter. A product or attention takes the elementwise ops that follow it.
+    Any other op joins the kernel that reads it, if that reads it at one index;
+    views join every kernel that reads them.
+  }];
+}
+
+def AssignDestinations : Pass<"graft-assign-destinations", "::mlir::ModuleOp"> {
+  let summary = "Decide which launches write in place, and give kernels strides";
+  let description = [{
+    A scatter, and the launch that computes a write to an input, get that memory
+    as their target when no later op needs its old contents. Otherwise a copy is
+    added. Every other result of the program gets memory of its own.
+  }];
+}
+
+def MergeKernels : Pass<"graft-merge-kernels", "::mlir::ModuleOp"> {
+  let summary = "Keep one of each set of identical kernels";
+}
+
+//===----------------------------------------------------------------------===//
+// CPU
+//===----------------------------------------------------------------------===//
+
+defvar CpuArch = Option<"arch", "arch", "std::string", "\"native\"",
+                        "The processor, as LLVM names it, or 'native'">;
+
+defvar KernelDialects = [
+  "::graft::plan::PlanDialect", "::mlir::LLVM::LLVMDialect",
+  "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+  "::mlir::scf::SCFDialect",
+  "::mlir::vector::VectorDialect"];
+
+def PackForCpu : Pass<"graft-pack-for-cpu", "::mlir::func::FuncOp"> {
+  let summary = "Store the operands of products as the CPU kernels read them";
+  let description = [{
+    The right operand of a product is laid out in panels as wide as the register
+    tile, unless it varies from call to call and can be read well where it is.
+    An attention mask is stored with its queries innermost.
+  }];
+  let options = [CpuArch];
+}
+
+def EmitCpu : Pass<"graft-emit-cpu", "::mlir::ModuleOp"> {
+  let summary = "Write each kernel as loops over vectors";
+  let description = [{
+    The code goes into the nested module `@kernels`. Each function takes a table
+    of pointers and sizes, and a range of the tasks that threads share out.
+  }];
+  let options = [CpuArch];
+  let dependentDialects = KernelDialects;
+}
+
+def ApproximateMath : Pass<"graft-approximate-math"> {
+  let summary = "Make f32 `exp`, `tanh` and `erf` polynomials, which vectorize";
+  let description = [{
+    Other functions call libm, since upstream's polynomials for them lose
+    accuracy over part of their range.
+  }];
+  let dependentDialects = KernelDialects;
+}
+
+def LinkCpu : Pass<"graft-link-cpu", "::mlir::ModuleOp"> {
+  let summary = "Compile `@kernels` to a shared object in a `plan.binary`";
+  let options = [CpuArch];
+  let dependentDialects = ["::graft::plan::PlanDialect"];
+}
+
+//===----------------------------------------------------------------------===//
+// CUDA
+//===----------------------------------------------------------------------===//
+
+def EmitGpu : Pass<"graft-emit-gpu", "::mlir::ModuleOp"> {
+  let summary = "Write each kernel as a `gpu.func`";
+  let description = [{
+    The code goes into the `gpu.module` `@kernels`. Each kernel takes bare
+    pointers and the values of the symbols that it uses.
+  }];
+  let dependentDialects = KernelDialects # ["::mlir::gpu::GPUDialect"];
+}
+
+def AssembleCuda : Pass<"graft-assemble-cuda", "::mlir::ModuleOp"> {
+  let summary = "Compile `@kernels` to a `gpu.binary` with a cubin and its PTX";
+  let options = [
+    Option<"arch", "arch", "std::string", "\"sm_80\"", "The GPU architecture">,
+    Option<"toolkit", "toolkit", "std::string", "",
+           "A folder with bin/ptxas and nvvm/libdevice; found if not given">];
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect"];
+}
+
+def LinkSimulated : Pass<"graft-link-simulated", "::mlir::ModuleOp"> {
+  let summary = "Compile the device code of `@kernels` for the simulator";
+  let description = [{
+    The LLVM IR that would be given to the PTX back end is compiled for the host
+    instead. NVVM intrinsics and memory accesses call the simulator.
+  }];
+  let dependentDialects = ["::graft::plan::PlanDialect"];
+}
+
+#endif // GRAFT_CODEGEN_PASSES_TD

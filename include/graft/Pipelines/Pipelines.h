@@ -1,0 +1,36 @@
+//===- Pipelines.h - Whole pipelines, and what they need --------*- C++ -*-===//
+
+#ifndef GRAFT_PIPELINES_PIPELINES_H
+#define GRAFT_PIPELINES_PIPELINES_H
+
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/CommandLine.h"
+
+namespace graft {
+
+enum class Target : uint8_t { Cpu, Cuda, CudaSimulator };
+
+/// The names of the targets, for a command-line option.
+llvm::cl::ValuesClass getTargetValues();
+
+struct CompileOptions {
+  Target target = Target::Cpu;
+  /// Empty for the target's default.
+  std::string arch;
+  bool fallback = true;
+  bool freeze = true;
+};
+
+/// From imported IR to a `plan.program` and the binary of its kernels.
+void buildCompilePipeline(mlir::OpPassManager &passes,
+                          const CompileOptions &options);
+
+/// Graft's dialects, and those of upstream that it lowers through.
+void registerDialects(mlir::DialectRegistry &registry);
+/// Graft's passes and pipelines, and the upstream passes that those use.
+void registerPasses();
+
+} // namespace graft
+
+#endif // GRAFT_PIPELINES_PIPELINES_H

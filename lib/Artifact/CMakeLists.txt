@@ -1,0 +1,4 @@
+graft_library(GraftArtifact
+  Writer.cpp
+  LINK GraftPlan
+)

@@ -1,0 +1,330 @@
+//===- Writer.cpp - Serializes a plan as a .graft file --------------------===//
+
+#include "graft/Artifact/Writer.h"
+#include "graft/Artifact/Header.h"
+#include "graft/Artifact/Schema_generated.h"
+#include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/IR/Signature.h"
+#include "graft/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace graft;
+using artifact::Operator;
+using artifact::Storage;
+
+FailureOr<DeviceCode> graft::getDeviceCode(ModuleOp module) {
+  for (Operation &op : module.getOps()) {
+    if (auto host = dyn_cast<plan::BinaryOp>(op))
+      return DeviceCode{host.getTarget(), host.getArch(), host.getObject(), ""};
+    auto device = dyn_cast<gpu::BinaryOp>(op);
+    if (!device)
+      continue;
+    DeviceCode code{"cuda", "", "", ""};
+    for (auto object : device.getObjects().getAsRange<gpu::ObjectAttr>()) {
+      if (auto target = dyn_cast<NVVM::NVVMTargetAttr>(object.getTarget()))
+        code.arch = target.getChip();
+      bool isPtx = object.getFormat() == gpu::CompilationTarget::Assembly;
+      (isPtx ? code.ptx : code.object) = object.getObject().getValue();
+    }
+    return code;
+  }
+  return emitError(module.getLoc(), "the module holds no compiled kernels");
+}
+
+static std::optional<artifact::DType> getDType(Type element) {
+  // In the order of the schema's enumeration.
+  static const StringRef names[] = {
+      "i1",   "i8",   "i16",  "i32",          "i64",
+      "ui8",  "ui16", "ui32", "ui64",         "f16",
+      "bf16", "f32",  "f64",  "complex<f32>", "complex<f64>"};
+  const StringRef *found =
+      llvm::find(names, llvm::formatv("{0}", element).str());
+  if (found == std::end(names))
+    return std::nullopt;
+  return static_cast<artifact::DType>(found - names);
+}
+
+namespace {
+class Writer {
+public:
+  LogicalResult add(plan::ProgramOp program);
+
+  artifact::ProgramT result;
+
+private:
+  uint32_t addNode(Operator op, int64_t lhs, int64_t rhs = 0);
+  uint32_t addSize(const IndexExpr &size);
+  std::vector<uint32_t> addSizes(ArrayRef<IndexExpr> sizes);
+  std::vector<uint32_t> getBuffers(ValueRange values);
+  void bind(artifact::BufferT &buffer, ArrayRef<IndexExpr> values,
+            artifact::Source source);
+  LogicalResult expectBound(Operation *op);
+  artifact::BufferT &addBuffer(Storage storage, Value value,
+                               uint32_t position = 0);
+  artifact::InputT &addInput(StringRef label);
+  artifact::StepT &addStep(Operation *op);
+
+  void add(plan::InputOp op);
+  void add(plan::ScalarOp op);
+  void add(plan::OutputOp op);
+  void add(plan::AllocOp op);
+  void add(plan::LaunchOp op);
+  void add(plan::CallOp op);
+
+  std::map<std::tuple<Operator, int64_t, int64_t>, uint32_t> nodes;
+  DenseMap<Value, uint32_t> buffers;
+  llvm::StringMap<uint32_t> kernels;
+  DenseSet<unsigned> boundSymbols;
+  uint32_t outputs = 0;
+};
+} // namespace
+
+uint32_t Writer::addNode(Operator op, int64_t lhs, int64_t rhs) {
+  auto [entry, isNew] = nodes.try_emplace({op, lhs, rhs}, result.nodes.size());
+  if (isNew)
+    result.nodes.emplace_back(lhs, rhs, op);
+  return entry->second;
+}
+
+uint32_t Writer::addSize(const IndexExpr &size) {
+  auto addAtom = [&](const IndexExpr::Atom &atom) {
+    using Kind = IndexExpr::Kind;
+    if (atom.kind == Kind::Symbol)
+      return addNode(Operator::Symbol, atom.id);
+    Operator op = atom.kind == Kind::FloorDiv ? Operator::FloorDiv
+                  : atom.kind == Kind::Mod    ? Operator::Mod
+                  : atom.kind == Kind::Min    ? Operator::Min
+                                              : Operator::Max;
+    uint32_t lhs = addSize(atom.lhs());
+    return addNode(op, lhs, addSize(atom.rhs()));
+  };
+  std::optional<uint32_t> sum;
+  for (const IndexExpr::Term &term : size.getTerms()) {
+    std::optional<uint32_t> product;
+    if (term.coefficient != 1 || term.factors.empty())
+      product = addNode(Operator::Constant, term.coefficient);
+    for (const IndexExpr::Atom &atom : term.factors) {
+      uint32_t factor = addAtom(atom);
+      product = product ? addNode(Operator::Mul, *product, factor) : factor;
+    }
+    sum = sum ? addNode(Operator::Add, *sum, product.value_or(0)) : product;
+  }
+  return sum ? *sum : addNode(Operator::Constant, 0);
+}
+
+std::vector<uint32_t> Writer::addSizes(ArrayRef<IndexExpr> sizes) {
+  std::vector<uint32_t> numbers;
+  for (const IndexExpr &size : sizes)
+    numbers.push_back(addSize(size));
+  return numbers;
+}
+
+std::vector<uint32_t> Writer::getBuffers(ValueRange values) {
+  std::vector<uint32_t> numbers;
+  for (Value value : values)
+    numbers.push_back(buffers.at(value));
+  return numbers;
+}
+
+/// Binds each new symbol `s` that a value of the form `a * s + b` reveals.
+void Writer::bind(artifact::BufferT &buffer, ArrayRef<IndexExpr> values,
+                  artifact::Source source) {
+  for (auto [dim, value] : llvm::enumerate(values)) {
+    if (value.getConstant())
+      continue;
+    const IndexExpr::Term &lead = value.getTerms().front();
+    const IndexExpr::Atom &atom = lead.factors.front();
+    std::optional<int64_t> offset =
+        (value - IndexExpr::symbol(atom.id) * lead.coefficient).getConstant();
+    if (offset && lead.coefficient > 0 && boundSymbols.insert(atom.id).second)
+      buffer.bindings.emplace_back(lead.coefficient, *offset, atom.id, dim,
+                                   source);
+  }
+}
+
+LogicalResult Writer::expectBound(Operation *op) {
+  SmallVector<unsigned> used;
+  collectSymbols(op->getAttrDictionary(), used);
+  for (Type type : op->getOperandTypes())
+    collectSymbols(type, used);
+  if (auto launch = dyn_cast<plan::LaunchOp>(op))
+    llvm::append_range(used, launch.getConfig().getSymbols().asArrayRef());
+  for (unsigned id : used)
+    if (!boundSymbols.contains(id))
+      return emitErrorInScope(op->getLoc())
+             << "no input or delegate result gives the symbol s" << id
+             << " a value";
+  return success();
+}
+
+artifact::BufferT &Writer::addBuffer(Storage storage, Value value,
+                                     uint32_t position) {
+  auto type = cast<plan::BufferType>(value.getType());
+  buffers[value] = result.buffers.size();
+  auto &buffer =
+      *result.buffers.emplace_back(std::make_unique<artifact::BufferT>());
+  buffer.storage = storage;
+  buffer.position = position;
+  buffer.dtype = getDType(type.getTensor().getElementType())
+                     .value_or(artifact::DType::Bool);
+  buffer.sizes = addSizes(getShape(type.getTensor()));
+  buffer.strides = addSizes(plan::getStrides(type));
+  return buffer;
+}
+
+artifact::InputT &Writer::addInput(StringRef label) {
+  auto &input =
+      *result.inputs.emplace_back(std::make_unique<artifact::InputT>());
+  input.label = label.str();
+  input.buffer = result.buffers.size();
+  return input;
+}
+
+void Writer::add(plan::InputOp op) {
+  artifact::InputT &input = addInput(op.getLabel());
+  input.frozen = op.getFrozen();
+  input.written = op.getWritten();
+  if (DenseIntElementsAttr bytes = op.getInitialAttr()) {
+    ArrayRef<char> raw = bytes.getRawData();
+    if (bytes.isSplat())
+      input.initial.assign(bytes.getNumElements(), raw.front());
+    else
+      input.initial.assign(raw.begin(), raw.end());
+  }
+  bind(addBuffer(Storage::Input, op), getShape(op.getType().getTensor()),
+       artifact::Source::Size);
+}
+
+void Writer::add(plan::ScalarOp op) {
+  addInput(op.getLabel()).scalar = true;
+  auto &buffer =
+      *result.buffers.emplace_back(std::make_unique<artifact::BufferT>());
+  buffer.dtype = artifact::DType::Int64;
+  buffer.sizes = addSizes(op.getValue().getValue());
+  buffer.strides = addSizes(IndexExpr(0));
+  bind(buffer, op.getValue().getValue(), artifact::Source::Size);
+}
+
+void Writer::add(plan::OutputOp op) {
+  addBuffer(Storage::Output, op, outputs++);
+}
+
+void Writer::add(plan::AllocOp op) {
+  if (op.getLifetime() == plan::Lifetime::Persistent)
+    addBuffer(Storage::Persistent, op);
+  else if (std::optional<uint32_t> slot = op.getSlot())
+    addBuffer(Storage::Scratch, op, *slot);
+  else
+    addBuffer(Storage::Deferred, op);
+}
+
+artifact::StepT &Writer::addStep(Operation *op) {
+  auto &list = isa<plan::InitializerOp>(op->getParentOp()) ? result.initializer
+                                                           : result.steps;
+  auto &step = *list.emplace_back(std::make_unique<artifact::StepT>());
+  step.label = describeLocation(op->getLoc());
+  return step;
+}
+
+void Writer::add(plan::LaunchOp op) {
+  auto [kernel, isNew] = kernels.try_emplace(op.getKernel(), kernels.size());
+  if (isNew)
+    result.kernels.push_back(op.getKernel().str());
+  plan::KernelAttr config = op.getConfig();
+  artifact::LaunchT launch;
+  launch.kernel = kernel->second;
+  launch.buffers = getBuffers(op->getOperands());
+  llvm::append_range(launch.symbols, config.getSymbols().asArrayRef());
+  launch.tasks = addSize(config.getTasks().getValue());
+  launch.work = addSize(config.getWork().getValue());
+  launch.threads = config.getThreads();
+  launch.checks = config.getChecks();
+  addStep(op).action.Set(std::move(launch));
+}
+
+void Writer::add(plan::CallOp op) {
+  artifact::CallT call;
+  call.delegate = op.getDelegate().str();
+  call.payload = op.getPayload().str();
+  call.inputs = getBuffers(op.getInputs());
+  call.sizes = addSizes(op.getSizes().getValues());
+  call.outputs = getBuffers(op.getOutputs());
+  for (Value output : op.getOutputs())
+    bind(*result.buffers[buffers.at(output)],
+         getShape(cast<plan::BufferType>(output.getType()).getTensor()),
+         artifact::Source::Size);
+  addStep(op).action.Set(std::move(call));
+}
+
+LogicalResult Writer::add(plan::ProgramOp program) {
+  for (auto symbol : program.getSymbols().getAsRange<SymbolAttr>()) {
+    auto &range =
+        *result.symbols.emplace_back(std::make_unique<artifact::SymbolT>());
+    range.min = symbol.getMin();
+    range.max = symbol.getMax();
+  }
+  for (Operation &op : program.getOps()) {
+    for (Type type : op.getResultTypes())
+      if (Type element =
+              cast<plan::BufferType>(type).getTensor().getElementType();
+          !getDType(element))
+        return emitErrorInScope(op.getLoc())
+               << "the runtime cannot hold elements of type " << element;
+    TypeSwitch<Operation *>(&op)
+        .Case<plan::InputOp, plan::ScalarOp, plan::OutputOp, plan::AllocOp>(
+            [&](auto declaration) { add(declaration); });
+  }
+  // A stride is the last resort, as that of a size of one is arbitrary.
+  for (plan::InputOp input : program.getOps<plan::InputOp>())
+    bind(*result.buffers[buffers.at(input)], plan::getStrides(input.getType()),
+         artifact::Source::Stride);
+  for (auto guard : program.getGuards().getAsRange<GuardAttr>()) {
+    auto &entry =
+        *result.guards.emplace_back(std::make_unique<artifact::GuardT>());
+    entry.margin = addSize(guard.getMargin());
+    entry.text = guard.getText().str();
+  }
+  WalkResult walk = program.walk([&](Operation *op) -> WalkResult {
+    TypeSwitch<Operation *>(op).Case<plan::LaunchOp, plan::CallOp>(
+        [&](auto step) { add(step); });
+    return expectBound(op);
+  });
+  result.reported = addSizes(program.getReported().getValues());
+  result.signature = program.getSignature().str();
+  return failure(walk.wasInterrupted());
+}
+
+LogicalResult graft::writeArtifact(ModuleOp module, raw_ostream &os) {
+  auto programs = module.getOps<plan::ProgramOp>();
+  if (!llvm::hasSingleElement(programs))
+    return emitError(module.getLoc(), "expected one plan.program");
+  FailureOr<DeviceCode> code = getDeviceCode(module);
+  Writer writer;
+  if (failed(code) || failed(writer.add(*programs.begin())))
+    return failure();
+  artifact::ProgramT &program = writer.result;
+  program.target = llvm::StringSwitch<artifact::Target>(code->target)
+                       .Case("cuda", artifact::Target::Cuda)
+                       .Case("cuda-sim", artifact::Target::CudaSimulator)
+                       .Default(artifact::Target::Cpu);
+  program.arch = code->arch.str();
+  program.code.assign(code->object.begin(), code->object.end());
+  program.ptx = code->ptx.str();
+
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(artifact::Program::Pack(builder, &program));
+  const uint8_t *bytes = builder.GetBufferPointer();
+  artifact::Header header{artifact::kMagic, artifact::kFormatVersion,
+                          builder.GetSize(),
+                          artifact::computeChecksum(bytes, builder.GetSize())};
+  os.write(reinterpret_cast<const char *>(&header), sizeof(header));
+  os << llvm::toStringRef({bytes, builder.GetSize()});
+  return success();
+}

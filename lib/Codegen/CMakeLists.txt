@@ -1,0 +1,29 @@
+graft_library(GraftCodegen
+  CPU/ApproximateMath.cpp
+  CPU/Attention.cpp
+  CPU/CpuEmitter.cpp
+  CPU/EmitCpu.cpp
+  CPU/LinkCpu.cpp
+  CPU/Loops.cpp
+  CPU/Matmul.cpp
+  CPU/PackForCpu.cpp
+  CPU/Processor.cpp
+  Emit/ElementEmitter.cpp
+  Emit/Kernel.cpp
+  Emit/LoopBuilder.cpp
+  Emit/MemoryAccess.cpp
+  Emit/ScalarEvaluation.cpp
+  Fusion/AssignDestinations.cpp
+  Fusion/Fuse.cpp
+  Fusion/Grouping.cpp
+  Fusion/MergeKernels.cpp
+  Fusion/OpRoles.cpp
+  Fusion/ReduceThinProducts.cpp
+  GPU/AssembleCuda.cpp
+  GPU/EmitGpu.cpp
+  GPU/GpuEmitter.cpp
+  GPU/LinkSimulated.cpp
+  GPU/Loops.cpp
+  GPU/Matmul.cpp
+  LINK GraftPlan GraftTransforms
+)

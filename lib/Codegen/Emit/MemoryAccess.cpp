@@ -1,0 +1,152 @@
+//===- MemoryAccess.cpp - Loads and stores in a kernel --------------------===//
+
+#include "graft/Codegen/Emit/LoopBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace graft;
+
+/// bf16 is handled as bits, since few processors convert it and LLVM would call
+/// a support library that kernels are not linked with.
+static Type getStoredType(Type element) {
+  if (element.isInteger(1) || element.isBF16())
+    return IntegerType::get(element.getContext(), 8 * getElementBytes(element));
+  return element;
+}
+
+Value LoopBuilder::roundTo(Value value, Type half) {
+  if (half.isF16())
+    return convert<arith::ExtFOp>(convert<arith::TruncFOp>(value, half),
+                                  getF32Type());
+  auto word = [&](double bits) { return constant(getI32Type(), bits); };
+  Value bits = convert<arith::BitcastOp>(value, getI32Type());
+  Value odd =
+      apply<arith::AndIOp>({apply<arith::ShRUIOp>({bits, word(16)}), word(1)});
+  bits =
+      apply<arith::AddIOp>({apply<arith::AddIOp>({bits, word(0x7fff)}), odd});
+  bits = apply<arith::AndIOp>({bits, word(-0x10000)});
+  Value isNan =
+      arith::CmpFOp::create(*this, arith::CmpFPredicate::UNO, value, value);
+  return convert<arith::BitcastOp>(
+      apply<arith::SelectOp>({isNan, word(0x7fc00000), bits}), getF32Type());
+}
+
+Value LoopBuilder::getAddress(const Memory &memory, const IndexExpr &offset) {
+  Type type = memory.pointer.getType();
+  if (unsigned width = getWidth(offset); width > 1)
+    type = VectorType::get(width, type);
+  return LLVM::GEPOp::create(*this, type, getStoredType(memory.element),
+                             memory.pointer, index(offset));
+}
+
+Value LoopBuilder::getLaneAddress(const Memory &memory, Value offsets,
+                                  unsigned lane) {
+  Value offset = vector::ExtractOp::create(*this, offsets, lane);
+  return LLVM::GEPOp::create(*this, memory.pointer.getType(),
+                             getStoredType(memory.element), memory.pointer,
+                             offset);
+}
+
+Value LoopBuilder::getLaneMask(unsigned lane) {
+  return mask ? vector::ExtractOp::create(*this, mask, lane) : Value();
+}
+
+std::optional<IndexExpr> LoopBuilder::getVectorBase(const IndexExpr &offset) {
+  unsigned width = getWidth(offset);
+  IndexExpr base = offset - getLane(width);
+  if (getWidth(base) > 1 ||
+      (isGpu && width > 1 && (mask || !base.isMultipleOf(width))))
+    return std::nullopt;
+  return base;
+}
+
+unsigned LoopBuilder::getAlignment(const Memory &memory, unsigned width) const {
+  constexpr unsigned kGpuAlignment = 16;
+  unsigned bytes = getElementBytes(memory.element);
+  return isGpu ? std::min(bytes * width, kGpuAlignment) : bytes;
+}
+
+Value LoopBuilder::loadStored(const Memory &memory, const IndexExpr &offset) {
+  unsigned width = getWidth(offset);
+  Type stored = getStoredType(memory.element);
+  Type type = width > 1 ? VectorType::get(width, stored) : stored;
+  auto loadAt = [&](Value address, Type loaded, unsigned lanes) -> Value {
+    auto op = LLVM::LoadOp::create(*this, loaded, address,
+                                   getAlignment(memory, lanes));
+    op.setInvariant(memory.readOnly);
+    return op;
+  };
+  std::optional<IndexExpr> base = getVectorBase(offset);
+  if (base && (!mask || width == 1))
+    return loadAt(getAddress(memory, *base), type, width);
+
+  Value zeros = arith::ConstantOp::create(*this, getZeroAttr(type));
+  unsigned alignment = getAlignment(memory, 1);
+  if (base)
+    return LLVM::MaskedLoadOp::create(*this, type, getAddress(memory, *base),
+                                      mask, zeros, alignment, false);
+  if (!isGpu && mask)
+    return LLVM::masked_gather::create(*this, type, getAddress(memory, offset),
+                                       mask, zeros, alignment);
+  // Scalar loads are no slower than a gather, and keep constant strides.
+  Value offsets = index(offset), result = zeros;
+  for (unsigned lane : llvm::seq(width))
+    result = when(getLaneMask(lane), result, [&] {
+      Value element = loadAt(getLaneAddress(memory, offsets, lane), stored, 1);
+      return Values{vector::InsertOp::create(*this, element, result, lane)};
+    })[0];
+  return result;
+}
+
+Value LoopBuilder::load(const Memory &memory, const IndexExpr &offset) {
+  Value value = loadStored(memory, offset);
+  if (memory.element.isInteger(1))
+    return arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, value,
+                                 constant(getI8Type(), 0, getLaneCount(value)));
+  if (memory.element.isF16())
+    return convert<arith::ExtFOp>(value, getF32Type());
+  if (!memory.element.isBF16())
+    return value;
+  value = apply<arith::ShLIOp>({convert<arith::ExtUIOp>(value, getI32Type()),
+                                constant(getI32Type(), 16)});
+  return convert<arith::BitcastOp>(value, getF32Type());
+}
+
+void LoopBuilder::store(const Memory &memory, const IndexExpr &offset,
+                        Value value) {
+  if (memory.element.isInteger(1)) {
+    value = convert<arith::ExtUIOp>(value, getI8Type());
+  } else if (memory.element.isF16()) {
+    value = convert<arith::TruncFOp>(value, memory.element);
+  } else if (memory.element.isBF16()) {
+    value = convert<arith::BitcastOp>(value, getI32Type());
+    value = apply<arith::ShRUIOp>({value, constant(getI32Type(), 16)});
+    value = resize(value, getI16Type());
+  }
+  // Lanes can share an address, as in a scatter with one index for them all.
+  unsigned width = std::max(getWidth(offset), getLaneCount(value));
+  value = splat(value, width);
+  std::optional<IndexExpr> base =
+      width == getWidth(offset) ? getVectorBase(offset) : std::nullopt;
+  if (base && (!mask || width == 1)) {
+    LLVM::StoreOp::create(*this, value, getAddress(memory, *base),
+                          getAlignment(memory, width));
+    return;
+  }
+  unsigned alignment = getAlignment(memory, 1);
+  if (base) {
+    LLVM::MaskedStoreOp::create(*this, value, getAddress(memory, *base), mask,
+                                alignment);
+    return;
+  }
+  Value offsets = splat(index(offset), width);
+  for (unsigned lane : llvm::seq(width))
+    when(getLaneMask(lane), [&] {
+      Value element = vector::ExtractOp::create(*this, value, lane);
+      LLVM::StoreOp::create(*this, element,
+                            getLaneAddress(memory, offsets, lane), alignment);
+    });
+}

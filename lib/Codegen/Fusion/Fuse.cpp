@@ -1,0 +1,129 @@
+//===- Fuse.cpp - Outline groups of ops as kernels ------------------------===//
+
+#include "Grouping.h"
+#include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Codegen/Passes.h"
+#include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace graft {
+#define GEN_PASS_DEF_FUSE
+#include "graft/Codegen/Passes.h.inc"
+} // namespace graft
+
+using namespace mlir;
+using namespace graft;
+
+/// Such as `matmul_layers_0_proj`, which is what a profiler shows.
+static std::string getKernelName(const KernelGroup &group) {
+  constexpr size_t kMaxLength = 96;
+  std::string name = stringifyEnum(group.emitter).str();
+  ModuleAttr scope = getScope(group.dominant->getLoc());
+  std::string key = scope ? scope.getPath().getValue().getStateDictKey() : "";
+  name += "_" + (key.empty() ? "kernel" : key.substr(0, kMaxLength));
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
+  return name;
+}
+
+namespace {
+/// Copies ops into a kernel's body, adding an argument for what they read.
+struct KernelBody {
+  Value addArgument(Value value) {
+    inputs.push_back(value);
+    return block->addArgument(value.getType(), value.getLoc());
+  }
+
+  void provide(Value value) {
+    if (mapping.contains(value))
+      return;
+    Operation *op = value.getDefiningOp();
+    if (op && getRole(op) == Role::Support)
+      copy(op);
+    else
+      mapping.map(value, addArgument(value));
+  }
+
+  Operation *copy(Operation *op) {
+    for (Value operand : op->getOperands())
+      provide(operand);
+    for (Value tensor : getReadTensors(op))
+      provide(tensor);
+    Operation *clone = op->clone(mapping);
+    block->push_back(clone);
+    return clone;
+  }
+
+  Block *block = new Block;
+  SmallVector<Value> inputs;
+  IRMapping mapping;
+};
+} // namespace
+
+LaunchOp graft::outlineKernel(const KernelGroup &group, func::FuncOp program,
+                              SymbolTable &symbols, OpBuilder &builder) {
+  KernelBody body;
+  // A scatter's target is the first argument, apart from any other read of it.
+  auto scatter = dyn_cast<ScatterOp>(group.dominant);
+  Value target = scatter ? body.addArgument(scatter.getTarget()) : Value();
+  SmallVector<Location> locations{group.dominant->getLoc()};
+  Operation *last = nullptr;
+  for (Operation *op : llvm::reverse(group.ops)) {
+    if (op == scatter && !body.mapping.contains(scatter.getTarget()) &&
+        llvm::count(op->getOperands(), scatter.getTarget()) == 1)
+      body.mapping.map(scatter.getTarget(), target);
+    last = body.copy(op);
+    locations.push_back(op->getLoc());
+  }
+  if (scatter)
+    cast<ScatterOp>(last).getTargetMutable().assign(target);
+  Location location = builder.getFusedLoc(locations);
+  OpBuilder inside(builder.getContext());
+  inside.setInsertionPointToEnd(body.block);
+  func::ReturnOp::create(inside, location, last->getResults());
+
+  Type type = last->getResult(0).getType();
+  auto kernel = func::FuncOp::create(
+      location, getKernelName(group),
+      builder.getFunctionType(ValueRange(body.inputs).getTypes(), type));
+  kernel.getBody().push_back(body.block);
+  kernel.setPrivate();
+  kernel->setAttr(attr::kKernel,
+                  EmitterAttr::get(builder.getContext(), group.emitter));
+  if (group.emitter == Emitter::Row)
+    kernel->setAttr(attr::kRowRank, builder.getI64IntegerAttr(group.rowRank));
+  if (Attribute declared = program->getAttr(attr::kSymbols))
+    kernel->setAttr(attr::kSymbols, declared);
+  return LaunchOp::create(builder, location, type, symbols.insert(kernel),
+                          body.inputs, Value());
+}
+
+static LogicalResult checkOps(func::FuncOp program) {
+  for (Operation &op : program.front())
+    if (getRole(&op) == Role::Unsupported)
+      return emitErrorInScope(op.getLoc())
+             << "no kernel can be made of this '" << op.getName() << "'";
+  return verifySymbols(program);
+}
+
+namespace {
+struct Fuse : graft::impl::FuseBase<Fuse> {
+  void runOnOperation() override {
+    FailureOr<func::FuncOp> entry = getEntryPoint(getOperation());
+    if (failed(entry) || failed(checkOps(*entry)))
+      return signalPassFailure();
+    func::FuncOp program = *entry;
+    eraseDeadOps(program.front());
+    SymbolTable symbols(getOperation());
+    std::deque<KernelGroup> groups = groupKernels(program);
+    for (const KernelGroup &group : llvm::reverse(groups)) {
+      Operation *root = group.ops.front();
+      OpBuilder builder(root);
+      root->replaceAllUsesWith(outlineKernel(group, program, symbols, builder));
+    }
+    eraseDeadOps(program.front());
+  }
+};
+} // namespace

@@ -1,0 +1,348 @@
+//===- Grouping.cpp - Decides which ops share a kernel --------------------===//
+//
+// Products first claim their epilogues, going forward. Then the ops are visited
+// from last to first, so that each is judged knowing every kernel that reads it
+// and the index at which it does. An op that cannot be inlined there is stored,
+// and starts a kernel of its own.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Grouping.h"
+#include "graft/Codegen/Fusion/OpRoles.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace graft;
+
+/// Bounds on the code that inlining can produce.
+static constexpr unsigned kMaxEpilogueOps = 32;
+static constexpr unsigned kMaxIndicesPerView = 8;
+static constexpr unsigned kMaxKernelOps = 256;
+
+namespace {
+/// The loops of a kernel. Variable `d` runs over dimension `d` of `shape`.
+struct Loops {
+  KernelGroup *group;
+  Shape shape;
+  unsigned nextVariable;
+  /// The variable that row reductions of each extent run over.
+  SmallVector<std::pair<IndexExpr, IndexExpr>> rowVariables;
+};
+
+/// One place where a kernel reads a value.
+struct Access {
+  Loops *loops;
+  Shape index;
+  /// How many times the read runs, for typical sizes.
+  double count;
+  /// Many times per element, as an operand of a product, or at indices that
+  /// depend on data.
+  bool irregular = false;
+  /// Only if an index falls in one part of a concatenation.
+  bool conditional = false;
+  bool insideReduction = false;
+};
+
+class Grouper {
+public:
+  explicit Grouper(func::FuncOp program) : program(program), ranges(program) {}
+  std::deque<KernelGroup> run();
+
+private:
+  void claimEpilogue(Operation *dominant);
+  void visit(Operation *op);
+  bool canInline(Operation *op, ArrayRef<Access> reads);
+  bool isRepeated(Operation *op, const Access &read) const;
+  bool joinRows(Operation *reduction, const Access &read);
+  Access startKernel(Operation *root);
+  void readOperands(Operation *op, const Access &read);
+  void readGenericOperands(linalg::GenericOp generic, Access read);
+  void addAccess(Value value, const Access &read);
+  void readWhole(Value value, Loops &loops, bool irregular);
+  double countElements(ArrayRef<IndexExpr> shape) const;
+
+  func::FuncOp program;
+  SymbolRanges ranges;
+  std::deque<KernelGroup> groups;
+  std::deque<Loops> allLoops;
+  DenseMap<Operation *, Role> roles;
+  DenseMap<Value, SmallVector<Access, 1>> accesses;
+  DenseSet<Value> stored;
+  /// For each op of an epilogue and the product itself, that product.
+  DenseMap<Operation *, Operation *> dominants;
+};
+} // namespace
+
+double Grouper::countElements(ArrayRef<IndexExpr> shape) const {
+  double count = 1;
+  // A size that happens to be one in the example may be more in another call.
+  for (const IndexExpr &size : shape)
+    count *= static_cast<double>(
+        std::max<int64_t>(ranges.getHint(size), size.getConstant() ? 1 : 2));
+  return count;
+}
+
+/// A store can follow a view that keeps the vectors along the last dimension.
+static bool keepsRows(Operation *op) {
+  if (auto permute = dyn_cast<PermuteOp>(op))
+    return !permute.getOrder().empty() &&
+           permute.getOrder().back() == permute.getType().getRank() - 1;
+  return isa<ReshapeOp>(op);
+}
+
+/// Takes the longest run of following ops from which only the last value is
+/// needed elsewhere.
+void Grouper::claimEpilogue(Operation *dominant) {
+  Block &block = program.front();
+  SmallVector<Operation *> run{dominant};
+  size_t accepted = 1;
+  auto getOutsideUsers = [&](Operation *op) {
+    SetVector<Operation *> users;
+    for (Operation *user : op->getUsers())
+      if (!llvm::is_contained(run, user))
+        users.insert(block.findAncestorOpInBlock(*user));
+    return users;
+  };
+  while (run.size() < kMaxEpilogueOps) {
+    SetVector<Operation *> users;
+    for (Operation *op : run)
+      users.insert_range(getOutsideUsers(op));
+    if (users.empty())
+      break;
+    Operation *next = *llvm::min_element(users, [](Operation *a, Operation *b) {
+      return a->isBeforeInBlock(b);
+    });
+    bool soleUser = users.size() == 1 && accepted == run.size();
+    if (dominants.contains(next) ||
+        !(isPointwise(next) || (soleUser && keepsRows(next))))
+      break;
+    run.push_back(next);
+    if (llvm::all_of(ArrayRef(run).drop_back(), [&](Operation *op) {
+          return getOutsideUsers(op).empty();
+        }))
+      accepted = run.size();
+  }
+  for (Operation *op : ArrayRef(run).take_front(accepted))
+    dominants[op] = dominant;
+  stored.insert(run[accepted - 1]->getResult(0));
+}
+
+void Grouper::addAccess(Value value, const Access &read) {
+  for (Access &known : accesses[value]) {
+    if (known.loops != read.loops || known.index != read.index)
+      continue;
+    known.count = std::max(known.count, read.count);
+    known.irregular |= read.irregular;
+    known.conditional |= read.conditional;
+    known.insideReduction |= read.insideReduction;
+    return;
+  }
+  accesses[value].push_back(read);
+}
+
+void Grouper::readWhole(Value value, Loops &loops, bool irregular) {
+  Shape shape = getShape(value);
+  Access read{&loops, {}, countElements(shape), irregular};
+  for (const IndexExpr &size : shape)
+    read.index.push_back(IndexExpr::variable(loops.nextVariable++, size));
+  addAccess(value, read);
+}
+
+/// Whether inlining would compute each element of the op several times. What
+/// stays the same along a row is computed once for it.
+bool Grouper::isRepeated(Operation *op, const Access &read) const {
+  double count = read.count;
+  const Shape &shape = read.loops->shape;
+  if (!read.insideReduction && !shape.empty() &&
+      llvm::none_of(read.index, [&](const IndexExpr &position) {
+        return position.dependsOnVariable(shape.size() - 1);
+      }))
+    count /= countElements(shape.back());
+  return count > 1.5 * countElements(getShape(op->getResult(0)));
+}
+
+/// Makes the reader a row kernel if each of its rows needs one element of the
+/// reduction.
+bool Grouper::joinRows(Operation *reduction, const Access &read) {
+  Loops &loops = *read.loops;
+  KernelGroup &group = *loops.group;
+  unsigned rank = loops.shape.size(), rowRank = 0;
+  for (unsigned variable : llvm::seq(loops.nextVariable))
+    for (const IndexExpr &position : read.index)
+      if (position.dependsOnVariable(variable))
+        rowRank = variable + 1;
+  if (rowRank > rank)
+    return false;
+  while (rowRank < rank && loops.shape[rowRank] == 1)
+    ++rowRank;
+  double rows = countElements(ArrayRef(loops.shape).take_front(rowRank));
+  if (rows > 1.5 * countElements(getShape(reduction->getResult(0))) ||
+      (group.emitter == Emitter::Row && group.rowRank != rowRank))
+    return false;
+  if (group.emitter != Emitter::Row) {
+    ArrayRef<IndexExpr> columns = ArrayRef(loops.shape).drop_front(rowRank);
+    Shape position;
+    for (auto [dim, size] : llvm::enumerate(columns))
+      position.push_back(IndexExpr::variable(rowRank + dim, size));
+    loops.rowVariables.emplace_back(
+        IndexExpr::product(columns),
+        linearize(position, getContiguousStrides(columns)));
+    group = {Emitter::Row, reduction, group.ops, rowRank};
+  }
+  return true;
+}
+
+static bool isCostly(Operation *op) {
+  return llvm::any_of(op->getRegion(0).front(), [](Operation &scalar) {
+    return isa<math::MathDialect>(scalar.getDialect());
+  });
+}
+
+bool Grouper::canInline(Operation *op, ArrayRef<Access> reads) {
+  if (stored.contains(op->getResult(0)) || isa<MaterializeOp>(op))
+    return false;
+  if (dominants.contains(op))
+    return true;
+  Role role = roles[op];
+  if (role == Role::View || role == Role::Trivial) {
+    DenseMap<Loops *, unsigned> counts;
+    return getReadTensors(op).empty() ||
+           llvm::all_of(reads, [&](const Access &read) {
+             return ++counts[read.loops] <= kMaxIndicesPerView;
+           });
+  }
+  const Access &read = reads.front();
+  const KernelGroup &group = *read.loops->group;
+  if (reads.size() > 1 || read.irregular || group.ops.size() > kMaxKernelOps)
+    return false;
+  if (role == Role::Elementwise)
+    return !isCostly(op) || !isRepeated(op, read);
+  if (read.conditional ||
+      (group.emitter != Emitter::Loop && group.emitter != Emitter::Row))
+    return false;
+  if (role == Role::RowReduction)
+    return joinRows(op, read);
+  return role == Role::ColumnReduction && !read.insideReduction &&
+         read.count <= 1.5 * countElements(getShape(op->getResult(0)));
+}
+
+Access Grouper::startKernel(Operation *root) {
+  Operation *dominant = dominants.lookup_or(root, root);
+  Shape shape = getShape(root->getResult(0));
+  auto rank = static_cast<unsigned>(shape.size());
+  KernelGroup &group = groups.emplace_back();
+  group.dominant = dominant;
+  switch (roles[dominant]) {
+  case Role::Matmul:
+    group.emitter = Emitter::Matmul;
+    break;
+  case Role::Attention:
+    group.emitter = Emitter::Attention;
+    break;
+  case Role::Scatter:
+    group.emitter = Emitter::Scatter;
+    break;
+  case Role::RowReduction:
+    group.emitter = Emitter::Row;
+    group.rowRank = rank;
+    break;
+  default:
+    break;
+  }
+  allLoops.push_back({&group, shape, rank, {}});
+  Access read{&allLoops.back(), {}, countElements(shape)};
+  for (auto [dim, size] : llvm::enumerate(shape))
+    read.index.push_back(IndexExpr::variable(dim, size));
+  return read;
+}
+
+void Grouper::readGenericOperands(linalg::GenericOp generic, Access read) {
+  Loops &loops = *read.loops;
+  Shape position = read.index;
+  if (generic.getNumReductionLoops()) {
+    IndexExpr extent = getReducedExtent(generic);
+    position.push_back(IndexExpr::variable(loops.nextVariable++, extent));
+    if (roles[generic] == Role::RowReduction) {
+      // Sharing a variable shows that several passes over a row read the same.
+      loops.rowVariables.emplace_back(extent, position.back());
+      position.back() = llvm::find_if(loops.rowVariables, [&](auto &known) {
+                          return known.first == extent;
+                        })->second;
+      read.count = countElements(getShape(generic.getResult(0)));
+    }
+    read.count *= countElements(extent);
+    read.insideReduction = true;
+  }
+  for (OpOperand *input : generic.getDpsInputOperands()) {
+    AffineMap map = generic.getMatchingIndexingMap(input);
+    read.index.clear();
+    for (unsigned dim : llvm::seq(map.getNumResults()))
+      read.index.push_back(position[map.getDimPosition(dim)]);
+    addAccess(input->get(), read);
+  }
+  SmallVector<Value> tensors = getReadTensors(generic);
+  for (Value source : llvm::drop_begin(tensors, generic.getNumDpsInputs()))
+    readWhole(source, loops, /*irregular=*/true);
+}
+
+void Grouper::readOperands(Operation *op, const Access &read) {
+  Role role = roles[op];
+  if (role == Role::View) {
+    for (OpOperand &input : op->getOpOperands()) {
+      Access moved = read;
+      moved.index = getInputIndex(op, read.index, input.getOperandNumber());
+      if (isa<ConcatOp>(op)) {
+        moved.conditional = true;
+        moved.count *= countElements(getShape(input.get())) /
+                       countElements(getShape(op->getResult(0)));
+      }
+      addAccess(input.get(), moved);
+    }
+  } else if (role == Role::Matmul || role == Role::Attention) {
+    for (Value operand : getReadTensors(op))
+      readWhole(operand, *read.loops, /*irregular=*/true);
+  } else if (auto scatter = dyn_cast<ScatterOp>(op)) {
+    stored.insert(scatter.getTarget());
+    readWhole(scatter.getUpdates(), *read.loops, /*irregular=*/false);
+    Access shared = accesses[scatter.getUpdates()].back();
+    for (Value indices : scatter.getIndices())
+      addAccess(indices, shared);
+  } else {
+    readGenericOperands(cast<linalg::GenericOp>(op), read);
+  }
+}
+
+void Grouper::visit(Operation *op) {
+  if (roles[op] == Role::Support)
+    return;
+  if (roles[op] == Role::Boundary) {
+    stored.insert_range(op->getOperands());
+    return;
+  }
+  SmallVector<Access, 1> reads = std::move(accesses[op->getResult(0)]);
+  if (reads.empty() || !canInline(op, reads))
+    reads = {startKernel(op)};
+  for (const Access &read : reads) {
+    SmallVector<Operation *> &ops = read.loops->group->ops;
+    if (ops.empty() || ops.back() != op)
+      ops.push_back(op);
+    readOperands(op, read);
+  }
+}
+
+std::deque<KernelGroup> Grouper::run() {
+  for (Operation &op : program.front()) {
+    Role role = roles[&op] = getRole(&op);
+    if (role == Role::Matmul || role == Role::Attention)
+      claimEpilogue(&op);
+  }
+  for (Operation &op : llvm::reverse(program.front()))
+    visit(&op);
+  return std::move(groups);
+}
+
+std::deque<KernelGroup> graft::groupKernels(func::FuncOp program) {
+  return Grouper(program).run();
+}

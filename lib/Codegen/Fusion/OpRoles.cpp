@@ -1,0 +1,222 @@
+//===- OpRoles.cpp - The part that an op can play in a kernel -------------===//
+
+#include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Dialect/Graft/IR/Signature.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace graft;
+using linalg::GenericOp;
+
+static bool isSupportedTensor(Type type) {
+  return isSizedTensor(type) && isElementType(getElementTypeOrSelf(type));
+}
+
+/// Whether the emitters can evaluate every op of the body.
+static bool hasSupportedBody(GenericOp generic) {
+  return llvm::all_of(generic.getBody()->without_terminator(), [&](auto &op) {
+    bool isLocal = llvm::all_of(op.getOperands(), [&](Value operand) {
+      return operand.getParentBlock() == generic.getBody() ||
+             isSupportedTensor(operand.getType());
+    });
+    if (auto extract = dyn_cast<tensor::ExtractOp>(op))
+      return isLocal && llvm::all_of(extract.getIndices(), [](Value index) {
+               return index.getDefiningOp<CheckedIndexOp>();
+             });
+    return isLocal && op.getNumResults() == 1 &&
+           !isa<ShapedType>(op.getResult(0).getType()) &&
+           (isa<linalg::IndexOp, SizeOp, CheckedIndexOp>(op) ||
+            isa<arith::ArithDialect, math::MathDialect>(op.getDialect()));
+  });
+}
+
+/// Lanes and threads reduce apart, so the start must change nothing, and the
+/// last op of the body alone may use the running value.
+static bool isSplittableReduction(GenericOp generic) {
+  auto fill = generic.getOutputs()[0].getDefiningOp<linalg::FillOp>();
+  BlockArgument running = generic.getBody()->getArguments().back();
+  Operation *combiner =
+      generic.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+  if (!fill || !combiner || !running.hasOneUse() ||
+      combiner->getNumOperands() != 2 || combiner->getOperand(0) != running)
+    return false;
+  Attribute start;
+  std::optional<TypedAttr> neutral =
+      isa<arith::MaximumFOp, arith::MinimumFOp, arith::AddFOp, arith::MulFOp,
+          arith::MaxSIOp, arith::MinSIOp, arith::AddIOp, arith::MulIOp,
+          arith::AndIOp, arith::OrIOp>(combiner)
+          ? arith::getNeutralElement(combiner)
+          : std::nullopt;
+  return neutral && matchPattern(fill.getInputs()[0], m_Constant(&start)) &&
+         start == *neutral;
+}
+
+static bool isMatmul(GenericOp generic) {
+  unsigned k = generic.getNumLoops() - 1;
+  if (k < 2 || generic.getInputs().size() != 2 ||
+      !llvm::hasNItems(*generic.getBody(), 3))
+    return false;
+  auto reads = [&](unsigned input, unsigned row, unsigned column) {
+    auto loops = llvm::to_vector(llvm::seq(k - 2));
+    loops.append({row, column});
+    return generic.getIndexingMapsArray()[input] ==
+           AffineMap::getMultiDimMapWithTargets(k + 1, loops,
+                                                generic.getContext());
+  };
+  Block &body = *generic.getBody();
+  auto product = dyn_cast<arith::MulFOp>(body.front());
+  return reads(0, k - 2, k) && reads(1, k, k - 1) && product &&
+         product.getLhs() == body.getArgument(0) &&
+         product.getRhs() == body.getArgument(1) && product->hasOneUse() &&
+         isa<arith::AddFOp>(*product->user_begin());
+}
+
+static Role getGenericRole(GenericOp generic) {
+  SmallVector<AffineMap> maps = generic.getIndexingMapsArray();
+  unsigned parallel = generic.getNumParallelLoops();
+  if (generic.getNumResults() != 1 || generic.getNumReductionLoops() > 1 ||
+      !llvm::all_of(generic.getOperandTypes(), isSupportedTensor) ||
+      !llvm::all_of(maps, [](auto m) { return m.isProjectedPermutation(); }) ||
+      maps.back().getResults() !=
+          AffineMap::getMultiDimIdentityMap(parallel, generic.getContext())
+              .getResults() ||
+      !hasSupportedBody(generic))
+    return Role::Unsupported;
+
+  if (generic.getNumReductionLoops()) {
+    if (!isSplittableReduction(generic) ||
+        generic.getIteratorTypesArray().back() == utils::IteratorType::parallel)
+      return Role::Unsupported;
+    if (isMatmul(generic))
+      return Role::Matmul;
+    return maps.front().isIdentity() ? Role::RowReduction
+                                     : Role::ColumnReduction;
+  }
+  Block &body = *generic.getBody();
+  if (!body.getArguments().back().use_empty() ||
+      !generic.getOutputs()[0].getDefiningOp<tensor::EmptyOp>())
+    return Role::Unsupported;
+  bool widens = llvm::hasNItems(body, 2) && isa<arith::ExtFOp>(body.front()) &&
+                isPointwise(generic);
+  return widens || getReadTensors(generic).empty() ? Role::Trivial
+                                                   : Role::Elementwise;
+}
+
+Role graft::getRole(Operation *op) {
+  if (auto generic = dyn_cast<GenericOp>(op))
+    return getGenericRole(generic);
+  if (isa<ReshapeOp, PermuteOp, BroadcastOp, SliceOp, ConcatOp, MaterializeOp>(
+          op))
+    return Role::View;
+  if (isa<AttentionOp>(op))
+    return Role::Attention;
+  if (isa<ScatterOp>(op))
+    return Role::Scatter;
+  if (isa<func::CallOp, func::ReturnOp, LaunchOp, ObjectOp>(op))
+    return Role::Boundary;
+  if (!isa<SizeOp, arith::ConstantOp, arith::IndexCastOp, tensor::EmptyOp,
+           linalg::FillOp>(op))
+    return Role::Unsupported;
+  bool isRead = llvm::any_of(op->getUses(), [](OpOperand &use) {
+    auto user = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
+    return isa<TensorType>(use.get().getType()) &&
+           (!user || !user.isDpsInit(&use));
+  });
+  return isRead ? Role::Unsupported : Role::Support;
+}
+
+SmallVector<Value> graft::getReadTensors(Operation *op) {
+  auto generic = dyn_cast<GenericOp>(op);
+  if (!generic)
+    return op->getOperands();
+  SmallVector<Value> tensors = generic.getInputs();
+  for (auto extract : generic.getBody()->getOps<tensor::ExtractOp>())
+    tensors.push_back(extract.getTensor());
+  return tensors;
+}
+
+IndexExpr graft::getReducedExtent(Operation *op) {
+  auto generic = cast<GenericOp>(op);
+  Value operand;
+  unsigned dim = 0;
+  (void)generic.mapIterationSpaceDimToOperandDim(generic.getNumLoops() - 1,
+                                                 operand, dim);
+  return getShape(operand)[dim];
+}
+
+bool graft::isPointwise(Operation *op) {
+  auto generic = dyn_cast<GenericOp>(op);
+  return generic && generic.getBody()->getOps<tensor::ExtractOp>().empty() &&
+         llvm::all_of(generic.getIndexingMapsArray(),
+                      [](AffineMap map) { return map.isIdentity(); });
+}
+
+Shape graft::getInputIndex(Operation *view, ArrayRef<IndexExpr> index,
+                           unsigned input) {
+  Shape from = getShape(view->getOperand(input)), result(index);
+  if (isa<ReshapeOp>(view))
+    return reshapeIndex(index, getShape(view->getResult(0)), from);
+  if (auto permute = dyn_cast<PermuteOp>(view)) {
+    for (auto [position, dim] : llvm::zip(index, permute.getOrder()))
+      result[dim] = position;
+  } else if (isa<BroadcastOp>(view)) {
+    result = Shape(index.take_back(from.size()));
+    for (auto [position, size] : llvm::zip(result, from))
+      if (size == 1)
+        position = 0;
+  } else if (auto slice = dyn_cast<SliceOp>(view)) {
+    result[slice.getDim()] =
+        slice.getStart().getValue() +
+        index[slice.getDim()] * slice.getStepAttr().getInt();
+  } else if (auto concat = dyn_cast<ConcatOp>(view)) {
+    IndexExpr &position = result[concat.getDim()];
+    for (Value earlier : concat.getInputs().take_front(input))
+      position = position - getShape(earlier)[concat.getDim()];
+  }
+  return result;
+}
+
+Shape graft::getResultIndex(Operation *op, ArrayRef<IndexExpr> index) {
+  if (auto reshape = dyn_cast<ReshapeOp>(op))
+    return reshapeIndex(index, getShape(reshape.getInput()),
+                        getShape(reshape.getType()));
+  if (auto permute = dyn_cast<PermuteOp>(op))
+    return Shape(applyPermutation(index, permute.getOrder()));
+  return Shape(index);
+}
+
+bool graft::isWidening(Operation *op) {
+  if (auto cast = dyn_cast<CastOp>(op))
+    return getComputeType(cast.getInput().getType().getElementType()) ==
+           cast.getType().getElementType();
+  return getRole(op) == Role::Trivial && !getReadTensors(op).empty();
+}
+
+StoredForm graft::getStoredForm(Value tensor) {
+  Shape index;
+  for (auto [dim, size] : llvm::enumerate(getShape(tensor)))
+    index.push_back(IndexExpr::variable(dim, size));
+  unsigned last = index.size() - 1;
+  while (Operation *op = tensor.getDefiningOp()) {
+    if (isa<ReshapeOp, PermuteOp, BroadcastOp, SliceOp>(op))
+      index = getInputIndex(op, index);
+    else if (!isWidening(op))
+      break;
+    tensor = op->getOperand(0);
+  }
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  Shape strides =
+      argument && argument.getOwner()->isEntryBlock()
+          ? getArgumentStrides(
+                cast<func::FuncOp>(argument.getOwner()->getParentOp()),
+                argument.getArgNumber())
+          : getContiguousStrides(getShape(tensor));
+  std::optional<IndexExpr::Linear> address =
+      linearize(index, strides).splitLinear(last);
+  return {tensor, address && (address->stride == 1 || address->stride == 0)};
+}

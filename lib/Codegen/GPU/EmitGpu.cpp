@@ -1,0 +1,46 @@
+//===- EmitGpu.cpp - Write each kernel as a gpu.func ----------------------===//
+
+#include "GpuEmitter.h"
+#include "graft/Codegen/Passes.h"
+#include "graft/Dialect/Plan/Plan.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace graft {
+#define GEN_PASS_DEF_EMITGPU
+#include "graft/Codegen/Passes.h.inc"
+} // namespace graft
+
+using namespace mlir;
+using namespace graft;
+
+namespace {
+struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    WalkResult walk = module.walk([](AttentionOp op) -> WalkResult {
+      return emitError(op.getLoc(), "this attention must be decomposed");
+    });
+    if (walk.wasInterrupted())
+      return signalPassFailure();
+    OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
+    auto code =
+        gpu::GPUModuleOp::create(builder, module.getLoc(), kKernelModule);
+    auto emit = [&](const Kernel &kernel) {
+      GpuEmitter b(kernel, code);
+      if (kernel.emitter == Emitter::Matmul)
+        emitGpuMatmul(b);
+      else if (kernel.emitter == Emitter::Row)
+        emitGpuRows(b);
+      else
+        emitGpuLoop(b);
+      return b.launchShape;
+    };
+    if (failed(emitKernels(module, emit)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,8 @@
+graft_library(GraftConversion
+  GraftToLinalg/GraftToLinalg.cpp
+  GraftToLinalg/ScalarMath.cpp
+  GraftToPlan/DescribeProgram.cpp
+  GraftToPlan/DescribeRegion.cpp
+  GraftToPlan/GraftToPlan.cpp
+  LINK GraftPlan GraftTransforms
+)

@@ -1,0 +1,111 @@
+//===- DescribeRegion.cpp - A region as PyTorch is to run it --------------===//
+
+#include "Descriptions.h"
+#include "graft/Dialect/Graft/IR/Scopes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/Format.h"
+
+using namespace mlir;
+using namespace graft;
+namespace json = llvm::json;
+
+std::string graft::toText(StringRef bytes) {
+  return json::isUTF8(bytes) ? bytes.str() : json::fixUTF8(bytes);
+}
+
+std::string graft::serializeJson(const json::Value &value) {
+  return llvm::formatv("{0}", value).str();
+}
+
+json::Value graft::describeAttribute(Attribute attribute,
+                                     ArrayRef<int64_t> operands) {
+  auto literal = [](StringRef type, StringRef text) -> json::Value {
+    return json::Object{{"type", toText(type)}, {"text", toText(text)}};
+  };
+  return TypeSwitch<Attribute, json::Value>(attribute)
+      .Case([](UnitAttr) { return nullptr; })
+      .Case([](BoolAttr truth) { return truth.getValue(); })
+      .Case([](IntegerAttr integer) {
+        return integer.getValue().sextOrTrunc(64).getSExtValue();
+      })
+      .Case([&](FloatAttr real) {
+        // JSON has no infinity, and would let 2.0 pass for an integer.
+        std::string text;
+        llvm::raw_string_ostream(text)
+            << llvm::format("%.17g", real.getValueAsDouble());
+        return literal("float", text);
+      })
+      .Case([](StringAttr text) { return toText(text.getValue()); })
+      .Case([&](TypeAttr type) {
+        return literal("dtype", llvm::formatv("{0}", type.getValue()).str());
+      })
+      .Case([&](LiteralAttr other) {
+        return literal(other.getType(), other.getText());
+      })
+      .Case([&](OperandAttr operand) -> json::Value {
+        if (operand.getPosition() >= operands.size())
+          return nullptr;
+        return json::Object{{"value", operands[operand.getPosition()]}};
+      })
+      .Case([&](ArrayAttr list) {
+        json::Array elements;
+        for (Attribute element : list)
+          elements.push_back(describeAttribute(element, operands));
+        return elements;
+      })
+      .Default([&](Attribute other) {
+        return literal("mlir", llvm::formatv("{0}", other).str());
+      });
+}
+
+/// How a value of the program reaches a region, or leaves it.
+static json::Object describeCrossing(Value outer, ObjectNumbers &objects) {
+  if (auto constant = outer.getDefiningOp<ObjectOp>())
+    return json::Object{{"kind", "constant"},
+                        {"constant", describeAttribute(constant.getValue())}};
+  if (isa<ObjectType>(outer.getType()))
+    return json::Object{{"kind", "object"}, {"object", objects.get(outer)}};
+  return json::Object{
+      {"kind", isa<TensorType>(outer.getType()) ? "tensor" : "size"}};
+}
+
+FailureOr<std::string> graft::describeRegion(func::CallOp call,
+                                             func::FuncOp region,
+                                             ObjectNumbers &objects) {
+  DenseMap<Value, int64_t> numbers;
+  auto number = [&](ValueRange values) {
+    return llvm::map_to_vector(values, [&](Value value) {
+      return numbers.try_emplace(value, numbers.size()).first->second;
+    });
+  };
+  number(region.getArguments());
+  json::Array inputs, operators, outputs;
+  for (Value operand : call.getOperands())
+    inputs.push_back(describeCrossing(operand, objects));
+
+  for (Operation &op : region.front().without_terminator()) {
+    auto aten = dyn_cast<AtenOp>(op);
+    if (!aten)
+      return emitErrorInScope(op.getLoc())
+             << "PyTorch runs only 'graft.aten', not '" << op.getName() << "'";
+    json::Array arguments;
+    for (auto [name, value] : llvm::zip(aten.getNames(), aten.getValues()))
+      arguments.push_back(
+          json::Array{describeAttribute(name),
+                      describeAttribute(value, number(aten.getInputs()))});
+    operators.push_back(
+        json::Object{{"name", toText(aten.getCallee())},
+                     {"arguments", std::move(arguments)},
+                     {"results", json::Array(number(aten.getResults()))}});
+  }
+  for (auto [outer, inner] :
+       llvm::zip(call.getResults(), region.front().back().getOperands())) {
+    json::Object output = describeCrossing(outer, objects);
+    output["value"] = numbers[inner];
+    outputs.push_back(std::move(output));
+  }
+  return serializeJson(json::Object{{"inputs", std::move(inputs)},
+                                    {"operators", std::move(operators)},
+                                    {"outputs", std::move(outputs)}});
+}

@@ -1,0 +1,234 @@
+//===- GraftToPlan.cpp - Turn a program into steps over buffers -----------===//
+
+#include "Descriptions.h"
+#include "graft/Conversion/Passes.h"
+#include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Plan/Plan.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace graft {
+#define GEN_PASS_DEF_CONVERTGRAFTTOPLAN
+#include "graft/Conversion/Passes.h.inc"
+} // namespace graft
+
+using namespace mlir;
+using namespace graft;
+
+namespace {
+class PlanBuilder {
+public:
+  PlanBuilder(ModuleOp module, func::FuncOp function)
+      : function(function), symbols(module), context(module.getContext()),
+        declarations(context), initializer(context), steps(context) {}
+
+  LogicalResult run();
+
+private:
+  plan::BufferType getBufferType(Value tensor, Attribute strides = {}) {
+    return plan::BufferType::get(context,
+                                 cast<RankedTensorType>(tensor.getType()),
+                                 cast_if_present<SizesAttr>(strides));
+  }
+  void declareInputs();
+  LogicalResult declareOutputs();
+  bool isConstant(LaunchOp launch) const;
+  Value getBuffer(Value tensor);
+  LogicalResult convert(LaunchOp launch);
+  LogicalResult convert(func::CallOp call);
+
+  func::FuncOp function;
+  SymbolTable symbols;
+  MLIRContext *context;
+  OpBuilder declarations, initializer, steps;
+  DenseMap<Value, Value> buffers;
+  /// Frozen inputs, and what the initializer computes from them.
+  DenseSet<Value> constants;
+  /// The symbols that the inputs bind, before any step runs.
+  SmallVector<unsigned> earlySymbols;
+  SmallVector<Operation *> runSteps;
+  ObjectNumbers objects;
+};
+} // namespace
+
+void PlanBuilder::declareInputs() {
+  BitVector written = getWrittenArguments(function);
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned position = argument.getArgNumber();
+    std::string label =
+        getPaths(getOrigin(function, position))[0].getValue().str();
+    Attribute value = function.getArgAttr(position, attr::kValue);
+    if (auto size = dyn_cast_if_present<SizeAttr>(value);
+        size && argument.getType().isInteger(64)) {
+      plan::ScalarOp::create(declarations, argument.getLoc(), label, size);
+      collectSymbols(size, earlySymbols);
+    }
+    if (!isa<TensorType>(argument.getType()))
+      continue;
+    bool frozen = function.getArgAttr(position, attr::kFrozen) &&
+                  cast<TensorType>(argument.getType()).hasStaticShape();
+    if (frozen)
+      constants.insert(argument);
+    plan::BufferType type =
+        getBufferType(argument, function.getArgAttr(position, attr::kStrides));
+    collectSymbols(type, earlySymbols);
+    buffers[argument] = plan::InputOp::create(
+        declarations, argument.getLoc(), type, label, frozen, written[position],
+        cast_if_present<DenseIntElementsAttr>(value));
+  }
+}
+
+LogicalResult PlanBuilder::declareOutputs() {
+  Operation *terminator = function.front().getTerminator();
+  for (auto [position, result] : llvm::enumerate(terminator->getOperands())) {
+    if (isa<ObjectType>(result.getType()))
+      continue;
+    Value owner = getMemoryOwner(result);
+    std::optional<unsigned> written = getWrittenArgument(function, position);
+    if (written ? owner != function.getArgument(*written)
+                : buffers.contains(owner) || !isa<TensorType>(owner.getType()))
+      return emitError(terminator->getLoc())
+             << "result " << position << " has no memory of its own; run "
+             << "graft-filter-arguments and graft-assign-destinations first";
+    if (!written)
+      buffers[owner] = plan::OutputOp::create(
+          declarations, owner.getLoc(),
+          getBufferType(owner,
+                        function.getResultAttr(position, attr::kStrides)));
+  }
+  return success();
+}
+
+static bool isTarget(OpOperand &use) {
+  auto launch = dyn_cast<LaunchOp>(use.getOwner());
+  return launch && launch.getTarget() == use.get();
+}
+
+bool PlanBuilder::isConstant(LaunchOp launch) const {
+  return !launch.getTarget() && !buffers.contains(launch) &&
+         llvm::none_of(launch->getUses(), isTarget) &&
+         llvm::all_of(launch.getInputs(),
+                      [&](Value input) { return constants.contains(input); });
+}
+
+Value PlanBuilder::getBuffer(Value tensor) {
+  tensor = getMemoryOwner(tensor);
+  Value &buffer = buffers[tensor];
+  if (buffer)
+    return buffer;
+  SmallVector<unsigned> used = earlySymbols;
+  collectSymbols(tensor.getType(), used);
+  plan::Lifetime lifetime = plan::Lifetime::Scratch;
+  if (constants.contains(tensor))
+    lifetime = plan::Lifetime::Persistent;
+  else if (used.size() > earlySymbols.size())
+    lifetime = plan::Lifetime::Deferred;
+  return buffer = plan::AllocOp::create(declarations, tensor.getLoc(),
+                                        getBufferType(tensor), lifetime,
+                                        IntegerAttr());
+}
+
+LogicalResult PlanBuilder::convert(LaunchOp launch) {
+  auto config = symbols.lookup(launch.getKernel())
+                    ->getAttrOfType<plan::KernelAttr>(plan::kKernelConfig);
+  if (!config)
+    return emitErrorInScope(launch.getLoc())
+           << "the kernel '" << launch.getKernel() << "' has not been emitted";
+  // An index check stays in the call, which is when eager PyTorch would raise.
+  bool hoisted =
+      config.getSymbols().empty() && !config.getChecks() && isConstant(launch);
+  if (hoisted)
+    constants.insert(launch);
+  else
+    runSteps.push_back(launch);
+  SmallVector<Value> inputs = llvm::map_to_vector(
+      launch.getInputs(), [&](Value input) { return getBuffer(input); });
+  plan::LaunchOp::create(hoisted ? initializer : steps, launch.getLoc(),
+                         launch.getKernel(), inputs, getBuffer(launch), config);
+  return success();
+}
+
+LogicalResult PlanBuilder::convert(func::CallOp call) {
+  auto region = symbols.lookup<func::FuncOp>(call.getCallee());
+  auto delegate = region->getAttrOfType<StringAttr>(attr::kDelegate);
+  if (!delegate || !region.getBody().hasOneBlock())
+    return emitErrorInScope(call.getLoc())
+           << "a program may call only delegate regions";
+  if (delegate != kPyTorchDelegate)
+    return emitErrorInScope(call.getLoc())
+           << "there is no delegate named '" << delegate.getValue() << "'";
+  FailureOr<std::string> payload = describeRegion(call, region, objects);
+  if (failed(payload))
+    return failure();
+
+  SmallVector<Value> inputs, outputs;
+  Shape sizes;
+  for (Value operand : call.getOperands()) {
+    if (auto size = operand.getDefiningOp<SizeOp>())
+      sizes.push_back(size.getValue().getValue());
+    else if (isSizedTensor(operand.getType()))
+      inputs.push_back(getBuffer(operand));
+  }
+  for (Value result : call.getResults()) {
+    if (isSizedTensor(result.getType()))
+      outputs.push_back(getBuffer(result));
+    else if (!isa<ObjectType>(result.getType()))
+      return emitErrorInScope(call.getLoc())
+             << "a region can give only tensors and objects";
+  }
+  plan::CallOp::create(steps, call.getLoc(), delegate.getValue(), inputs,
+                       SizesAttr::get(context, sizes), outputs, *payload);
+  runSteps.push_back(call);
+  return success();
+}
+
+LogicalResult PlanBuilder::run() {
+  if (!function->hasAttr(attr::kConvention))
+    return emitError(function.getLoc(), "run graft-filter-arguments first");
+  OpBuilder builder(function);
+  auto getList = [&](StringRef name) {
+    auto list = function->getAttrOfType<ArrayAttr>(name);
+    return list ? list : builder.getArrayAttr({});
+  };
+  auto program = plan::ProgramOp::create(
+      builder, function.getLoc(), getList(attr::kSymbols),
+      getList(attr::kGuards), SizesAttr::get(context, {}), "");
+  steps.setInsertionPointToEnd(&program.getRegion().emplaceBlock());
+  auto setup = plan::InitializerOp::create(steps, function.getLoc());
+  initializer.setInsertionPointToEnd(&setup.getRegion().emplaceBlock());
+  declarations.setInsertionPoint(setup);
+
+  declareInputs();
+  if (failed(declareOutputs()))
+    return failure();
+  for (Operation &op : function.front().without_terminator()) {
+    LogicalResult converted = success();
+    if (auto launch = dyn_cast<LaunchOp>(op))
+      converted = convert(launch);
+    else if (auto call = dyn_cast<func::CallOp>(op))
+      converted = convert(call);
+    else if (!isa<SizeOp, ObjectOp>(op))
+      converted = emitErrorInScope(op.getLoc())
+                  << "'" << op.getName() << "' is in no kernel or region";
+    if (failed(converted))
+      return failure();
+  }
+  Shape reported;
+  program.setSignature(describeProgram(function, runSteps, objects, reported));
+  program.setReportedAttr(SizesAttr::get(context, reported));
+  return success();
+}
+
+namespace {
+struct ConvertGraftToPlan
+    : graft::impl::ConvertGraftToPlanBase<ConvertGraftToPlan> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    FailureOr<func::FuncOp> function = getEntryPoint(module);
+    if (failed(function) || failed(PlanBuilder(module, *function).run()))
+      return signalPassFailure();
+    for (auto done : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
+      done.erase();
+  }
+};
+} // namespace

@@ -1,0 +1,5 @@
+graft_library(GraftPipelines
+  Dialects.cpp
+  Pipelines.cpp
+  LINK GraftArtifact GraftCodegen GraftConversion
+)

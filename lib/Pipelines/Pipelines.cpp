@@ -1,0 +1,145 @@
+//===- Pipelines.cpp - Whole pipelines ------------------------------------===//
+
+#include "graft/Pipelines/Pipelines.h"
+#include "graft/Codegen/Passes.h"
+#include "graft/Conversion/Passes.h"
+#include "graft/Dialect/Graft/Transforms/Passes.h"
+#include "graft/Dialect/Plan/Plan.h"
+
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace graft;
+
+static void addSimplification(OpPassManager &passes) {
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+static void addPreparation(OpPassManager &passes,
+                           const CompileOptions &options) {
+  passes.addNestedPass<func::FuncOp>(createLegalizeAten({options.fallback}));
+  passes.addPass(createFilterArguments());
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createTagStaticMemory());
+  functions.addPass(createTagConstants({options.freeze}));
+  functions.addPass(createPartition());
+  passes.addPass(createOutlineDelegates());
+}
+
+static std::string getArch(const CompileOptions &options) {
+  if (!options.arch.empty())
+    return options.arch;
+  return options.target == Target::Cpu ? "native" : "sm_80";
+}
+
+static void addKernelFormation(OpPassManager &passes,
+                               const CompileOptions &options) {
+  bool isCpu = options.target == Target::Cpu;
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createDecompose({/*keepAttention=*/isCpu}));
+  addSimplification(functions);
+  if (isCpu)
+    functions.addPass(createPackForCpu({getArch(options)}));
+  functions.addPass(createReduceThinProducts());
+  addSimplification(functions);
+  functions.addPass(createConvertGraftToLinalg());
+  passes.addPass(createFuse());
+  passes.addPass(createAssignDestinations());
+  passes.addPass(createMergeKernels());
+}
+
+static void addCpuCodegen(OpPassManager &passes,
+                          const CompileOptions &options) {
+  passes.addPass(createEmitCpu({getArch(options)}));
+  OpPassManager &code = passes.nest<ModuleOp>();
+  code.addPass(createApproximateMath());
+  code.addPass(createCSEPass());
+  code.addPass(createSCFToControlFlowPass());
+  code.addPass(createConvertToLLVMPass());
+  code.addPass(createReconcileUnrealizedCastsPass());
+  passes.addPass(createLinkCpu({getArch(options)}));
+}
+
+static void addCudaCodegen(OpPassManager &passes,
+                           const CompileOptions &options) {
+  passes.addPass(createEmitGpu());
+  OpPassManager &code = passes.nest<gpu::GPUModuleOp>();
+  code.addPass(createCSEPass());
+  code.addPass(createSCFToControlFlowPass());
+  code.addPass(createConvertGpuOpsToNVVMOps());
+  code.addPass(createReconcileUnrealizedCastsPass());
+  if (options.target == Target::CudaSimulator)
+    passes.addPass(createLinkSimulated());
+  else
+    passes.addPass(createAssembleCuda({getArch(options), ""}));
+}
+
+void graft::buildCompilePipeline(OpPassManager &passes,
+                                 const CompileOptions &options) {
+  addPreparation(passes, options);
+  addKernelFormation(passes, options);
+  if (options.target == Target::Cpu)
+    addCpuCodegen(passes, options);
+  else
+    addCudaCodegen(passes, options);
+  passes.addPass(createConvertGraftToPlan());
+  passes.addNestedPass<plan::ProgramOp>(plan::createAssignSlots());
+}
+
+llvm::cl::ValuesClass graft::getTargetValues() {
+  return llvm::cl::values(
+      clEnumValN(Target::Cpu, "cpu", "This kind of processor"),
+      clEnumValN(Target::Cuda, "cuda", "An NVIDIA GPU"),
+      clEnumValN(Target::CudaSimulator, "cuda-sim",
+                 "CUDA kernels, run on the processor"));
+}
+
+namespace {
+struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+  Option<Target> target{*this, "target", llvm::cl::desc("What to compile for"),
+                        llvm::cl::init(Target::Cpu), getTargetValues()};
+  Option<std::string> arch{*this, "arch",
+                           llvm::cl::desc("The processor or GPU architecture")};
+  Option<bool> fallback{*this, "fallback",
+                        llvm::cl::desc("Let PyTorch run what Graft cannot"),
+                        llvm::cl::init(true)};
+  Option<bool> freeze{*this, "freeze",
+                      llvm::cl::desc("Treat unwritten state as constant"),
+                      llvm::cl::init(true)};
+};
+} // namespace
+
+static void registerPipeline(StringRef name, StringRef description,
+                             void (*build)(OpPassManager &,
+                                           const CompileOptions &)) {
+  PassPipelineRegistration<PipelineOptions>(
+      name, description,
+      [=](OpPassManager &passes, const PipelineOptions &given) {
+        build(passes, {given.target, given.arch, given.fallback, given.freeze});
+      });
+}
+
+void graft::registerPasses() {
+  registerGraftTransformsPasses();
+  registerGraftConversionPasses();
+  registerGraftCodegenPasses();
+  plan::registerPlanPasses();
+
+  registerTransformsPasses();
+  registerConvertGpuOpsToNVVMOps();
+  registerConvertToLLVMPass();
+  registerReconcileUnrealizedCastsPass();
+  registerSCFToControlFlowPass();
+
+  registerPipeline("graft-prepare",
+                   "Legalize, filter, tag, and split out delegate regions",
+                   addPreparation);
+  registerPipeline("graft-form-kernels",
+                   "Lower typed ops and fuse them into kernels",
+                   addKernelFormation);
+  registerPipeline("graft-compile", "Compile a program to a plan and a binary",
+                   buildCompilePipeline);
+}

@@ -1,0 +1,94 @@
+//===- Api.cpp - The runtime's C API --------------------------------------===//
+
+#include "Error.h"
+#include "Instance.h"
+
+using namespace graft::runtime;
+
+struct GraftProgram {
+  std::shared_ptr<const Plan> plan;
+};
+
+struct GraftInstance : Instance {
+  using Instance::Instance;
+};
+
+static std::string &getLastError() {
+  thread_local std::string message;
+  return message;
+}
+
+template <typename Action>
+static GraftStatus report(std::initializer_list<const void *> required,
+                          Action action) noexcept {
+  try {
+    for (const void *pointer : required)
+      if (!pointer)
+        fail(GRAFT_ERROR_ARGUMENT, "a required pointer is NULL");
+    action();
+    return GRAFT_OK;
+  } catch (const std::exception &error) {
+    getLastError() = error.what();
+    if (const auto *known = dynamic_cast<const Error *>(&error))
+      return known->status;
+    return dynamic_cast<const std::bad_alloc *>(&error) ? GRAFT_ERROR_MEMORY
+                                                        : GRAFT_ERROR_DEVICE;
+  }
+}
+
+const char *graftGetLastError() { return getLastError().c_str(); }
+
+GraftStatus graftProgramLoad(const void *bytes, size_t size,
+                             GraftProgram **program) {
+  return report({bytes, static_cast<void *>(program)}, [&] {
+    *program = new GraftProgram{
+        readProgram(static_cast<const uint8_t *>(bytes), size)};
+  });
+}
+
+void graftProgramDestroy(GraftProgram *program) { delete program; }
+
+const char *graftProgramGetTarget(const GraftProgram *program) {
+  static const char *const names[] = {"cpu", "cuda", "cuda-sim"};
+  return names[static_cast<size_t>(program->plan->target)];
+}
+
+const char *graftProgramGetSignature(const GraftProgram *program) {
+  return program->plan->signature.c_str();
+}
+
+size_t graftProgramGetNumInputs(const GraftProgram *program) {
+  return program->plan->inputs.size();
+}
+
+const void *graftProgramGetInitialValue(const GraftProgram *program,
+                                        size_t input, size_t *size) {
+  const auto &inputs = program->plan->inputs;
+  *size = input < inputs.size() ? inputs[input]->initial.size() : 0;
+  return *size ? inputs[input]->initial.data() : nullptr;
+}
+
+GraftStatus graftInstanceCreate(const GraftProgram *program, int32_t device,
+                                const GraftCall *call,
+                                const GraftDelegate *delegates,
+                                size_t numDelegates, GraftInstance **instance) {
+  return report({program, call, static_cast<void *>(instance)}, [&] {
+    std::vector<GraftDelegate> list(delegates,
+                                    delegates + (delegates ? numDelegates : 0));
+    for (const GraftDelegate &delegate : list)
+      if (delegate.abiVersion != GRAFT_DELEGATE_ABI_VERSION)
+        fail(GRAFT_ERROR_DELEGATE, "a delegate was built for ABI version ",
+             delegate.abiVersion, ", not ", GRAFT_DELEGATE_ABI_VERSION);
+    *instance = new GraftInstance(program->plan, device, *call, list);
+  });
+}
+
+void graftInstanceDestroy(GraftInstance *instance) { delete instance; }
+
+GraftStatus graftInstanceRun(GraftInstance *instance, const GraftCall *call) {
+  return report({instance, call}, [&] { instance->run(*call); });
+}
+
+GraftStatus graftInstanceCheck(GraftInstance *instance) {
+  return report({instance}, [&] { instance->check(); });
+}

@@ -1,0 +1,52 @@
+//===- Device.h - Where a program's kernels run -----------------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_RUNTIME_DEVICE_H
+#define GRAFT_LIB_RUNTIME_DEVICE_H
+
+#include "Program.h"
+#include "graft-c/Runtime.h"
+#include "graft/Runtime/CudaDriver.h"
+
+#include <functional>
+
+namespace graft::runtime {
+
+using Allocation = std::unique_ptr<void, std::function<void(void *)>>;
+
+/// A launch with everything evaluated.
+struct KernelCall {
+  uint32_t kernel = 0, blockThreads = 0;
+  int64_t tasks = 0, work = 0;
+  /// The pointers, then the symbols.
+  std::vector<int64_t> parameters;
+  /// What each pointer gives access to.
+  std::vector<cuda::Range> ranges;
+};
+
+/// A device with a program's kernels loaded. It outlives its allocations.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  /// The `device` of the tensors that it takes.
+  virtual int32_t getTensorDevice() const { return GRAFT_HOST; }
+  /// What the address of an input must be a multiple of.
+  virtual size_t getAlignment() const { return 1; }
+
+  /// A call's launches lie between these.
+  virtual void enter(const GraftCall &call) = 0;
+  virtual void leave() noexcept {}
+
+  virtual Allocation allocate(size_t bytes) = 0;
+  /// Memory that kernels write and the host reads.
+  virtual Allocation allocateVisible(size_t bytes) { return allocate(bytes); }
+  virtual void launch(KernelCall &call) = 0;
+  virtual void wait() {}
+};
+
+std::unique_ptr<Device> createCpuDevice(const Plan &program);
+std::unique_ptr<Device> createCudaDevice(const Plan &program, int32_t ordinal);
+
+} // namespace graft::runtime
+
+#endif // GRAFT_LIB_RUNTIME_DEVICE_H

@@ -1,0 +1,55 @@
+//===- Frame.h - The sizes and addresses of one call ------------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_RUNTIME_FRAME_H
+#define GRAFT_LIB_RUNTIME_FRAME_H
+
+#include "Device.h"
+
+namespace graft::runtime {
+
+/// Where a buffer lies, and its layout for the current sizes.
+struct BufferView {
+  void *data = nullptr;
+  bool placed = false;
+  std::vector<int64_t> sizes, strides;
+  /// From its first byte to its last.
+  size_t bytes = 0;
+};
+
+class Frame {
+public:
+  explicit Frame(const Plan &program);
+
+  /// Checks either the frozen inputs or the others, and takes sizes from them.
+  void bindInputs(const GraftCall &call, const Device &device, bool frozen);
+  /// Takes the sizes that depend on data from a delegate's result.
+  void bindResult(uint32_t buffer, const int64_t *sizes, int32_t rank);
+
+  int64_t getSize(uint32_t node) const { return values[node]; }
+  int64_t getSymbol(uint32_t symbol) const { return symbols[symbol]; }
+  /// Counts the changes of sizes, so that what follows from them can be kept.
+  uint64_t getGeneration() const { return generation; }
+  GraftTensor describe(uint32_t buffer, int32_t device) const;
+
+  std::vector<BufferView> buffers;
+
+private:
+  void evaluate();
+  void bindSymbols(const artifact::BufferT &buffer, const GraftTensor &tensor,
+                   const std::string &label);
+  void checkShape(const artifact::InputT &input,
+                  const GraftTensor &tensor) const;
+  void checkLayout(const artifact::InputT &input, const GraftTensor &tensor,
+                   size_t alignment) const;
+  void checkOverlap() const;
+
+  const Plan &program;
+  std::vector<int64_t> symbols, evaluatedSymbols, values;
+  uint64_t generation = 0;
+};
+
+size_t getElementBytes(artifact::DType dtype);
+
+} // namespace graft::runtime
+
+#endif // GRAFT_LIB_RUNTIME_FRAME_H

@@ -1,0 +1,272 @@
+//===- Instance.cpp - Runs a program's steps on a device ------------------===//
+
+#include "Instance.h"
+#include "Error.h"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+
+using namespace graft::artifact;
+using namespace graft::runtime;
+
+namespace {
+class DeviceScope {
+public:
+  DeviceScope(Device &device, const GraftCall &call) : device(device) {
+    device.enter(call);
+  }
+  DeviceScope(const DeviceScope &) = delete;
+  DeviceScope &operator=(const DeviceScope &) = delete;
+  ~DeviceScope() { device.leave(); }
+
+private:
+  Device &device;
+};
+} // namespace
+
+static std::string getPrefix(const StepT &step) {
+  return step.label.empty() ? "" : step.label + ": ";
+}
+
+Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
+                   const GraftCall &call,
+                   const std::vector<GraftDelegate> &delegates)
+    : program(std::move(source)),
+      device(program->target == Target::Cpu
+                 ? createCpuDevice(*program)
+                 : createCudaDevice(*program, ordinal)),
+      frame(*program) {
+  for (const Steps *steps : {&program->initializer, &program->steps})
+    for (const auto &step : *steps)
+      prepareRegion(*step, delegates);
+  DeviceScope scope(*device, call);
+  size_t words = program->steps.size() + program->initializer.size();
+  faults = device->allocateVisible(words * sizeof(int32_t));
+  std::fill_n(getFaults(), words, 0);
+  frame.bindInputs(call, *device, /*frozen=*/true);
+  layOut(Storage::Persistent, persistent);
+  runSteps(program->initializer, call);
+}
+
+void Instance::prepareRegion(const StepT &step,
+                             const std::vector<GraftDelegate> &delegates) {
+  const CallT *call = step.action.AsCall();
+  if (!call)
+    return;
+  auto found = std::find_if(delegates.begin(), delegates.end(),
+                            [&](const GraftDelegate &delegate) {
+                              return delegate.name == call->delegate;
+                            });
+  if (found == delegates.end() || !found->available(found->user))
+    fail(GRAFT_ERROR_DELEGATE, "this program needs the delegate '",
+         call->delegate, "', which is not available");
+  GraftDelegate delegate = *found;
+  void *handle = nullptr;
+  if (delegate.init(delegate.user, call->payload.c_str(), call->payload.size(),
+                    &handle) != GRAFT_OK)
+    fail(GRAFT_ERROR_DELEGATE, getPrefix(step), "the delegate '",
+         call->delegate, "' could not prepare its region");
+  regions[&step] = {delegate, {handle, [delegate](void *region) {
+                                 delegate.destroy(delegate.user, region);
+                               }}};
+}
+
+void *Instance::reserve(Pool &pool, size_t bytes) {
+  if (!pool.memory || pool.bytes < bytes) {
+    // The old memory goes first, so that both are never held at once.
+    pool = {};
+    pool = {device->allocate(bytes), bytes};
+  }
+  return pool.memory.get();
+}
+
+/// Scratch buffers share slots, and each persistent one is a slot of its own.
+void Instance::layOut(Storage storage, Pool &pool) {
+  constexpr size_t kAlignment = 256;
+  size_t count = frame.buffers.size();
+  auto forEachBuffer = [&](auto visit) {
+    for (size_t number = 0; number < count; ++number)
+      if (const BufferT &buffer = *program->buffers[number];
+          buffer.storage == storage)
+        visit(frame.buffers[number],
+              storage == Storage::Scratch ? buffer.position : number);
+  };
+  std::vector<size_t> offsets(count);
+  forEachBuffer([&](const BufferView &view, size_t slot) {
+    offsets[slot] = std::max(offsets[slot], view.bytes);
+  });
+  size_t total = 0;
+  for (size_t &offset : offsets) {
+    size_t bytes = (offset + kAlignment - 1) / kAlignment * kAlignment;
+    offset = total;
+    if (__builtin_add_overflow(total, bytes, &total))
+      fail(GRAFT_ERROR_MEMORY, "the arena's size does not fit in 64 bits");
+  }
+  auto *base = static_cast<char *>(reserve(pool, total));
+  forEachBuffer([&](BufferView &view, size_t slot) {
+    view.data = base + offsets[slot];
+    view.placed = true;
+  });
+}
+
+/// Results and deferred buffers get their memory when a step first needs it,
+/// since their sizes may not be known before.
+const BufferView &Instance::place(uint32_t buffer, const GraftCall &call) {
+  BufferView &view = frame.buffers[buffer];
+  if (view.placed)
+    return view;
+  const BufferT &declared = *program->buffers[buffer];
+  if (declared.storage == Storage::Output) {
+    view.data = nullptr;
+    GraftTensor layout = frame.describe(buffer, device->getTensorDevice());
+    if (!call.allocateResult ||
+        call.allocateResult(call.user, declared.position, &layout) !=
+            GRAFT_OK ||
+        (view.bytes && !layout.data))
+      fail(GRAFT_ERROR_MEMORY, "the caller gave no memory for result ",
+           declared.position);
+    if (reinterpret_cast<uintptr_t>(layout.data) % device->getAlignment())
+      fail(GRAFT_ERROR_MEMORY, "the memory for result ", declared.position,
+           " is not aligned to ", device->getAlignment(), " bytes");
+    view.data = layout.data;
+  } else {
+    view.data = reserve(deferred[buffer], view.bytes);
+  }
+  view.placed = true;
+  return view;
+}
+
+void Instance::launch(const LaunchT &step, int32_t *fault,
+                      const GraftCall &call) {
+  KernelCall &kernel = kernelCall;
+  kernel.parameters.clear();
+  kernel.ranges.clear();
+  auto pass = [&](void *data, size_t bytes, bool writable) {
+    kernel.parameters.push_back(reinterpret_cast<intptr_t>(data));
+    kernel.ranges.push_back({data, bytes, writable});
+  };
+  for (const uint32_t &buffer : step.buffers) {
+    const BufferView &view = place(buffer, call);
+    pass(view.data, view.bytes, &buffer == &step.buffers.back());
+  }
+  if (step.checks)
+    pass(fault, sizeof(*fault), true);
+  for (uint32_t symbol : step.symbols)
+    kernel.parameters.push_back(frame.getSymbol(symbol));
+  kernel.kernel = step.kernel;
+  kernel.blockThreads = step.threads;
+  kernel.tasks = frame.getSize(step.tasks);
+  kernel.work = frame.getSize(step.work);
+  // With nothing to write, only a scatter could still have a fault to find.
+  if (kernel.tasks > 0 && (frame.buffers[step.buffers.back()].bytes ||
+                           (step.checks && kernel.work)))
+    device->launch(kernel);
+}
+
+struct Instance::RegionRun {
+  static const GraftTensor *getResult(const GraftRegionCall *region,
+                                      size_t position, const int64_t *sizes,
+                                      int32_t rank) {
+    auto &run = *static_cast<RegionRun *>(region->context);
+    try {
+      if (position >= run.step.outputs.size())
+        fail(GRAFT_ERROR_DELEGATE, "the region has no result ", position);
+      uint32_t buffer = run.step.outputs[position];
+      Instance &instance = run.instance;
+      instance.frame.bindResult(buffer, sizes, rank);
+      instance.place(buffer, *region->outer);
+      return &run.results.emplace_back(
+          instance.frame.describe(buffer, instance.device->getTensorDevice()));
+    } catch (...) {
+      // An exception must not pass through the delegate's frames.
+      run.failure = std::current_exception();
+      return nullptr;
+    }
+  }
+
+  Instance &instance;
+  const CallT &step;
+  std::deque<GraftTensor> results;
+  std::exception_ptr failure;
+};
+
+void Instance::callDelegate(const StepT &step, const GraftCall &call) {
+  RegionRun run{*this, *step.action.AsCall(), {}, nullptr};
+  std::vector<GraftTensor> inputs;
+  for (uint32_t buffer : run.step.inputs) {
+    place(buffer, call);
+    inputs.push_back(frame.describe(buffer, device->getTensorDevice()));
+  }
+  std::vector<int64_t> sizes(run.step.sizes.size());
+  std::transform(run.step.sizes.begin(), run.step.sizes.end(), sizes.begin(),
+                 [&](uint32_t node) { return frame.getSize(node); });
+  GraftRegionCall region{inputs.data(), inputs.size(),        sizes.data(),
+                         sizes.size(),  RegionRun::getResult, &call,
+                         &run};
+  const auto &[delegate, handle] = regions.at(&step);
+  GraftStatus status = delegate.execute(delegate.user, handle.get(), &region);
+  if (run.failure)
+    std::rethrow_exception(run.failure);
+  if (status != GRAFT_OK || run.results.size() != run.step.outputs.size())
+    fail(GRAFT_ERROR_DELEGATE, getPrefix(step), "the delegate '",
+         run.step.delegate, "' failed to run its region");
+}
+
+void Instance::raiseFault(size_t step) {
+  if (!static_cast<volatile int32_t *>(getFaults())[step])
+    return;
+  device->wait();
+  std::fill_n(getFaults(), program->steps.size(), 0);
+  fail(GRAFT_ERROR_INDEX, getPrefix(*program->steps[step]),
+       "index out of range");
+}
+
+void Instance::runSteps(const Steps &steps, const GraftCall &call) {
+  using Clock = std::chrono::steady_clock;
+  bool isMain = &steps == &program->steps;
+  bool isTimed = isMain && call.stepSeconds;
+  bool runsAtOnce = device->getTensorDevice() == GRAFT_HOST;
+  for (size_t number = 0; number < steps.size(); ++number) {
+    Clock::time_point start = isTimed ? Clock::now() : Clock::time_point();
+    if (const LaunchT *step = steps[number]->action.AsLaunch())
+      launch(*step, getFaults() + number, call);
+    else
+      callDelegate(*steps[number], call);
+    if (isTimed) {
+      device->wait();
+      call.stepSeconds[number] +=
+          std::chrono::duration<double>(Clock::now() - start).count();
+    }
+    if (isMain && runsAtOnce)
+      raiseFault(number);
+  }
+}
+
+void Instance::run(const GraftCall &call) {
+  std::scoped_lock lock(turn);
+  for (size_t step = 0; step < program->steps.size(); ++step)
+    raiseFault(step);
+  frame.bindInputs(call, *device, /*frozen=*/false);
+  DeviceScope scope(*device, call);
+  if (arenaGeneration != frame.getGeneration()) {
+    layOut(Storage::Scratch, arena);
+    arenaGeneration = frame.getGeneration();
+  }
+  for (size_t number = 0; number < frame.buffers.size(); ++number)
+    if (Storage storage = program->buffers[number]->storage;
+        storage == Storage::Output || storage == Storage::Deferred)
+      frame.buffers[number].placed = false;
+  runSteps(program->steps, call);
+  if (call.reportedSizes)
+    std::transform(program->reported.begin(), program->reported.end(),
+                   call.reportedSizes,
+                   [&](uint32_t node) { return frame.getSize(node); });
+}
+
+void Instance::check() {
+  std::scoped_lock lock(turn);
+  device->wait();
+  for (size_t step = 0; step < program->steps.size(); ++step)
+    raiseFault(step);
+}

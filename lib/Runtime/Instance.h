@@ -1,0 +1,63 @@
+//===- Instance.h - Runs a program's steps on a device ----------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_RUNTIME_INSTANCE_H
+#define GRAFT_LIB_RUNTIME_INSTANCE_H
+
+#include "Frame.h"
+#include "graft-c/Delegate.h"
+
+#include <mutex>
+#include <unordered_map>
+
+namespace graft::runtime {
+
+class Instance {
+public:
+  Instance(std::shared_ptr<const Plan> program, int32_t ordinal,
+           const GraftCall &call, const std::vector<GraftDelegate> &delegates);
+
+  void run(const GraftCall &call);
+  void check();
+
+private:
+  using Steps = std::vector<std::unique_ptr<artifact::StepT>>;
+  /// Memory that only ever grows.
+  struct Pool {
+    Allocation memory;
+    size_t bytes = 0;
+  };
+  struct Region {
+    GraftDelegate delegate;
+    Allocation handle;
+  };
+  struct RegionRun;
+
+  void prepareRegion(const artifact::StepT &step,
+                     const std::vector<GraftDelegate> &delegates);
+  void *reserve(Pool &pool, size_t bytes);
+  void layOut(artifact::Storage storage, Pool &pool);
+  const BufferView &place(uint32_t buffer, const GraftCall &call);
+  void launch(const artifact::LaunchT &step, int32_t *fault,
+              const GraftCall &call);
+  void callDelegate(const artifact::StepT &step, const GraftCall &call);
+  void runSteps(const Steps &steps, const GraftCall &call);
+  int32_t *getFaults() const { return static_cast<int32_t *>(faults.get()); }
+  void raiseFault(size_t step);
+
+  std::shared_ptr<const Plan> program;
+  std::unique_ptr<Device> device;
+  Frame frame;
+  Pool arena, persistent;
+  std::unordered_map<uint32_t, Pool> deferred;
+  /// The sizes for which the arena was last laid out.
+  uint64_t arenaGeneration = 0;
+  /// For each step, a word that its kernel sets on meeting a bad index.
+  Allocation faults;
+  std::unordered_map<const artifact::StepT *, Region> regions;
+  KernelCall kernelCall;
+  std::mutex turn;
+};
+
+} // namespace graft::runtime
+
+#endif // GRAFT_LIB_RUNTIME_INSTANCE_H

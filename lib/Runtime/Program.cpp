@@ -1,0 +1,113 @@
+//===- Program.cpp - Reads a .graft file ----------------------------------===//
+
+#include "Program.h"
+#include "Error.h"
+#include "graft/Artifact/Header.h"
+
+#include <algorithm>
+#include <cstring>
+
+using namespace graft::artifact;
+using graft::runtime::fail;
+
+static void expect(bool holds, const char *what) {
+  if (!holds)
+    fail(GRAFT_ERROR_ARTIFACT, "the program is malformed: ", what);
+}
+
+template <typename List>
+static bool areIn(const std::vector<uint32_t> &numbers, const List &list) {
+  return std::all_of(numbers.begin(), numbers.end(),
+                     [&](uint32_t number) { return number < list.size(); });
+}
+
+static void checkNodes(const ProgramT &program) {
+  for (size_t number = 0; number < program.nodes.size(); ++number) {
+    const Node &node = program.nodes[number];
+    auto lhs = static_cast<uint64_t>(node.lhs());
+    auto rhs = static_cast<uint64_t>(node.rhs());
+    if (node.op() == Operator::Symbol)
+      expect(lhs < program.symbols.size(), "a size names no symbol");
+    else if (node.op() != Operator::Constant)
+      expect(node.op() <= Operator::Max && lhs < number && rhs < number,
+             "a size has an unknown operator or operand");
+  }
+  for (const auto &guard : program.guards)
+    expect(guard->margin < program.nodes.size(), "a guard names no size");
+  expect(areIn(program.reported, program.nodes), "a report names no size");
+}
+
+static void checkBuffers(const ProgramT &program) {
+  std::vector<bool> isInput(program.buffers.size());
+  for (const auto &input : program.inputs) {
+    expect(input->buffer < isInput.size() &&
+               (!input->scalar ||
+                program.buffers[input->buffer]->sizes.size() == 1),
+           "an input names no fitting buffer");
+    isInput[input->buffer] = true;
+  }
+  for (size_t number = 0; number < program.buffers.size(); ++number) {
+    const BufferT &buffer = *program.buffers[number];
+    expect(buffer.storage <= Storage::Deferred &&
+               isInput[number] == (buffer.storage == Storage::Input) &&
+               buffer.dtype <= DType::Complex128 &&
+               buffer.position < program.buffers.size(),
+           "a buffer has an unknown storage or type");
+    expect(buffer.sizes.size() == buffer.strides.size() &&
+               areIn(buffer.sizes, program.nodes) &&
+               areIn(buffer.strides, program.nodes),
+           "a buffer names no size");
+    for (const Binding &binding : buffer.bindings)
+      expect(binding.symbol() < program.symbols.size() && binding.scale() > 0 &&
+                 binding.dim() < buffer.sizes.size(),
+             "a binding names no symbol or dimension");
+  }
+}
+
+static void checkStep(const ProgramT &program, const StepT &step) {
+  if (const CallT *call = step.action.AsCall()) {
+    expect(areIn(call->inputs, program.buffers) &&
+               areIn(call->outputs, program.buffers) &&
+               areIn(call->sizes, program.nodes),
+           "a call names no buffer or size");
+    return;
+  }
+  const LaunchT *launch = step.action.AsLaunch();
+  expect(launch && launch->kernel < program.kernels.size() &&
+             !launch->buffers.empty() &&
+             areIn(launch->buffers, program.buffers) &&
+             areIn(launch->symbols, program.symbols) &&
+             areIn({launch->tasks, launch->work}, program.nodes),
+         "a launch names no kernel, buffer or size");
+}
+
+std::shared_ptr<const ProgramT>
+graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
+  Header header{};
+  if (size >= sizeof(header))
+    std::memcpy(&header, bytes, sizeof(header));
+  if (header.magic != kMagic)
+    fail(GRAFT_ERROR_ARTIFACT, "this is not a .graft file");
+  if (header.version > kFormatVersion)
+    fail(GRAFT_ERROR_ARTIFACT, "the file has format version ", header.version,
+         ", but this runtime reads up to version ", kFormatVersion);
+  // The copy is aligned, which the caller's bytes need not be.
+  std::vector<uint8_t> plan(bytes + sizeof(header), bytes + size);
+  if (header.size != plan.size())
+    fail(GRAFT_ERROR_ARTIFACT, "the file is truncated or padded: its plan has ",
+         plan.size(), " bytes instead of ", header.size);
+  if (header.checksum != computeChecksum(plan.data(), plan.size()))
+    fail(GRAFT_ERROR_ARTIFACT, "the file is corrupted: its checksum is wrong");
+  expect(plan.size() < FLATBUFFERS_MAX_BUFFER_SIZE, "it is too large");
+  flatbuffers::Verifier verifier(plan.data(), plan.size());
+  expect(VerifyProgramBuffer(verifier), "it does not follow the schema");
+
+  std::shared_ptr<const ProgramT> program = UnPackProgram(plan.data());
+  expect(program->target <= Target::CudaSimulator, "its target is unknown");
+  checkNodes(*program);
+  checkBuffers(*program);
+  for (const auto *list : {&program->initializer, &program->steps})
+    for (const auto &step : *list)
+      checkStep(*program, *step);
+  return program;
+}

@@ -1,0 +1,19 @@
+//===- Program.h - Reads a .graft file --------------------------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_RUNTIME_PROGRAM_H
+#define GRAFT_LIB_RUNTIME_PROGRAM_H
+
+#include "graft/Artifact/Schema_generated.h"
+
+#include <memory>
+
+namespace graft::runtime {
+
+using Plan = artifact::ProgramT;
+
+/// Every number in the result names something that exists.
+std::shared_ptr<const Plan> readProgram(const uint8_t *bytes, size_t size);
+
+} // namespace graft::runtime
+
+#endif // GRAFT_LIB_RUNTIME_PROGRAM_H

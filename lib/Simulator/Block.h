@@ -1,0 +1,33 @@
+//===- Block.h - Runs the threads of a simulated block ----------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_SIMULATOR_BLOCK_H
+#define GRAFT_LIB_SIMULATOR_BLOCK_H
+
+#include "graft/Runtime/CudaDriver.h"
+#include "graft/Simulator/Hooks.h"
+
+#include <string>
+#include <vector>
+
+namespace graft::sim {
+
+/// Fills fresh memory. It is NaN as any float, and -1 as any integer.
+inline constexpr unsigned char kPoison = 0xff;
+inline constexpr unsigned kMaxBlockThreads = 1024;
+
+struct Launch {
+  void (*kernel)(void **);
+  void **parameters;
+  uint32_t threads;
+  std::vector<cuda::Range> ranges;
+};
+
+/// Runs one block to its end. Says what the kernel did wrong, or nothing. Only
+/// one may run at a time, since a kernel's shared memory is a global.
+std::string runBlock(const Launch &launch, uint32_t block);
+
+Hooks getHooks();
+
+} // namespace graft::sim
+
+#endif // GRAFT_LIB_SIMULATOR_BLOCK_H

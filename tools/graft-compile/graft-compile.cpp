@@ -1,0 +1,127 @@
+//===- graft-compile.cpp - Compiles IR to a .graft file -------------------===//
+
+#include "graft/Artifact/Writer.h"
+#include "graft/Dialect/Graft/Transforms/Passes.h"
+#include "graft/Pipelines/Pipelines.h"
+
+#include "mlir/IR/AsmState.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Support/FileUtilities.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using graft::Target;
+namespace cl = llvm::cl;
+
+namespace {
+enum class Product : uint8_t { Artifact, Object, Ptx };
+
+struct Options {
+  cl::OptionCategory category{"Compilation"};
+  cl::opt<std::string> input{cl::Positional, cl::desc("<input.mlir>"),
+                             cl::init("-"), cl::cat(category)};
+  cl::opt<std::string> output{"o", cl::desc("The file to write"),
+                              cl::value_desc("path"), cl::cat(category)};
+  cl::opt<Target> target{"target", cl::desc("What to compile for"),
+                         cl::init(Target::Cpu), graft::getTargetValues(),
+                         cl::cat(category)};
+  cl::opt<std::string> arch{
+      "arch", cl::desc("The processor (native by default) or GPU (sm_80)"),
+      cl::cat(category)};
+  cl::opt<bool> fallback{"fallback",
+                         cl::desc("Let PyTorch run what Graft cannot"),
+                         cl::init(true), cl::cat(category)};
+  cl::opt<bool> freeze{"freeze", cl::desc("Treat unwritten state as constant"),
+                       cl::init(true), cl::cat(category)};
+  cl::opt<Product> product{
+      "emit", cl::desc("What to write"), cl::init(Product::Artifact),
+      cl::values(clEnumValN(Product::Artifact, "artifact", "A .graft file"),
+                 clEnumValN(Product::Object, "object",
+                            "The kernels, as a cubin or a shared object"),
+                 clEnumValN(Product::Ptx, "ptx", "The kernels, as PTX")),
+      cl::cat(category)};
+  cl::opt<bool> listOperators{
+      "list-operators",
+      cl::desc("Print the PyTorch operators that have a rule"),
+      cl::cat(category)};
+};
+} // namespace
+
+static LogicalResult fail(const Twine &message) {
+  llvm::WithColor::error() << message << '\n';
+  return failure();
+}
+
+static LogicalResult serialize(ModuleOp module, Product product,
+                               raw_ostream &os) {
+  if (product == Product::Artifact)
+    return graft::writeArtifact(module, os);
+  FailureOr<graft::DeviceCode> code = graft::getDeviceCode(module);
+  if (succeeded(code))
+    os << (product == Product::Ptx ? code->ptx : code->object);
+  return code;
+}
+
+static LogicalResult compile(const Options &options) {
+  // Linking resets every command-line option of the process.
+  const std::string output = options.output;
+  const Product product = options.product;
+  if (output.empty())
+    return fail("name the file to write with -o");
+  if (product == Product::Ptx && options.target != Target::Cuda)
+    return fail("--emit=ptx needs --target=cuda");
+  std::string problem;
+  std::unique_ptr<llvm::MemoryBuffer> text =
+      openInputFile(options.input, &problem);
+  if (!text)
+    return fail(problem);
+
+  DialectRegistry registry;
+  graft::registerDialects(registry);
+  MLIRContext context(registry);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(text), SMLoc());
+  SourceMgrDiagnosticHandler diagnostics(sources, &context);
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  if (!module)
+    return failure();
+
+  auto passes = PassManager::on<ModuleOp>(&context);
+  graft::buildCompilePipeline(
+      passes, {options.target, options.arch, options.fallback, options.freeze});
+  applyDefaultTimingPassManagerCLOptions(passes);
+  std::string bytes;
+  llvm::raw_string_ostream buffer(bytes);
+  if (failed(applyPassManagerCLOptions(passes)) ||
+      failed(passes.run(*module)) ||
+      failed(serialize(*module, product, buffer)))
+    return failure();
+  // The file is replaced whole or not at all.
+  if (llvm::Error error = llvm::writeToOutput(output, [&](raw_ostream &os) {
+        os << bytes;
+        return llvm::Error::success();
+      }))
+    return fail(llvm::toString(std::move(error)));
+  return success();
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Options options;
+  graft::registerPasses();
+  registerAsmPrinterCLOptions();
+  registerMLIRContextCLOptions();
+  registerPassManagerCLOptions();
+  registerDefaultTimingManagerCLOptions();
+  cl::HideUnrelatedOptions(options.category);
+  cl::ParseCommandLineOptions(argc, argv, "Graft's compiler\n");
+  if (!options.listOperators)
+    return failed(compile(options));
+  for (StringRef name : graft::getLegalizableOperators())
+    llvm::outs() << name << '\n';
+  return 0;
+}
