@@ -1,0 +1,8 @@
+"""Graft compiles PyTorch programs through MLIR to CUDA and to the CPU."""
+
+from graft._api import compile, load, trace
+from graft._errors import GraftError
+from graft._graph import Graph
+from graft._program import Program
+
+__all__ = ["GraftError", "Graph", "Program", "compile", "load", "trace"]

@@ -1,0 +1,71 @@
+"""Runs `graft-compile`, as a process of its own."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from graft._errors import GraftError
+from graft._options import Options
+
+
+def find_native(relative: str) -> Path:
+    """Return the path of one of Graft's tools or libraries."""
+    path = Path(__file__).parent / "_native" / relative
+    if not path.exists():
+        raise GraftError(f"{path} is missing: run './dev setup' in Graft's source folder")
+    return path
+
+
+@functools.cache
+def legalizable_operators() -> frozenset[str]:
+    """Return the names of the operators that the compiler takes whole."""
+    command = [str(find_native("bin/graft-compile")), "--list-operators"]
+    return frozenset(subprocess.check_output(command, text=True).split())
+
+
+def _environment() -> dict[str, str]:
+    """Point the compiler to NVIDIA's wheels, if they hold a toolkit."""
+    environment = dict(os.environ)
+    spec = importlib.util.find_spec("nvidia")
+    for folder in (spec and spec.submodule_search_locations) or ():
+        for ptxas in Path(folder).glob("cu*/bin/ptxas"):
+            environment.setdefault("GRAFT_CUDA_TOOLKIT", str(ptxas.parent.parent))
+    return environment
+
+
+def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
+    if status == 1:
+        errors = [line for line in log.splitlines() if re.search(r"\berror: ", line)]
+        return "\n".join(dict.fromkeys(line.replace("error: ", "", 1) for line in errors)) or log
+    with tempfile.NamedTemporaryFile("w", prefix="graft-", suffix=".mlir", delete=False) as file:
+        file.write(ir)
+    return (
+        f"graft-compile ended with status {status}. To repeat that, run\n"
+        f"  {shlex.join([*command, file.name])} >/dev/null\n{log[:2000]}"
+    )
+
+
+def compile_ir(ir: str, options: Options) -> bytes:
+    """Return the bytes of the `.graft` file for imported IR."""
+    command = [
+        str(find_native("bin/graft-compile")),
+        f"--target={options.target}",
+        f"--arch={options.arch or ''}",
+        f"--fallback={options.fallback}",
+        f"--freeze={options.freeze}",
+        "-o=-",
+    ]
+    done = subprocess.run(
+        command, input=ir.encode(), capture_output=True, env=_environment(), check=False
+    )
+    if done.returncode:
+        log = done.stderr.decode(errors="replace")
+        raise GraftError(_explain_failure(command, done.returncode, log, ir))
+    return done.stdout

@@ -1,0 +1,17 @@
+"""A traced model."""
+
+from __future__ import annotations
+
+from graft._export import Capture
+from graft._importer import import_trace
+
+
+class Graph:
+    """What `graft.trace` returns and `graft.compile` takes. `str` of it is the imported MLIR."""
+
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+        self._imported = import_trace(capture.trace)
+
+    def __str__(self) -> str:
+        return self._imported.ir

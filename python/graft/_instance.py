@@ -1,0 +1,269 @@
+"""Calls a program through the runtime, following its calling convention."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from graft import _dtypes, _runtime, _syntax, _torch
+from graft._errors import GraftError, LayoutError, OverlapError
+from graft._executable import Argument, Executable, Result
+from graft._regions import PyTorchDelegate
+
+
+def copy_in_layout(tensor: torch.Tensor, argument: Argument, device: torch.device) -> torch.Tensor:
+    """Return a dense copy whose dimensions lie in the order that the program was traced with."""
+    copy = torch.empty_permuted(tensor.shape, argument.order, dtype=tensor.dtype, device=device)
+    return copy.copy_(tensor.detach())
+
+
+def _copy_with_strides(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Return an aligned copy that has the same gaps and repeats."""
+    span = _torch.get_span(tensor.shape, tensor.stride())
+    memory = tensor.detach().as_strided((span,), (1,)).to(device, copy=True)
+    return memory.as_strided(tensor.shape, tensor.stride())
+
+
+class _Slot:
+    """Keeps the runtime's description of one input up to date."""
+
+    def __init__(self, position: int, argument: Argument, descriptor: _runtime.Tensor) -> None:
+        self.position = position
+        self.argument = argument
+        self.descriptor = descriptor
+        # Whether dynamo's guards have already vouched for all but the address.
+        self.is_fixed = False
+        self._layout: tuple[Any, ...] = ()
+        self._scalar = ctypes.c_int64()
+        descriptor.dtype, descriptor.device = _dtypes.CODES[torch.int64], _runtime.HOST
+
+    def _refuse(self, problem: str) -> GraftError:
+        return GraftError(f"{self.argument.paths[0]} {problem}")
+
+    def fill(self, value: Any) -> None:
+        if self.argument.kind == "scalar":
+            if type(value) is not int or not -(2**63) <= value < 2**63:
+                raise self._refuse(f"is {value!r}, but must be an int of 64 bits")
+            self._scalar.value = value
+            self.descriptor.data = ctypes.addressof(self._scalar)
+            return
+        if not isinstance(value, torch.Tensor):
+            raise self._refuse(f"is of type {type(value).__name__}, but must be a tensor")
+        if value.layout != torch.strided or value.is_nested:
+            raise self._refuse("is sparse or nested, but must be a dense tensor")
+        layout = (value.shape, value.stride(), value.dtype, value.device)
+        if layout != self._layout:
+            self._describe(value)
+            self._layout = layout
+        self.descriptor.data = value.data_ptr()
+
+    def _describe(self, tensor: torch.Tensor) -> None:
+        if tensor.device.type not in ("cpu", "cuda"):
+            raise self._refuse(f"is on the device '{tensor.device}', where Graft cannot read it")
+        descriptor, array = self.descriptor, ctypes.c_int64 * tensor.ndim
+        descriptor.sizes, descriptor.strides = array(*tensor.shape), array(*tensor.stride())
+        descriptor.rank, descriptor.dtype = tensor.ndim, _dtypes.CODES.get(tensor.dtype, -1)
+        descriptor.device = tensor.device.index if tensor.is_cuda else _runtime.HOST
+
+
+class Instance:
+    """A program made ready on a device, for one set of frozen inputs.
+
+    `values` has an entry for each traced argument. If `guarded`, the caller has made sure that
+    each has the traced type and strides.
+    """
+
+    def __init__(
+        self, executable: Executable, values: Sequence[Any], device: torch.device, *, guarded: bool
+    ) -> None:
+        self._executable = executable
+        self._signature = signature = executable.signature
+        self._device = device
+        self._guarded = guarded
+        self._written = signature.get_written()
+        self._turn = threading.Lock()
+        self._delegate = PyTorchDelegate(device, executable.opaque)
+        self._outputs: dict[int, torch.Tensor] = {}
+        self._reported = (ctypes.c_int64 * signature.reported)()
+        inputs = (_runtime.Tensor * executable.num_inputs)()
+        self._call = _runtime.Call(
+            inputs=inputs,
+            num_inputs=len(inputs),
+            allocate_result=_make_allocator(self._outputs, self._delegate, device),
+            reported_sizes=self._reported,
+        )
+        arguments = list(enumerate(signature.arguments))
+        slots = [
+            _Slot(at, each, inputs[each.input]) for at, each in arguments if each.input is not None
+        ]
+        self._slots = [slot for slot in slots if not slot.argument.frozen]
+        self._objects = [(at, each.object) for at, each in arguments if each.object is not None]
+
+        frozen = [slot for slot in slots if slot.argument.frozen]
+        # The runtime reads these for as long as it lives. Detaching survives a `.data` swap.
+        self._frozen = {slot.position: values[slot.position].detach() for slot in frozen}
+        self._originals = list(self._frozen.values())
+        library, self._handle = _runtime.library(), ctypes.c_void_p()
+        self._run = library.graftInstanceRun
+        ordinal = device.index if device.type == "cuda" else 0
+        interface = self._delegate.interface
+        self._invoke(
+            frozen,
+            self._frozen,
+            lambda: library.graftInstanceCreate(
+                executable.handle, ordinal, self._call, interface, 1, self._handle
+            ),
+        )
+        # The delegate's callbacks must outlive the runtime's instance.
+        weakref.finalize(self, _destroy, self._handle, self._delegate).atexit = False
+
+    def _check(self, status: int) -> None:
+        failure, self._delegate.failure = self._delegate.failure, None
+        if failure is not None:
+            raise failure
+        _runtime.check(status)
+
+    def _needs_copy(self, slot: _Slot, tensor: torch.Tensor) -> bool:
+        if tensor.is_conj() or tensor.is_neg():
+            return True
+        if self._executable.target != "cpu" and tensor.data_ptr() % 16:
+            return True
+        if self._guarded:
+            return tensor.device != self._device
+        return not tensor.permute(list(slot.argument.order)).is_contiguous()
+
+    def _copy(self, slot: _Slot, tensor: torch.Tensor) -> torch.Tensor:
+        if self._guarded and not (tensor.is_conj() or tensor.is_neg()):
+            return _copy_with_strides(tensor, self._device)
+        return copy_in_layout(tensor, slot.argument, self._device)
+
+    def _invoke(self, slots: list[_Slot], values: Any, action: Callable[[], int]) -> None:
+        """Run `action` on the values, first replacing any that the kernels cannot read as it is."""
+        call = self._call
+        call.threads = torch.get_num_threads()
+        if self._device.type == "cuda":
+            call.stream = _torch.get_stream(self._device)
+        for slot in slots:
+            value = values[slot.position]
+            if slot.is_fixed:
+                slot.descriptor.data = value.data_ptr()
+                continue
+            slot.fill(value)
+            if slot.argument.kind != "tensor":
+                continue
+            # Dynamo passes a Python float as a tensor on the CPU, whatever the device.
+            if (
+                value.is_conj()
+                or value.is_neg()
+                or (self._guarded and value.device != self._device)
+            ):
+                if value.ndim == len(slot.argument.order):
+                    values[slot.position] = self._copy(slot, value)
+                    slot.fill(values[slot.position])
+            elif self._guarded:
+                layout = (*slot.argument.sizes, *slot.argument.strides)
+                slot.is_fixed = all(isinstance(size, int) for size in layout)
+        try:
+            self._check(action())
+        except LayoutError:
+            for slot in slots:
+                value = values[slot.position]
+                if slot.argument.kind == "tensor" and self._needs_copy(slot, value):
+                    values[slot.position] = self._copy(slot, value)
+                    slot.fill(values[slot.position])
+            self._check(action())
+
+    def _build_result(self, rule: Result, values: Sequence[Any]) -> Any:
+        if rule.kind == "computed":
+            if rule.object is not None:
+                return self._delegate.objects[rule.object]
+            return self._outputs[rule.output or 0]
+        if rule.kind == "size":
+            return self._reported[rule.reported]
+        if rule.kind in ("none", "constant"):
+            return _syntax.read_constant(rule.constant, self._device, self._executable.opaque)
+        if rule.kind == "input":
+            owner = values[rule.position]
+        else:
+            owner = self._build_result(self._signature.results[rule.position], values)
+        if rule.view is None:
+            return owner
+        sizes, strides = (
+            [self._reported[at] for at in rule.view[key]] for key in ("sizes", "strides")
+        )
+        offset = owner.storage_offset() + self._reported[rule.view["offset"]]
+        return owner.as_strided(sizes, strides, offset)
+
+    def run(
+        self, values: Sequence[Any], *, separate: bool = False, seconds: Any = None
+    ) -> list[Any]:
+        """Return the results but for the writes, which happen in place.
+
+        With `separate`, inputs that seem to overlap are known to have no element in common.
+        `seconds` is an array of C doubles to which the time of each step is added.
+        """
+        passed = list(values)
+        with self._turn:
+            self._call.step_seconds = seconds
+            for position, number in self._objects:
+                self._delegate.objects[number] = values[position]
+            try:
+                self._execute(passed, separate=separate)
+                for position in self._written:
+                    if passed[position] is not values[position]:
+                        values[position].detach().copy_(passed[position])
+                # A view is laid out for the traced strides, so is of the copy if those differ.
+                owners = values if self._guarded else _keep_equal_layouts(values, passed)
+                rules = self._signature.results
+                return [self._build_result(each, owners) for each in rules if each.kind != "write"]
+            finally:
+                self._outputs.clear()
+                self._delegate.objects.clear()
+
+    def _execute(self, values: list[Any], *, separate: bool) -> None:
+        try:
+            self._invoke(self._slots, values, lambda: self._run(self._handle, self._call))
+        except OverlapError:
+            if not separate:
+                raise
+            for position in self._written:
+                values[position] = _copy_with_strides(values[position], self._device)
+            self._execute(values, separate=False)
+
+    def check(self) -> None:
+        """Wait for the last call, and raise what went wrong in it."""
+        with self._turn:
+            self._check(_runtime.library().graftInstanceCheck(self._handle))
+
+
+def _keep_equal_layouts(originals: Sequence[Any], passed: list[Any]) -> list[Any]:
+    return [
+        original if original is copy or original.stride() == copy.stride() else copy
+        for original, copy in zip(originals, passed, strict=True)
+    ]
+
+
+def _make_allocator(
+    outputs: dict[int, torch.Tensor], delegate: PyTorchDelegate, device: torch.device
+) -> Any:
+    def allocate(_user: int, position: int, pointer: Any) -> int:
+        try:
+            layout = pointer.contents
+            sizes, strides, dtype = layout.get_layout()
+            outputs[position] = torch.empty_strided(sizes, strides, dtype=dtype, device=device)
+            layout.data = outputs[position].data_ptr()
+        except BaseException as error:
+            delegate.failure = error
+            return _runtime.OUT_OF_MEMORY
+        return _runtime.OK
+
+    return _runtime.AllocateResult(allocate)
+
+
+def _destroy(handle: ctypes.c_void_p, _delegate: PyTorchDelegate) -> None:
+    _runtime.library().graftInstanceDestroy(handle)

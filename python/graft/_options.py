@@ -1,0 +1,59 @@
+"""The options of a compilation."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from graft._errors import GraftError
+
+_TARGETS = ("cpu", "cuda", "cuda-sim")
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """Checked options. `target` and `arch` stay None until the inputs are known."""
+
+    target: str | None = None
+    arch: str | None = None
+    fallback: bool = True
+    freeze: bool = False
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> Options:
+        """Check what a user passed."""
+        known = [field.name for field in dataclasses.fields(cls)] + ["delegates", "quantize"]
+        for name in given:
+            if name not in known:
+                near = difflib.get_close_matches(name, known, n=1)
+                hint = f"did you mean '{near[0]}'?" if near else f"they are {', '.join(known)}"
+                raise GraftError(f"there is no option '{name}'; {hint}")
+        rest = dict(given)
+        for delegate in rest.pop("delegates", None) or ():
+            raise GraftError(f"there is no delegate {delegate!r}")
+        if rest.pop("quantize", None):
+            raise GraftError("'quantize' has no scheme to offer: weights keep their type")
+        options = cls(**rest)
+        if options.target is not None and options.target not in _TARGETS:
+            raise GraftError(f"'target' is {options.target!r}, but must be one of {_TARGETS}")
+        if not isinstance(options.arch, str | None):
+            raise GraftError(f"'arch' is {options.arch!r}, but must be a name such as 'sm_90'")
+        for name in ("fallback", "freeze"):
+            if not isinstance(getattr(options, name), bool):
+                raise GraftError(f"'{name}' is {getattr(options, name)!r}, but must be a bool")
+        return options
+
+    def resolve(self, device: torch.device) -> Options:
+        """Fill in the defaults, for a program traced on `device`."""
+        if self.target is None and device.type not in ("cpu", "cuda", "meta"):
+            raise GraftError(f"Graft has no target for tensors on {device}")
+        target = self.target or ("cuda" if device.type == "cuda" else "cpu")
+        arch = self.arch
+        if arch is None and target == "cuda" and torch.cuda.is_available():
+            gpu = device if device.type == "cuda" else None
+            arch = "sm_{}{}".format(*torch.cuda.get_device_capability(gpu))
+        return dataclasses.replace(self, target=target, arch=arch)

@@ -1,0 +1,321 @@
+"""Every use of PyTorch's private API, so that a new version needs a look at this file alone."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import re
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+from unittest import mock
+
+import sympy
+import torch
+import torch.fx.experimental._config
+from torch import fx, nn
+from torch._prims_common import is_non_overlapping_and_dense_or_false
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.utils import _pytree as pytree
+
+Range = tuple[int | None, int | None]
+Structure = pytree.TreeSpec
+
+_TORCH_FOLDER = torch.__file__.removesuffix("__init__.py")
+
+# Containers.
+
+flatten = pytree.tree_flatten
+flatten_with_path = pytree.tree_flatten_with_path
+dump_structure = pytree.treespec_dumps
+load_structure = pytree.treespec_loads
+
+
+def register_dataclasses(tree: Any) -> None:
+    """Make PyTorch look inside the dataclasses in a tree, as it does inside lists and dicts."""
+    for leaf in pytree.tree_leaves(tree):
+        if dataclasses.is_dataclass(leaf) and not isinstance(leaf, type | nn.Module):
+            kind = type(leaf)
+            if kind not in pytree.SUPPORTED_NODES:
+                name = f"{kind.__module__}.{kind.__qualname__}"
+                torch.export.register_dataclass(kind, serialized_type_name=name)
+            register_dataclasses(leaf)
+
+
+# Symbolic sizes.
+
+
+def get_expr(size: int | torch.SymInt) -> sympy.Expr:
+    """Return a size as an expression."""
+    return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+
+
+def to_range(bounds: Any) -> Range:
+    """Return the ends of a ValueRanges, with None for an open one."""
+    low, high = (
+        int(end) if isinstance(end, sympy.Integer) and abs(end) < 2**63 else None
+        for end in (bounds.lower, bounds.upper)
+    )
+    return low, high
+
+
+def get_range(like: torch.SymInt, expr: sympy.Expr) -> Range:
+    """Return what the trace that `like` belongs to knows of an expression."""
+    return to_range(like.node.shape_env.bound_sympy(expr))
+
+
+def get_hint(like: torch.SymInt, expr: sympy.Expr) -> int | None:
+    """Return the value that an expression had in the example, if it does not depend on data."""
+    value = expr.xreplace(like.node.shape_env.backed_var_to_val)
+    return int(value) if value.is_number else None
+
+
+def get_size_guards(examples: Sequence[Any]) -> list[tuple[sympy.Basic, str]]:
+    """Return what tracing assumed of the inputs' sizes, each with the line that made it."""
+    sizes = [size for each in examples for size in getattr(each, "shape", [each])]
+    like = next((size for size in sizes if isinstance(size, torch.SymInt)), None)
+    if like is None:
+        return []
+    environment = like.node.shape_env
+    guards = [(environment.simplify(guard.expr), guard.sloc) for guard in environment.guards]
+    return [
+        (condition, _describe_source_line(where))
+        for condition, where in guards
+        if condition is not sympy.true
+    ]
+
+
+def _describe_source_line(where: Any) -> str:
+    frame = where.framework_loc
+    if isinstance(frame, str | None):
+        return str(where.maybe_user_loc or frame or "")
+    return f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
+
+
+def is_row_major(tensor: torch.Tensor) -> bool:
+    """Tell whether the strides are exactly those of a new tensor, without adding a guard."""
+    expected: Any = 1
+    for size, stride in zip(reversed(tensor.shape), reversed(tensor.stride()), strict=True):
+        # A size that may be zero enters a stride as max(1, size).
+        plain = get_expr(stride).replace(
+            lambda part: type(part).__name__ == "Max" and len(part.args) == 2 and 1 in part.args,
+            lambda part: part.args[0] * part.args[1],
+        )
+        if sympy.expand(plain - get_expr(expected)) != 0 and not statically_known_true(
+            stride == expected
+        ):
+            return False
+        expected = expected * size
+    return True
+
+
+def is_dense(tensor: torch.Tensor) -> bool:
+    """Tell whether a tensor surely fills its memory, in any order of dimensions."""
+    return is_row_major(tensor) or bool(is_non_overlapping_and_dense_or_false(tensor))
+
+
+# Operators.
+
+
+def get_schema(target: Any) -> Any:
+    """Return the schema of an operator's overload, or None for any other callable."""
+    return target._schema if isinstance(target, torch._ops.OpOverload) else None
+
+
+def has_plain_default(argument: Any) -> bool:
+    """Tell whether an argument's default can be passed back; that of an enumeration cannot."""
+    return argument.default_value is not None and not re.search(
+        "ScalarType|Layout|MemoryFormat", str(argument.real_type)
+    )
+
+
+def has_effect(node: fx.Node) -> bool:
+    """Tell whether a node must run, and in its turn, even if its results are not used."""
+    if isinstance(node.target, torch._ops.HigherOrderOperator):
+        return True
+    return node.is_impure() or torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+
+
+def find_operator(name: str) -> Callable[..., Any]:
+    """Return the overload with a name such as `aten.add.Tensor`."""
+    namespace, packet, overload = name.split(".")
+    found: Callable[..., Any] = getattr(getattr(getattr(torch.ops, namespace), packet), overload)
+    return found
+
+
+def get_decompositions(kept: frozenset[str], *, for_export: bool) -> Any:
+    """Return the table that takes a graph to core ATen, but for the operators in `kept`."""
+    from torch._decomp import core_aten_decompositions
+
+    table = torch.export.default_decompositions() if for_export else core_aten_decompositions()
+    for name in kept:
+        with contextlib.suppress(AttributeError):
+            if find_operator(name) in table:
+                del table[find_operator(name)]
+    return table
+
+
+def _keep_model_frames(_tracer: Any, frames: traceback.StackSummary) -> traceback.StackSummary:
+    first = next((at for at, frame in enumerate(frames) if frame.name == "forward"), len(frames))
+    own = [frame for frame in frames[first:] if not frame.filename.startswith(_TORCH_FOLDER)]
+    return traceback.StackSummary.from_list(own)
+
+
+@contextlib.contextmanager
+def exporting() -> Iterator[None]:
+    """Keep export from assuming that a dynamic size is at least two, and from losing lines.
+
+    Left alone, it records only the frames of functions that are named `forward`.
+    """
+    patch = torch.fx.experimental._config.patch  # type: ignore[attr-defined]
+    frames = mock.patch.object(fx.proxy.TracerBase, "_filter_traceback_frames", _keep_model_frames)
+    with patch(backed_size_oblivious=True), frames, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec", FutureWarning)
+        yield
+
+
+# Memory.
+
+
+def get_storage_id(tensor: torch.Tensor) -> int:
+    """Return a number that is equal for tensors, real or fake, which share their storage."""
+    return int(tensor.untyped_storage()._cdata)
+
+
+def get_version(tensor: torch.Tensor) -> int:
+    """Return a number that in-place writes raise, where PyTorch counts them."""
+    return 0 if tensor.is_inference() else tensor._version
+
+
+def get_span(sizes: Sequence[int], strides: Sequence[int]) -> int:
+    """Return the elements from a tensor's first to its last."""
+    if 0 in sizes:
+        return 0
+    return 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+
+
+def wrap_memory(
+    address: int | None,
+    layout: tuple[list[int], list[int], torch.dtype],
+    device: torch.device,
+) -> torch.Tensor:
+    """Return a tensor over memory that somebody else owns."""
+    sizes, strides, dtype = layout
+    span = get_span(sizes, strides)
+    if not span or not address:
+        return torch.empty_strided(sizes, strides, dtype=dtype, device=device)
+    storage = torch._C._construct_storage_from_data_pointer(address, device, span * dtype.itemsize)
+    return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, sizes, strides)
+
+
+def get_stream(device: torch.device) -> int:
+    """Return the handle of PyTorch's current CUDA stream."""
+    return int(torch._C._cuda_getCurrentRawStream(device.index))
+
+
+@contextlib.contextmanager
+def running_as_traced() -> Iterator[None]:
+    """Run operators with no autograd and no autocast, which the trace has already applied."""
+    with torch.no_grad(), torch._C._DisableAutocast():
+        yield
+
+
+# torch.compile.
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """What dynamo knows of the frame that it compiles. It lasts only for the backend's call."""
+
+    # The locals as "L" and the globals as "G".
+    scopes: dict[str, dict[str, Any]]
+    # For each placeholder, a Python expression over the scopes, and whether it is marked static.
+    inputs: list[tuple[str, bool]]
+    # For each name in an `nn_module_stack`, such an expression.
+    modules: dict[str, str]
+
+
+def _get_source_name(source: Any) -> str:
+    return str(source.name() if callable(source.name) else source.name)
+
+
+def inspect_frame(module: fx.GraphModule) -> Frame:
+    """Return the sources of a graph that dynamo is handing over."""
+    from torch._dynamo.symbolic_convert import InstructionTranslator
+
+    inputs = []
+    for node in module.graph.find_nodes(op="placeholder"):
+        source = getattr(node.meta.get("grapharg"), "source", None)
+        static = node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type")
+        inputs.append((_get_source_name(source) if source else node.name, bool(static)))
+    try:
+        output = InstructionTranslator.current_tx().output
+    except AttributeError:
+        return Frame({}, inputs, {})
+    # A stack holds names that have lost their quotes, so find the sources that they came from.
+    names = set()
+    for guard in output.guards:
+        source = guard.originating_source
+        while source is not None:
+            with contextlib.suppress(NotImplementedError):
+                names.add(_get_source_name(source))
+            source = getattr(source, "base", None)
+    member = re.compile(r"\._(?:modules|parameters|buffers)\[(['\"])([^'\"\]]+)\1\]")
+    modules = {member.sub(r".\2", name): name for name in sorted(names)}
+    return Frame({"L": output.local_scope, "G": output.global_scope}, inputs, modules)
+
+
+def is_persistent(owner: nn.Module, name: str) -> bool:
+    """Tell whether a buffer is in the state dict."""
+    return name not in owner._non_persistent_buffers_set
+
+
+def get_original_position(placeholder: fx.Node) -> int | None:
+    """Return which of dynamo's inputs a placeholder of AOTAutograd's graph is, if just one."""
+    described = placeholder.meta.get("desc")
+    position: int | None = getattr(described, "idx", None)
+    return position if type(described).__name__ == "PlainAOTInput" else None
+
+
+def writes_inputs_outside_graph() -> bool:
+    """Tell, while AOTAutograd calls a compiler, whether it will itself copy results back."""
+    context = torch._guards.TracingContext.try_get()
+    metadata = context and context.fw_metadata
+    return bool(metadata and metadata.mutated_inp_runtime_indices)
+
+
+def run_aot_autograd(
+    module: fx.GraphModule,
+    examples: Sequence[Any],
+    compile_forward: Callable[..., Any],
+    compile_backward: Callable[..., Any],
+    decompositions: Any,
+) -> Callable[..., Any]:
+    """Functionalize and differentiate a graph of dynamo's. The compilers give boxed functions."""
+    from torch._dynamo.backends.common import aot_autograd
+
+    def boxing(compiler: Callable[..., Any]) -> Callable[..., Any]:
+        def compile_boxed(graph: fx.GraphModule, inputs: Any) -> Any:
+            compiled = compiler(graph)
+            compiled._boxed_call = True
+            return compiled
+
+        return compile_boxed
+
+    backend = aot_autograd(
+        fw_compiler=boxing(compile_forward),
+        bw_compiler=boxing(compile_backward),
+        decompositions=decompositions,
+        keep_inference_input_mutations=True,
+    )
+    return backend(module, examples)
+
+
+@contextlib.contextmanager
+def outside_fake_mode() -> Iterator[None]:
+    """Let real tensors be used while a trace is under way."""
+    from torch.utils._python_dispatch import _disable_current_modes
+
+    with _disable_current_modes():  # type: ignore[no-untyped-call]
+        yield

@@ -1,0 +1,97 @@
+"""Runs the formatters' checks, clang-tidy, ruff and mypy.
+
+clang-tidy is slow, so a file that has passed is not checked again until it, a header of this
+project that it includes, or the configuration changes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+CACHE = Path(os.environ.get("GRAFT_CACHE", BUILD))
+SOURCE_FOLDERS = ("include", "lib", "test", "tools")
+
+
+def find_tool(name: str) -> str:
+    """Return LLVM 22's version of a tool, or else whichever is installed."""
+    found = shutil.which(f"{name}-22") or shutil.which(name)
+    return found or sys.exit(f"lint: install {name} from LLVM 22")
+
+
+def find_includes(source: Path, found: set[Path]) -> set[Path]:
+    """Add a file to `found`, with the headers of this project that it reaches."""
+    found.add(source)
+    for name in re.findall(r'^#include "(.+)"', source.read_text(), re.MULTILINE):
+        for folder in (source.parent, ROOT / "include", BUILD / "include"):
+            header = (folder / name).resolve()
+            if header.is_file() and header not in found:
+                find_includes(header, found)
+    return found
+
+
+def tidy(entry: dict[str, str], version: bytes) -> bool:
+    """Check one entry of the compilation database, unless it is known to pass."""
+    source = Path(entry["file"])
+    digest = hashlib.sha256(version + entry["command"].replace(str(ROOT), "").encode())
+    for path in sorted(find_includes(source, {ROOT / ".clang-tidy"})):
+        digest.update(path.read_bytes().replace(bytes(ROOT), b""))
+    passed = CACHE / "tidy" / digest.hexdigest()
+    if passed.exists():
+        return True
+    command = [find_tool("clang-tidy"), "--quiet", "-p", str(BUILD), str(source)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        print(done.stdout or done.stderr, flush=True)
+        return False
+    passed.parent.mkdir(parents=True, exist_ok=True)
+    passed.touch()
+    return True
+
+
+def tidy_all() -> bool:
+    """Check every source of this project that the build compiles."""
+    version = subprocess.check_output([find_tool("clang-tidy"), "--version"])
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    own = [entry for entry in entries if not Path(entry["file"]).is_relative_to(BUILD)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return all(list(pool.map(lambda entry: tidy(entry, version), own)))
+
+
+def main() -> int:
+    """Run every check, and return the exit status."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fix", action="store_true", help="format the files first")
+    fix = parser.parse_args().fix
+    sources = [
+        str(path)
+        for folder in SOURCE_FOLDERS
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".c", ".cpp", ".h")
+    ]
+    module = [sys.executable, "-m"]
+    commands = {
+        "clang-format": [find_tool("clang-format"), "-i" if fix else "-n", "-Werror", *sources],
+        "ruff format": [*module, "ruff", "format", "--quiet", *([] if fix else ["--check"])],
+        "ruff check": [*module, "ruff", "check", "--quiet", *(["--fix"] if fix else [])],
+        "mypy": [*module, "mypy", "--cache-dir", str(CACHE / "mypy")],
+    }
+    failed = [name for name, command in commands.items() if subprocess.call(command, cwd=ROOT)]
+    if not tidy_all():
+        failed.append("clang-tidy")
+    print(f"lint: {', '.join(failed)} failed" if failed else "lint: every check passed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,59 @@
+"""Reference models compile whole and match eager."""
+
+import pytest
+import torch
+from agreement import on, relative_error
+from torch.export import Dim
+from zoo import ZOO
+
+import graft
+
+TOLERANCE = 1e-4
+
+
+def assert_matches(actual, expected):
+    assert type(actual) is type(expected)
+    for name, tensor in expected.items():
+        assert relative_error(actual[name], tensor) < TOLERANCE, name
+
+
+def sentences(batch, length):
+    mask = torch.ones(batch, length, dtype=torch.long)
+    mask[-1, length - length // 3 :] = 0
+    return {"input_ids": torch.randint(30522, (batch, length)), "attention_mask": mask}
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    model = ZOO["minilm"]().model
+    sizes = {0: Dim("batch", min=1, max=64), 1: Dim("length", min=2, max=512)}
+    shapes = {"input_ids": sizes, "attention_mask": sizes}
+    return model, graft.trace(model, (), sentences(2, 16), dynamic_shapes=shapes)
+
+
+def test_minilm_at_many_sizes_from_one_compilation(minilm, target):
+    model, graph = minilm
+    program = graft.compile(graph, target=target, fallback=False)
+    sizes = [(1, 128), (3, 7), (1, 2), (8, 65), (2, 301), (1, 512)]
+    for batch, length in [(2, 7)] if target == "cuda-sim" else sizes:
+        inputs = sentences(batch, length)
+        assert_matches(program(**on(target, inputs)), model(**inputs))
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_minilm_assembles_for_a_gpu(minilm, arch, tmp_path):
+    graft.compile(minilm[1], target="cuda", arch=arch, fallback=False).save(tmp_path / "m.graft")
+    saved = (tmp_path / "m.graft").read_bytes()
+    assert f".target {arch}".encode() in saved
+    assert b"shfl.sync.bfly" in saved
+    assert b"\x7fELF" in saved
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_bert_under_torch_compile(target, freeze):
+    model, args, kwargs = ZOO["minilm"](tiny=True, batch=2, seq=24)
+    expected = model(*args, **kwargs)
+    options = {"target": target, "fallback": False, "freeze": freeze}
+    model = model.cuda() if target == "cuda" else model
+    compiled = torch.compile(model, backend="graft", options=options, fullgraph=True)
+    assert_matches(compiled(*on(target, args), **on(target, kwargs)), expected)
