@@ -1,0 +1,207 @@
+// RUN: graft-opt %s --split-input-file --verify-diagnostics
+
+// A reduction is associative.
+func.func @f(%x: tensor<4xf32>) {
+  // expected-error @below {{cannot reduce with 'sub'}}
+  %0 = graft.reduce sub %x [0] : tensor<4xf32> -> tensor<f32>
+  return
+}
+
+// -----
+
+// Reduced dimensions exist.
+func.func @f(%x: tensor<4xf32>) {
+  // expected-error @below {{has no dimension 1 in a tensor of rank 1}}
+  %0 = graft.reduce add %x [1] : tensor<4xf32> -> tensor<f32>
+  return
+}
+
+// -----
+
+// Reduced dimensions are sorted.
+func.func @f(%x: tensor<2x4xf32>) {
+  // expected-error @below {{expects dimensions in rising order}}
+  %0 = graft.reduce add %x [1, 0] : tensor<2x4xf32> -> tensor<f32>
+  return
+}
+
+// -----
+
+// Reduced dimensions are removed.
+func.func @f(%x: tensor<2x4xf32>) {
+  // expected-error @below {{expects a result of type 'tensor<2xf32>'}}
+  %0 = graft.reduce add %x [1] : tensor<2x4xf32> -> tensor<2x1xf32>
+  return
+}
+
+// -----
+
+// A product takes matrices.
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<3xf32>) {
+  // expected-error @below {{expects operands of rank 2 or more}}
+  %0 = graft.matmul %a, %b : (tensor<2x3xf32>, tensor<3xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+// The inner sizes of a product agree.
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<5x4xf32>) {
+  // expected-error @below {{expects a right operand of type 'tensor<3x4xf32>'}}
+  %0 = graft.matmul %a, %b : (tensor<2x3xf32>, tensor<5x4xf32>) -> tensor<2x4xf32>
+  return
+}
+
+// -----
+
+// A product has the outer sizes.
+func.func @f(%a: tensor<2x3xf32>, %b: tensor<3x4xf32>) {
+  // expected-error @below {{expects a result of type 'tensor<2x4xf32>'}}
+  %0 = graft.matmul %a, %b : (tensor<2x3xf32>, tensor<3x4xf32>) -> tensor<4x2xf32>
+  return
+}
+
+// -----
+
+// A linear layer takes at least a vector.
+func.func @f(%x: tensor<f32>, %w: tensor<4x1xf32>) {
+  // expected-error @below {{expects an input of rank 1 or more}}
+  %0 = graft.linear %x, %w : (tensor<f32>, tensor<4x1xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+// Its weight is a matrix.
+func.func @f(%x: tensor<3xf32>, %w: tensor<3xf32>) {
+  // expected-error @below {{expects a weight of rank 2 or more}}
+  %0 = graft.linear %x, %w : (tensor<3xf32>, tensor<3xf32>) -> tensor<3xf32>
+  return
+}
+
+// -----
+
+// Its weight has a row for each output.
+func.func @f(%x: tensor<3xf32>, %w: tensor<3x4xf32>) {
+  // expected-error @below {{expects a weight of type 'tensor<3x3xf32>'}}
+  %0 = graft.linear %x, %w : (tensor<3xf32>, tensor<3x4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+// Its bias has an element for each output.
+func.func @f(%x: tensor<3xf32>, %w: tensor<4x3xf32>) {
+  // expected-error @below {{expects a bias of type 'tensor<4xf32>'}}
+  %0 = graft.linear %x, %w, %x
+      : (tensor<3xf32>, tensor<4x3xf32>, tensor<3xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+// Its result has an element for each output.
+func.func @f(%x: tensor<3xf32>, %w: tensor<4x3xf32>) {
+  // expected-error @below {{expects a result of type 'tensor<4xf32>'}}
+  %0 = graft.linear %x, %w : (tensor<3xf32>, tensor<4x3xf32>) -> tensor<3xf32>
+  return
+}
+
+// -----
+
+// Softmax runs along a dimension.
+func.func @f(%x: tensor<2x4xf32>) {
+  // expected-error @below {{has no dimension 2 in a tensor of rank 2}}
+  %0 = graft.softmax %x dim 2 : tensor<2x4xf32>
+  return
+}
+
+// -----
+
+// A norm needs a row.
+func.func @f(%x: tensor<f32>) {
+  // expected-error @below {{expects an input of rank 1 or more}}
+  %0 = graft.layer_norm %x, %x, %x {epsilon = 0.1}
+      : (tensor<f32>, tensor<f32>, tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// A norm's weight is as long as a row.
+func.func @f(%x: tensor<4xf32>, %w: tensor<2xf32>) {
+  // expected-error @below {{expects a weight of type 'tensor<4xf32>'}}
+  %0 = graft.layer_norm %x, %w, %x {epsilon = 0.1}
+      : (tensor<4xf32>, tensor<2xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+// So is its bias.
+func.func @f(%x: tensor<4xf32>, %b: tensor<2xf32>) {
+  // expected-error @below {{expects a bias of type 'tensor<4xf32>'}}
+  %0 = graft.layer_norm %x, %x, %b {epsilon = 0.1}
+      : (tensor<4xf32>, tensor<4xf32>, tensor<2xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+// Attention takes matrices.
+func.func @f(%q: tensor<4xf32>) {
+  // expected-error @below {{expects operands of rank 2 or more}}
+  %0 = graft.attention %q, %q, %q {scale = 0.5}
+      : (tensor<4xf32>, tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+// Keys are as deep as queries.
+func.func @f(%q: tensor<3x4xf32>, %k: tensor<5x2xf32>) {
+  // expected-error @below {{expects a key of type 'tensor<5x4xf32>'}}
+  %0 = graft.attention %q, %k, %k {scale = 0.5}
+      : (tensor<3x4xf32>, tensor<5x2xf32>, tensor<5x2xf32>) -> tensor<3x2xf32>
+  return
+}
+
+// -----
+
+// There is a value for each key.
+func.func @f(%q: tensor<3x4xf32>, %k: tensor<5x4xf32>) {
+  // expected-error @below {{expects a value of type 'tensor<5x4xf32>'}}
+  %0 = graft.attention %q, %k, %q {scale = 0.5}
+      : (tensor<3x4xf32>, tensor<5x4xf32>, tensor<3x4xf32>) -> tensor<3x4xf32>
+  return
+}
+
+// -----
+
+// A mask is not broadcast.
+func.func @f(%q: tensor<3x4xf32>, %m: tensor<1x3xi1>) {
+  // expected-error @below {{expects a mask of type 'tensor<3x3xi1>'}}
+  %0 = graft.attention %q, %q, %q, %m {scale = 0.5}
+      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>, tensor<1x3xi1>) -> tensor<3x4xf32>
+  return
+}
+
+// -----
+
+// An added mask has the queries' element type.
+func.func @f(%q: tensor<3x4xf32>, %m: tensor<3x3xi64>) {
+  // expected-error @below {{expects a mask of type 'tensor<3x3xf32>'}}
+  %0 = graft.attention %q, %q, %q, %m {scale = 0.5}
+      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x3xi64>) -> tensor<3x4xf32>
+  return
+}
+
+// -----
+
+// There is a result for each query.
+func.func @f(%q: tensor<3x4xf32>, %k: tensor<5x4xf32>) {
+  // expected-error @below {{expects a result of type 'tensor<3x4xf32>'}}
+  %0 = graft.attention %q, %k, %k {scale = 0.5}
+      : (tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x4xf32>) -> tensor<5x4xf32>
+  return
+}

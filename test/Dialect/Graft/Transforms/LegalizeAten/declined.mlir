@@ -1,0 +1,102 @@
+// RUN: graft-opt %s --graft-legalize-aten | FileCheck %s
+
+// An unknown operator stays.
+// CHECK-LABEL: @unknown(
+func.func @unknown(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // CHECK: graft.declined = "Graft has no rule for it"
+  %0 = graft.aten "custom.op.default"(self = %x) : (tensor<4xf32>) -> tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+
+// A claimed operator stays, and needs no reason.
+// CHECK-LABEL: @claimed(
+// CHECK-SAME: %[[X:[^:]+]]:
+func.func @claimed(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // CHECK: graft.aten "aten.exp.default"(self = %[[X]]) {graft.claim = "mine"}
+  %0 = graft.aten "aten.exp.default"(self = %x) {graft.claim = "mine"}
+      : (tensor<4xf32>) -> tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+
+// Kernels have no complex numbers.
+// CHECK-LABEL: @complex(
+func.func @complex(%x: tensor<4xcomplex<f32>>) -> tensor<4xcomplex<f32>> {
+  // CHECK: graft.declined = "it works on elements of type complex<f32>"
+  %0 = graft.aten "aten.neg.default"(self = %x)
+      : (tensor<4xcomplex<f32>>) -> tensor<4xcomplex<f32>>
+  return %0 : tensor<4xcomplex<f32>>
+}
+
+// Only PyTorch can read an object.
+// CHECK-LABEL: @object(
+func.func @object(%x: tensor<4xf32>, %item: !graft.object) -> tensor<4xf32> {
+  // CHECK: graft.declined = "it works on a Python value that is known only at run time"
+  %0 = graft.aten "aten.mul.Tensor"(self = %x, other = %item)
+      : (tensor<4xf32>, !graft.object) -> tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+
+// Only a delegate can give a symbol its value.
+// CHECK-LABEL: @data_dependent(
+func.func @data_dependent(%x: tensor<4xf32>, %mask: tensor<4xi1>)
+    -> tensor<?xf32, #graft.sizes<s0>>
+    attributes {graft.symbols = [#graft.symbol<min = 1>]} {
+  // CHECK: graft.declined = "the size of its result depends on data"
+  %0 = graft.aten "aten.index.Tensor"(self = %x, indices = [%mask])
+      : (tensor<4xf32>, tensor<4xi1>) -> tensor<?xf32, #graft.sizes<s0>>
+  return %0 : tensor<?xf32, #graft.sizes<s0>>
+}
+
+// A rule may decline some forms of its operator.
+// CHECK-LABEL: @accumulate(
+func.func @accumulate(%x: tensor<4xf32>, %i: tensor<4xi64>) -> tensor<4xf32> {
+  // CHECK: graft.declined = "it accumulates"
+  %0 = graft.aten "aten.index_put.default"(self = %x, indices = [%i], values = %x, accumulate = true)
+      : (tensor<4xf32>, tensor<4xi64>, tensor<4xf32>) -> tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+
+// A rule that declines late leaves none of its ops behind.
+// CHECK-LABEL: @mask(
+func.func @mask(%x: tensor<4xf32>, %mask: tensor<4xi1>, %v: tensor<f32>) -> tensor<4xf32> {
+  // CHECK-NEXT: graft.aten {{.*}}graft.declined = "it indexes with a mask"
+  // CHECK-NEXT: return
+  %0 = graft.aten "aten.index_put.default"(self = %x, indices = [%mask], values = %v)
+      : (tensor<4xf32>, tensor<4xi1>, tensor<f32>) -> tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+
+// A malformed argument is named.
+// CHECK-LABEL: @bad_dimension(
+func.func @bad_dimension(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // CHECK: graft.declined = "'dim' is not a dimension of the tensor"
+  %0 = graft.aten "aten._softmax.default"(self = %x, dim = 3)
+      : (tensor<4xf32>) -> tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+
+// A replacement must have the traced type.
+// CHECK-LABEL: @other_type(
+func.func @other_type(%x: tensor<4xf32>) -> tensor<5xf32> {
+  // CHECK: graft.declined = "it gives tensor<4xf32>, not tensor<5xf32>"
+  %0 = graft.aten "aten.exp.default"(self = %x) : (tensor<4xf32>) -> tensor<5xf32>
+  return %0 : tensor<5xf32>
+}
+
+// A replacement must verify.
+// CHECK-LABEL: @invalid(
+func.func @invalid(%x: tensor<4xf32>) -> tensor<5xf32> {
+  // CHECK: graft.declined = "{{.*}}cannot turn 4 elements into 5"
+  %0 = graft.aten "aten.view.default"(self = %x, size = [5])
+      : (tensor<4xf32>) -> tensor<5xf32>
+  return %0 : tensor<5xf32>
+}
+
+// A replacement must give every result that is used.
+// CHECK-LABEL: @used_result(
+func.func @used_result(%q: tensor<3x4xf32>) -> tensor<3xf32> {
+  // CHECK: graft.declined = "its result 1 is used"
+  %0, %1 = graft.aten "aten._scaled_dot_product_flash_attention_for_cpu.default"(query = %q, key = %q, value = %q)
+      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>) -> (tensor<3x4xf32>, tensor<3xf32>)
+  return %1 : tensor<3xf32>
+}

@@ -1,0 +1,19 @@
+// RUN: graft-opt %s --graft-legalize-aten=fallback=false --split-input-file --verify-diagnostics
+
+// Without fallback, every declined operator is reported.
+func.func @f(%x: tensor<4xf32>) -> tensor<3xf32> {
+  // expected-error @below {{cannot compile 'aten.i0.default': Graft has no rule for it}}
+  %0 = graft.aten "aten.i0.default"(self = %x) : (tensor<4xf32>) -> tensor<4xf32>
+  // expected-error @below {{cannot compile 'aten.constant_pad_nd.default': 'pad' may be negative}}
+  %1 = graft.aten "aten.constant_pad_nd.default"(self = %0, pad = [-1, 0], value = 0)
+      : (tensor<4xf32>) -> tensor<3xf32>
+  return %1 : tensor<3xf32>
+}
+
+// -----
+
+// A function that uses symbols declares them.
+// expected-error @below {{the symbol s0 is not declared in 'graft.symbols'}}
+func.func @f(%x: tensor<?xf32, #graft.sizes<s0>>) {
+  return
+}

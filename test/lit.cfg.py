@@ -1,0 +1,26 @@
+"""Configures lit, which supplies `config`. Run it on build/test."""
+
+# ruff: noqa: F821
+
+import os
+import platform
+from pathlib import Path
+
+import lit.formats
+
+config.name = "Graft"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["python", "reference", "benchmarks"]
+config.test_source_root = str(Path(__file__).parent)
+
+config.environment["PATH"] = os.pathsep.join(
+    [config.graft_tools_dir, config.llvm_tools_dir, os.environ.get("PATH", os.defpath)]
+)
+for name in ("CUDA_HOME", "CUDA_PATH", "GRAFT_CUDA_TOOLKIT"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
+
+# The CPU back end compiles only for the kind of processor that it runs on.
+if platform.machine().lower() in ("x86_64", "amd64"):
+    config.available_features.add("x86")
