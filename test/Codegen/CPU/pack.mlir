@@ -1,0 +1,79 @@
+// REQUIRES: x86
+// RUN: graft-opt %s --graft-pack-for-cpu=arch=x86-64-v4 | FileCheck %s --check-prefixes=CHECK,AVX512
+// RUN: graft-opt %s --graft-pack-for-cpu=arch=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,AVX2
+
+// A frozen weight is stored in panels, whose width follows the processor's vectors.
+// CHECK-LABEL: @frozen(
+// CHECK-SAME: %[[X:[^:]+]]:
+func.func @frozen(%x: tensor<32x40xf32>, %w: tensor<40x768xf32> {graft.frozen})
+    -> tensor<32x768xf32> {
+  // AVX512: graft.materialize {{.*}} : tensor<{{[0-9]+}}x40x{{32|48|64}}xf32>
+  // AVX2: graft.materialize {{.*}} : tensor<{{[0-9]+}}x40x{{16|24}}xf32>
+  // CHECK: %[[PACKED:[a-z0-9_]+]] = graft.reshape {{.*}} -> tensor<40x768xf32>
+  // CHECK: graft.matmul %[[X]], %[[PACKED]]
+  %0 = graft.matmul %x, %w : (tensor<32x40xf32>, tensor<40x768xf32>) -> tensor<32x768xf32>
+  return %0 : tensor<32x768xf32>
+}
+
+// The last panel is padded with zeros, which the product does not see.
+// CHECK-LABEL: @ragged(
+// CHECK-SAME: %[[X:[^:]+]]:{{[^%]*}}%[[W:[^:]+]]:
+func.func @ragged(%x: tensor<32x40xf32>, %w: tensor<40x101xf32> {graft.frozen})
+    -> tensor<32x101xf32> {
+  // CHECK: %[[ZEROS:[a-z0-9_]+]] = graft.full 0.000000e+00
+  // CHECK: graft.concat %[[W]], %[[ZEROS]] dim 1
+  // CHECK: graft.materialize
+  // CHECK: %[[PACKED:[a-z0-9_]+]] = graft.slice {{.*}} -> tensor<40x101xf32>
+  // CHECK: graft.matmul %[[X]], %[[PACKED]]
+  %0 = graft.matmul %x, %w : (tensor<32x40xf32>, tensor<40x101xf32>) -> tensor<32x101xf32>
+  return %0 : tensor<32x101xf32>
+}
+
+// Half weights stay small.
+// CHECK-LABEL: @half(
+// CHECK-SAME: %[[X:[^:]+]]:
+func.func @half(%x: tensor<32x40xf32>, %w: tensor<40x768xbf16> {graft.frozen})
+    -> tensor<32x768xf32> {
+  // CHECK: graft.materialize {{.*}}xbf16>
+  // CHECK: %[[WIDE:[a-z0-9_]+]] = graft.cast
+  // CHECK: graft.matmul %[[X]], %[[WIDE]]
+  %0 = graft.cast %w : tensor<40x768xbf16> -> tensor<40x768xf32>
+  %1 = graft.matmul %x, %0 : (tensor<32x40xf32>, tensor<40x768xf32>) -> tensor<32x768xf32>
+  return %1 : tensor<32x768xf32>
+}
+
+// An operand that varies is read in place if its rows are contiguous.
+// CHECK-LABEL: @varying(
+// CHECK-SAME: %[[X:[^:]+]]:{{[^%]*}}%[[Y:[^:]+]]:
+func.func @varying(%x: tensor<32x40xf32>, %y: tensor<40x64xf32>) -> tensor<32x64xf32> {
+  // CHECK-NEXT: graft.matmul %[[X]], %[[Y]]
+  %0 = graft.matmul %x, %y : (tensor<32x40xf32>, tensor<40x64xf32>) -> tensor<32x64xf32>
+  return %0 : tensor<32x64xf32>
+}
+
+// Otherwise it is packed on each call.
+// CHECK-LABEL: @varying_transposed(
+// CHECK-SAME: %[[X:[^:]+]]:
+func.func @varying_transposed(%x: tensor<32x40xf32>, %y: tensor<64x40xf32>)
+    -> tensor<32x64xf32> {
+  // CHECK: graft.materialize
+  // CHECK: graft.matmul %[[X]],
+  %0 = graft.permute %y [1, 0] : tensor<64x40xf32> -> tensor<40x64xf32>
+  %1 = graft.matmul %x, %0 : (tensor<32x40xf32>, tensor<40x64xf32>) -> tensor<32x64xf32>
+  return %1 : tensor<32x64xf32>
+}
+
+// A mask is stored with its queries innermost, once for all heads.
+// CHECK-LABEL: @mask(
+// CHECK-SAME: %[[Q:[^:]+]]:{{[^%]*}}%[[K:[^:]+]]:{{[^%]*}}%[[M:[^:]+]]:
+func.func @mask(%q: tensor<2x3x4xf32>, %k: tensor<2x5x4xf32>, %m: tensor<3x5xi1>)
+    -> tensor<2x3x4xf32> {
+  // CHECK: %[[TURNED:[a-z0-9_]+]] = graft.permute %[[M]] [1, 0]
+  // CHECK: graft.materialize %[[TURNED]] : tensor<5x3xi1>
+  // CHECK: %[[MASK:[a-z0-9_]+]] = graft.broadcast
+  // CHECK: graft.attention %[[Q]], %[[K]], %[[K]], %[[MASK]]
+  %0 = graft.broadcast %m : tensor<3x5xi1> -> tensor<2x3x5xi1>
+  %1 = graft.attention %q, %k, %k, %0 {scale = 0.5}
+      : (tensor<2x3x4xf32>, tensor<2x5x4xf32>, tensor<2x5x4xf32>, tensor<2x3x5xi1>) -> tensor<2x3x4xf32>
+  return %1 : tensor<2x3x4xf32>
+}
