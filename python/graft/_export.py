@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -278,13 +279,26 @@ def capture_model(
     for at, leaf in flat.fixed.items():
         if isinstance(leaf, nn.Module):
             roots.append(_Root(f"leaf{at}", paths[at], leaf, at))
-    with _torch.exporting():
-        try:
-            exported = _export(flat, [leaves[at] for at in traced], [shapes[at] for at in traced])
-            exported = _decompose(exported)
-        except Exception as error:
-            raise GraftError(f"cannot trace the model: {type(error).__name__}: {error}") from error
-        return _describe(exported, roots, positional, named)
+    example = [leaves[at] for at in traced], [shapes[at] for at in traced]
+    for small_sizes in (True, False):
+        with _torch.exporting(small_sizes=small_sizes):
+            try:
+                exported = _decompose(_export(flat, *example))
+            except Exception as error:
+                if small_sizes and _torch.is_constraint_violation(error):
+                    continue
+                problem = f"{type(error).__name__}: {error}"
+                raise GraftError(f"cannot trace the model: {problem}") from error
+            capture = _describe(exported, roots, positional, named)
+            break
+    if not small_sizes:
+        warnings.warn(
+            "the trace does not hold for dynamic sizes below 2, so calls with those are refused",
+            stacklevel=3,
+        )
+        for size, (low, high) in capture.trace.ranges.items():
+            capture.trace.ranges[size] = max(low or 0, 2), high
+    return capture
 
 
 def capture_exported(exported: ExportedProgram) -> Capture:
@@ -295,5 +309,5 @@ def capture_exported(exported: ExportedProgram) -> Capture:
     positional = list((signature and signature.forward_arg_names) or ())[: len(args)]
     named = _calls.name_arguments(positional, args, kwargs)
     root = _Root("", Path("model" if "model" not in named else "self"), None)
-    with _torch.exporting():
+    with _torch.exporting(small_sizes=True):
         return _describe(_decompose(exported), [root], positional, named)

@@ -163,16 +163,21 @@ def _keep_model_frames(_tracer: Any, frames: traceback.StackSummary) -> tracebac
 
 
 @contextlib.contextmanager
-def exporting() -> Iterator[None]:
-    """Keep export from assuming that a dynamic size is at least two, and from losing lines.
+def exporting(*, small_sizes: bool) -> Iterator[None]:
+    """Set export up. Left alone, it records only the lines of functions named `forward`.
 
-    Left alone, it records only the frames of functions that are named `forward`.
+    Without `small_sizes` it silently assumes that each dynamic size is at least two.
     """
     patch = torch.fx.experimental._config.patch  # type: ignore[attr-defined]
     frames = mock.patch.object(fx.proxy.TracerBase, "_filter_traceback_frames", _keep_model_frames)
-    with patch(backed_size_oblivious=True), frames, warnings.catch_warnings():
+    with patch(backed_size_oblivious=small_sizes), frames, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec", FutureWarning)
         yield
+
+
+def is_constraint_violation(error: Exception) -> bool:
+    """Tell whether export failed because the trace does not hold over a declared range."""
+    return getattr(getattr(error, "error_type", None), "name", "") == "CONSTRAINT_VIOLATION"
 
 
 # Memory.
