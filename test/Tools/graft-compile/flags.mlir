@@ -25,10 +25,11 @@
 // PTX: .entry loop_
 
 // Weights are frozen unless the user says otherwise. MLIR's debugging flags show it.
-// RUN: graft-compile %s -o %t --mlir-print-ir-after=convert-graft-to-plan 2>&1 \
+// RUN: graft-compile %s -o %t --target=cuda --mlir-print-ir-after=convert-graft-to-plan 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=FROZEN
 // FROZEN: plan.input "model.weight" frozen
-// RUN: graft-compile %s -o %t --freeze=false --mlir-print-ir-after=convert-graft-to-plan 2>&1 \
+// RUN: graft-compile %s -o %t --target=cuda --freeze=false \
+// RUN:   --mlir-print-ir-after=convert-graft-to-plan 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=LIVE
 // LIVE: plan.input "model.weight" :
 
