@@ -1,2 +1,8 @@
 # `lit build/test` starts from this file, which says where the tools are.
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+
+add_executable(graft-api-test Runtime/api-test.c)
+target_link_libraries(graft-api-test PRIVATE GraftRuntime)
+
+add_executable(graft-fault-test Simulator/fault-test.cpp)
+target_link_libraries(graft-fault-test PRIVATE GraftSimulatedBlock)

@@ -39,6 +39,7 @@ static void addKernelFormation(OpPassManager &passes,
                                const CompileOptions &options) {
   bool isCpu = options.target == Target::Cpu;
   OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createGuardViews());
   functions.addPass(createDecompose({/*keepAttention=*/isCpu}));
   addSimplification(functions);
   if (isCpu)

@@ -146,7 +146,9 @@ void Frame::checkLayout(const InputT &input, const GraftTensor &tensor,
          " bytes");
 }
 
-void Frame::checkOverlap() const {
+/// It is judged on the tensors as they are given, since a caller that copies
+/// one to mend its layout would hide the overlap.
+void Frame::checkOverlap(const GraftCall &call) const {
   struct Extent {
     uintptr_t begin, end;
     const InputT *input;
@@ -155,11 +157,21 @@ void Frame::checkOverlap() const {
                    [](const auto &input) { return input->written; }))
     return;
   std::vector<Extent> extents;
-  for (const auto &input : program.inputs) {
-    const BufferView &view = buffers[input->buffer];
-    auto begin = reinterpret_cast<uintptr_t>(view.data);
-    if (!input->scalar && view.bytes)
-      extents.push_back({begin, begin + view.bytes, input.get()});
+  for (size_t position = 0; position < call.numInputs; ++position) {
+    const InputT &input = *program.inputs[position];
+    if (input.scalar || !buffers[input.buffer].bytes)
+      continue;
+    GraftTensor tensor = input.frozen ? describe(input.buffer, GRAFT_HOST)
+                                      : call.inputs[position];
+    uint64_t span = 1;
+    for (int32_t dim = 0; dim < tensor.rank; ++dim)
+      span +=
+          static_cast<uint64_t>(tensor.sizes[dim] - 1) * getStride(tensor, dim);
+    auto begin = reinterpret_cast<uintptr_t>(tensor.data);
+    extents.push_back(
+        {begin,
+         begin + span * getElementBytes(static_cast<DType>(tensor.dtype)),
+         &input});
   }
   std::sort(extents.begin(), extents.end(),
             [](const Extent &a, const Extent &b) { return a.begin < b.begin; });
@@ -222,13 +234,12 @@ void Frame::bindInputs(const GraftCall &call, const Device &device,
       if (values[guard->margin] < 0)
         fail(GRAFT_ERROR_ARGUMENT, "the program was traced assuming that ",
              guard->text, ", which does not hold for these arguments");
+    checkOverlap(call);
   }
   forEachInput([&](const InputT &input, const GraftTensor &tensor) {
     if (!input.scalar)
       checkLayout(input, tensor, device.getAlignment());
   });
-  if (!frozen)
-    checkOverlap();
 }
 
 void Frame::bindResult(uint32_t buffer, const int64_t *sizes, int32_t rank) {

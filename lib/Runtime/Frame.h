@@ -41,7 +41,7 @@ private:
                   const GraftTensor &tensor) const;
   void checkLayout(const artifact::InputT &input, const GraftTensor &tensor,
                    size_t alignment) const;
-  void checkOverlap() const;
+  void checkOverlap(const GraftCall &call) const;
 
   const Plan &program;
   std::vector<int64_t> symbols, evaluatedSymbols, values;

@@ -1,5 +1,6 @@
 graft_library(GraftSupport
   IndexExpr.cpp
   Path.cpp
+  Selector.cpp
   Shape.cpp
 )

@@ -16,7 +16,7 @@ static bool isIdentifier(StringRef name) {
          llvm::all_of(name, isNameCharacter);
 }
 
-static llvm::Error expected(StringRef what, StringRef rest) {
+llvm::Error graft::expectedBefore(StringRef what, StringRef rest) {
   return llvm::createStringError(
       "expected " + what + (rest.empty() ? " at the end" : " before ") +
       (rest.empty() ? "" : "\"" + rest.take_front(20).str() + "\""));
@@ -26,7 +26,7 @@ llvm::Expected<std::string> graft::consumeName(StringRef &text) {
   if (!text.consume_front("'")) {
     StringRef name = text.take_while(isNameCharacter);
     if (!isIdentifier(name))
-      return expected("a name", text);
+      return expectedBefore("a name", text);
     text = text.drop_front(name.size());
     return name.str();
   }
@@ -34,29 +34,29 @@ llvm::Expected<std::string> graft::consumeName(StringRef &text) {
   while (!text.consume_front("'")) {
     text.consume_front("\\");
     if (text.empty())
-      return expected("a closing quote", text);
+      return expectedBefore("a closing quote", text);
     name += text.front();
     text = text.drop_front();
   }
   return name;
 }
 
-llvm::Expected<PathStep> graft::consumeStep(StringRef &text) {
+static llvm::Expected<PathStep> consumeStep(StringRef &text) {
   PathStep step;
   bool bracketed = text.consume_front("[");
   if (!bracketed && !text.consume_front("."))
-    return expected("'.' or '['", text);
+    return expectedBefore("'.' or '['", text);
   if (bracketed && !text.starts_with("'")) {
     step.kind = Kind::Index;
     if (text.consumeInteger(10, step.index))
-      return expected("an index or a quoted key", text);
+      return expectedBefore("an index or a quoted key", text);
   } else {
     step.kind = bracketed ? Kind::Key : Kind::Attribute;
     if (llvm::Error error = consumeName(text).moveInto(step.name))
       return error;
   }
   if (bracketed && !text.consume_front("]"))
-    return expected("']'", text);
+    return expectedBefore("']'", text);
   return step;
 }
 
@@ -112,6 +112,54 @@ std::string Path::getStateDictKey() const {
       llvm::map_range(llvm::drop_begin(steps),
                       [](const PathStep &step) { return step.getLabel(); }),
       ".");
+}
+
+Path Path::getPrefix(size_t length) const {
+  Path prefix;
+  prefix.steps = llvm::ArrayRef(steps).take_front(length);
+  return prefix;
+}
+
+Path Path::replacePrefix(size_t length, StringRef root) const {
+  Path path;
+  path.steps.push_back({Kind::Attribute, root.str()});
+  llvm::append_range(path.steps, llvm::drop_begin(steps, length));
+  return path;
+}
+
+static bool isPythonName(StringRef name) {
+  static const StringRef keywords =
+      "False None True and as assert async await break class continue def del "
+      "elif else except finally for from global if import in is lambda "
+      "nonlocal not or pass raise return try while with yield";
+  return isIdentifier(name) &&
+         !llvm::is_contained(llvm::split(keywords, ' '), name);
+}
+
+static std::string quoteForPython(StringRef name) {
+  std::string text;
+  for (char c : quote(name))
+    text += llvm::isASCII(c) && !llvm::isPrint(c)
+                ? "\\x" + llvm::toHex(StringRef(&c, 1))
+                : std::string(1, c);
+  return text;
+}
+
+std::string Path::getPythonExpression() const {
+  const std::string &root = steps.front().name;
+  std::string text =
+      isPythonName(root) ? root : "vars()[" + quoteForPython(root) + "]";
+  for (const PathStep &step : llvm::drop_begin(steps)) {
+    if (step.kind == Kind::Index)
+      text += "[" + step.getLabel() + "]";
+    else if (step.kind == Kind::Key)
+      text += "[" + quoteForPython(step.name) + "]";
+    else if (isPythonName(step.name))
+      text += "." + step.name;
+    else
+      text.insert(0, "getattr(").append(", " + quoteForPython(step.name) + ")");
+  }
+  return text;
 }
 
 std::string Path::getIdentifier() const {

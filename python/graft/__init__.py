@@ -1,8 +1,9 @@
 """Graft compiles PyTorch programs through MLIR to CUDA and to the CPU."""
 
 from graft._api import compile, load, trace
+from graft._compare import compare
 from graft._errors import GraftError
 from graft._graph import Graph
 from graft._program import Program
 
-__all__ = ["GraftError", "Graph", "Program", "compile", "load", "trace"]
+__all__ = ["GraftError", "Graph", "Program", "compare", "compile", "load", "trace"]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import json
 import os
 import re
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from graft._errors import GraftError
@@ -54,14 +56,18 @@ def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
 
 def compile_ir(ir: str, options: Options) -> bytes:
     """Return the bytes of the `.graft` file for imported IR."""
-    command = [
-        str(find_native("bin/graft-compile")),
-        f"--target={options.target}",
-        f"--arch={options.arch or ''}",
-        f"--fallback={options.fallback}",
-        f"--freeze={options.freeze}",
-        "-o=-",
-    ]
+    flags = [f"--{name}={value}" for name, value in vars(options).items() if value is not None]
+    return _run(ir, [*flags, "-o=-"])
+
+
+def select_modules(ir: str, selectors: Sequence[str]) -> dict[str, str]:
+    """Return the selector that governs each module, for those that any does."""
+    governed: dict[str, str] = json.loads(_run(ir, [f"--select={each}" for each in selectors]))
+    return governed
+
+
+def _run(ir: str, flags: list[str]) -> bytes:
+    command = [str(find_native("bin/graft-compile")), *flags]
     done = subprocess.run(
         command, input=ir.encode(), capture_output=True, env=_environment(), check=False
     )

@@ -23,6 +23,8 @@ class Argument:
     persistent: bool
     paths: list[str]
     keys: list[str]
+    expressions: list[str]
+    identifiers: list[str]
     input: int | None = None
     object: int | None = None
     constant: Any = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -16,7 +16,7 @@ from torch.export.graph_signature import InputKind, InputSpec, OutputKind
 from graft import _calls, _compiler, _torch
 from graft._calls import CallShape
 from graft._errors import GraftError
-from graft._paths import Path, find_tensors
+from graft._paths import Path, find_free_tensors, find_tensors
 from graft._trace import Input, Kind, Origin, Scope, Trace
 
 _KINDS: dict[InputKind, Kind] = {
@@ -105,7 +105,7 @@ def _flatten_dynamic_shapes(named: dict[str, Any], dynamic_shapes: Any) -> list[
 
 def _decompose(exported: ExportedProgram) -> ExportedProgram:
     table = _torch.get_decompositions(_compiler.legalizable_operators(), for_export=True)
-    return exported.run_decompositions(table)
+    return _torch.remove_effect_tokens(exported.run_decompositions(table))
 
 
 def _export(flat: _FlatModel, leaves: list[Any], shapes: list[Any]) -> ExportedProgram:
@@ -127,13 +127,13 @@ def _export(flat: _FlatModel, leaves: list[Any], shapes: list[Any]) -> ExportedP
 class _Describer:
     """Builds the inputs of a trace from an exported program's signature."""
 
-    def __init__(self, exported: ExportedProgram, roots: list[_Root]) -> None:
+    def __init__(
+        self, exported: ExportedProgram, roots: list[_Root], known: dict[int, list[Path]]
+    ) -> None:
         self._exported = exported
         self._roots = roots
+        self._known = known
         self._nodes = {node.name: node for node in exported.graph.nodes}
-        self._known: dict[int, list[Path]] = {}
-        for root in reversed(roots):
-            self._known |= find_tensors(root.path, root.module) if root.module is not None else {}
         self._by_identity: dict[int, Input] = {}
         self._by_name: dict[str, Input] = {}
         self.inputs: list[Input] = []
@@ -233,10 +233,42 @@ class _Describer:
         return guards
 
 
+def _find_paths(model: Any, roots: list[_Root], names: Iterable[str]) -> dict[int, list[Path]]:
+    """Find the tensors that export has lifted, since it keeps the paths of only some."""
+    known: dict[int, list[Path]] = {}
+    taken = {"graph", "model", "self", *names}
+    modules = [root.module for root in roots if root.module is not None]
+    forwards = {type(inner).forward for module in modules for inner in module.modules()}
+    for function in [model, *sorted(forwards, key=lambda each: each.__qualname__)]:
+        found = find_free_tensors(function, taken)
+        taken.update(paths[0].root for paths in found.values())
+        known = found | known
+    for root in reversed(roots):
+        known |= find_tensors(root.path, root.module) if root.module is not None else {}
+    return known
+
+
+def _check_state_is_apart(describer: _Describer) -> None:
+    """A program copies each tensor of the state, so a write would not reach another view."""
+    owners: dict[int, Input] = {}
+    for position, tensor in describer.state.items():
+        given = describer.inputs[position]
+        other = owners.setdefault(_torch.get_storage_id(tensor), given)
+        if other is not given and (given.written or other.written):
+            raise GraftError(
+                f"{other.origin.paths[0]} and {given.origin.paths[0]} share memory and one is "
+                "written; make them one tensor, or use torch.compile"
+            )
+
+
 def _describe(
-    exported: ExportedProgram, roots: list[_Root], positional: list[str], named: dict[str, Any]
+    exported: ExportedProgram,
+    model: Any,
+    roots: list[_Root],
+    positional: list[str],
+    named: dict[str, Any],
 ) -> Capture:
-    describer = _Describer(exported, roots)
+    describer = _Describer(exported, roots, _find_paths(model, roots, named))
     specs = exported.graph_signature.input_specs
     for spec in specs:
         if spec.kind != InputKind.USER_INPUT:
@@ -259,6 +291,7 @@ def _describe(
         guards=describer.describe_guards(),
         frontend=shape.to_json(),
     )
+    _check_state_is_apart(describer)
     return Capture(trace, shape, describer.state, objects)
 
 
@@ -289,7 +322,7 @@ def capture_model(
                     continue
                 problem = f"{type(error).__name__}: {error}"
                 raise GraftError(f"cannot trace the model: {problem}") from error
-            capture = _describe(exported, roots, positional, named)
+            capture = _describe(exported, model, roots, positional, named)
             break
     if not small_sizes:
         warnings.warn(
@@ -310,4 +343,4 @@ def capture_exported(exported: ExportedProgram) -> Capture:
     named = _calls.name_arguments(positional, args, kwargs)
     root = _Root("", Path("model" if "model" not in named else "self"), None)
     with _torch.exporting(small_sizes=True):
-        return _describe(_decompose(exported), [root], positional, named)
+        return _describe(_decompose(exported), None, [root], positional, named)

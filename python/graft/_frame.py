@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 from typing import Any
 
 from torch import fx, nn
@@ -39,6 +40,23 @@ def _parse_accesses(node: ast.expr) -> tuple[str, list[_Access]]:
             raise ValueError("the expression is no chain of attributes and items")
     root, accesses = _parse_accesses(base)
     return root, [*accesses, access]
+
+
+def _name_variable(frame: _torch.Frame, source: str) -> tuple[str, dict[str, dict[str, Any]]]:
+    """Rewrite a source that starts at a closure's cell, or at another module, as a global."""
+    cell = re.match(r"(.*)\.__closure__\[(\d+)\]\.cell_contents", source)
+    imported = re.match(r"G\['__import_\w+'\]", source)
+    with contextlib.suppress(AttributeError, LookupError, NameError, SyntaxError, ValueError):
+        if cell:
+            function = eval(cell[1], dict(frame.scopes))
+            name = function.__code__.co_freevars[int(cell[2])]
+            value = function.__closure__[int(cell[2])].cell_contents
+            return f"G[{name!r}]{source[cell.end() :]}", {"G": {name: value}}
+        if imported:
+            module = eval(imported[0], dict(frame.scopes))
+            name = module.__name__.rpartition(".")[2]
+            return f"G[{name!r}]{source[imported.end() :]}", {"G": {name: module}}
+    return source, frame.scopes
 
 
 def _drop_instance_dicts(accesses: list[_Access]) -> list[_Access]:
@@ -78,11 +96,12 @@ class Sources:
         static: bool,
         ties: dict[Path, dict[int, list[Path]]] | None,
     ) -> Origin:
+        source, scopes = _name_variable(frame, source)
         try:
             scope, ((_, root), *accesses) = _parse_accesses(ast.parse(source, mode="eval").body)
         except (SyntaxError, ValueError):
             return Origin("argument", (Path(source),), static=static)
-        path, value = Path(root), frame.scopes.get(scope, {}).get(root)
+        path, value = Path(root), scopes.get(scope, {}).get(root)
         kind: Kind = "constant" if scope == "G" else "argument"
         persistent, outermost = True, None
         steps = iter(_drop_instance_dicts(accesses))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graft import _compiler
 from graft._export import Capture
 from graft._importer import import_trace
 
@@ -15,3 +16,7 @@ class Graph:
 
     def __str__(self) -> str:
         return self._imported.ir
+
+    def select(self, selector: str, *others: str) -> dict[str, str]:
+        """Map the path of each module that the selectors cover to the one that governs it."""
+        return _compiler.select_modules(self._imported.ir, [selector, *others])

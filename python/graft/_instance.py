@@ -178,7 +178,7 @@ class Instance:
                     slot.fill(values[slot.position])
             self._check(action())
 
-    def _build_result(self, rule: Result, values: Sequence[Any]) -> Any:
+    def _build_result(self, rule: Result, given: Sequence[Any], passed: Sequence[Any]) -> Any:
         if rule.kind == "computed":
             if rule.object is not None:
                 return self._delegate.objects[rule.object]
@@ -188,9 +188,12 @@ class Instance:
         if rule.kind in ("none", "constant"):
             return _syntax.read_constant(rule.constant, self._device, self._executable.opaque)
         if rule.kind == "input":
-            owner = values[rule.position]
+            owner, copy = given[rule.position], passed[rule.position]
+            # A view is laid out for the traced strides, so it is of the copy if those differ.
+            if rule.view is not None and owner.stride() != copy.stride():
+                owner = copy
         else:
-            owner = self._build_result(self._signature.results[rule.position], values)
+            owner = self._build_result(self._signature.results[rule.position], given, passed)
         if rule.view is None:
             return owner
         sizes, strides = (
@@ -217,10 +220,8 @@ class Instance:
                 for position in self._written:
                     if passed[position] is not values[position]:
                         values[position].detach().copy_(passed[position])
-                # A view is laid out for the traced strides, so is of the copy if those differ.
-                owners = values if self._guarded else _keep_equal_layouts(values, passed)
-                rules = self._signature.results
-                return [self._build_result(each, owners) for each in rules if each.kind != "write"]
+                rules = (each for each in self._signature.results if each.kind != "write")
+                return [self._build_result(rule, values, passed) for rule in rules]
             finally:
                 self._outputs.clear()
                 self._delegate.objects.clear()
@@ -239,13 +240,6 @@ class Instance:
         """Wait for the last call, and raise what went wrong in it."""
         with self._turn:
             self._check(_runtime.library().graftInstanceCheck(self._handle))
-
-
-def _keep_equal_layouts(originals: Sequence[Any], passed: list[Any]) -> list[Any]:
-    return [
-        original if original is copy or original.stride() == copy.stride() else copy
-        for original, copy in zip(originals, passed, strict=True)
-    ]
 
 
 def _make_allocator(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, Literal
 
 import torch
@@ -101,3 +102,22 @@ def find_tensors(root: Path, module: nn.Module) -> dict[int, list[Path]]:
             for path, tensor in _walk_containers(owner.attribute(name), value, depth=4):
                 found.setdefault(id(tensor), [path])
     return found
+
+
+def find_free_tensors(
+    function: Callable[..., Any], taken: Collection[str]
+) -> dict[int, list[Path]]:
+    """Likewise for a function's globals and closure, but for variables with a name in `taken`."""
+    function = inspect.unwrap(function)
+    if not inspect.isfunction(function) and not inspect.ismethod(function):
+        return {}
+    try:
+        variables = inspect.getclosurevars(function)
+    except ValueError:  # A cell is still empty.
+        return {}
+    return {
+        id(tensor): [path]
+        for name, value in {**variables.globals, **variables.nonlocals}.items()
+        if name not in taken
+        for path, tensor in _walk_containers(Path(name), value, depth=4)
+    }

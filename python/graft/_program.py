@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import statistics
 import threading
 import uuid
 from collections.abc import Mapping
@@ -16,8 +18,11 @@ from graft._calls import CallShape
 from graft._errors import GraftError
 from graft._executable import Argument, Executable
 from graft._instance import Instance, copy_in_layout
-from graft._report import Report
+from graft._profile import Profile
+from graft._report import Report, make_report
 from graft._weights import Weights, match_weights
+
+_PROFILED_CALLS = 7
 
 
 def _is_same_constant(given: Any, traced: Any) -> bool:
@@ -48,6 +53,8 @@ class Program:
         self._objects = objects
         self._device = self._choose_device(device)
         self._passed = [(at, *each) for at, each in enumerate(call_shape.sources) if each]
+        self._written = executable.signature.get_written()
+        self._written_arguments = [at for at in self._written if call_shape.sources[at]]
         self._turn = threading.Lock()
         self._state: list[Any] = [None] * len(self._arguments)
         self._instance: Instance | None = None
@@ -131,15 +138,30 @@ class Program:
                 self._check_size(self._arguments[position], values[position], values)
         return values
 
-    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], seconds: Any = None) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         leaves = self._shape.flatten(args, kwargs)
         instance, state = self._prepare()
-        results = instance.run(self._gather(state, leaves), seconds=seconds)
+        values = self._gather(state, leaves)
+        results = instance.run(values)
+        for position in self._written_arguments:
+            torch.autograd.graph.increment_version(values[position])
         structure = self._shape.results
         return structure.unflatten(results[: structure.num_leaves])
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._run(args, kwargs)
+    def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
+        """Time each step of a call, as a median of several. State and arguments stay unchanged."""
+        leaves = self._shape.flatten(args, kwargs)
+        instance, state = self._prepare()
+        values = self._gather(state, leaves)
+        steps, runs = self._executable.signature.steps, []
+        for _ in range(_PROFILED_CALLS):
+            copies = list(values)
+            for position in self._written:
+                if isinstance(values[position], torch.Tensor):
+                    copies[position] = values[position].detach().clone()
+            runs.append((ctypes.c_double * len(steps))())
+            instance.run(copies, seconds=runs[-1])
+        return Profile(steps, [statistics.median(times) for times in zip(*runs, strict=True)])
 
     def check(self) -> None:
         """Wait for the GPU, and raise an index error that the last call met there."""
@@ -148,23 +170,21 @@ class Program:
 
     def explain(self) -> Report:
         """Return what was compiled, what PyTorch runs, and why."""
-        return Report.of(self._executable)
+        return make_report(self._executable)
 
     def state_dict(self) -> dict[str, torch.Tensor]:
         """Return copies of the weights, and of the buffers that persist or that calls write."""
-        written = self._executable.signature.get_written()
         tensors = {}
         for position, (argument, value) in enumerate(
             zip(self._arguments, self._state, strict=True)
         ):
-            if value is not None and (argument.persistent or position in written):
+            if value is not None and (argument.persistent or position in self._written):
                 tensors.update(dict.fromkeys(argument.keys, value.clone()))
         return tensors
 
     def load_weights(self, weights: Weights) -> None:
         """Replace the state from a module, a state dict or a safetensors file, all or nothing."""
-        written = self._executable.signature.get_written()
-        self._take(match_weights(self._arguments, written, weights))
+        self._take(match_weights(self._arguments, self._written, weights))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the program, without its weights, to a `.graft` file."""

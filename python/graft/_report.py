@@ -8,6 +8,24 @@ from graft._executable import Executable
 
 
 @dataclasses.dataclass(frozen=True)
+class InputReport:
+    """One path to one input. Tied tensors have an entry for each of their paths."""
+
+    path: str
+    # The path as a state-dict key, as Python, and as an identifier that no other path has.
+    key: str
+    expression: str
+    identifier: str
+    # "parameter", "buffer", "constant" or "argument".
+    origin: str
+    # "tensor", "scalar", "size", "guarded", "object" or "dropped".
+    passed_as: str
+    static: bool
+    constant: bool
+    written: bool
+
+
+@dataclasses.dataclass(frozen=True)
 class Fallback:
     """An operator that PyTorch runs."""
 
@@ -21,41 +39,39 @@ class Report:
     """What `Program.explain` returns. `str` of it is the text form."""
 
     target: str
+    inputs: tuple[InputReport, ...]
     # The name of the kernel of each launch in a call.
     launches: tuple[str, ...]
     fallbacks: tuple[Fallback, ...]
-    # The paths of inputs, by what is known of them.
-    static: tuple[str, ...]
-    constant: tuple[str, ...]
-    written: tuple[str, ...]
-
-    @classmethod
-    def of(cls, executable: Executable) -> Report:
-        """Read a program's signature."""
-        signature = executable.signature
-        arguments = signature.arguments
-        return cls(
-            executable.target,
-            tuple(step["kernel"] for step in signature.steps if "kernel" in step),
-            tuple(
-                Fallback(each["name"], each["where"], each["reason"])
-                for step in signature.steps
-                for each in step.get("operators", ())
-            ),
-            tuple(each.paths[0] for each in arguments if each.static),
-            tuple(each.paths[0] for each in arguments if each.frozen),
-            tuple(arguments[position].paths[0] for position in signature.get_written()),
-        )
 
     def __str__(self) -> str:
+        written = [each.path for each in self.inputs if each.written]
         lines = [
             f"target: {self.target}",
             f"launches in a call: {len(self.launches)}, of {len(set(self.launches))} kernels",
-            f"inputs with a static address: {len(self.static)}",
-            f"inputs with constant contents: {len(self.constant)}",
-            f"inputs written in place: {len(self.written)}",
-            *(f"  {path}" for path in self.written),
+            f"inputs with a static address: {sum(each.static for each in self.inputs)}",
+            f"inputs with constant contents: {sum(each.constant for each in self.inputs)}",
+            f"inputs written in place: {len(written)}",
+            *(f"  {path}" for path in written),
             f"operators that PyTorch runs: {len(self.fallbacks)}",
             *(f"  {each.where}: {each.operator}: {each.reason}" for each in self.fallbacks),
         ]
         return "\n".join(lines)
+
+
+def make_report(executable: Executable) -> Report:
+    """Read a program's signature."""
+    signature = executable.signature
+    written = signature.get_written()
+    inputs = (
+        InputReport(*names, each.origin, each.kind, each.static, each.frozen, at in written)
+        for at, each in enumerate(signature.arguments)
+        for names in zip(each.paths, each.keys, each.expressions, each.identifiers, strict=True)
+    )
+    fallbacks = (
+        Fallback(each["name"], each["where"], each["reason"])
+        for step in signature.steps
+        for each in step.get("operators", ())
+    )
+    launches = (step["kernel"] for step in signature.steps if "kernel" in step)
+    return Report(executable.target, tuple(inputs), tuple(launches), tuple(fallbacks))

@@ -16,6 +16,7 @@ import torch
 import torch.fx.experimental._config
 from torch import fx, nn
 from torch._prims_common import is_non_overlapping_and_dense_or_false
+from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 
@@ -134,6 +135,9 @@ def has_effect(node: fx.Node) -> bool:
     """Tell whether a node must run, and in its turn, even if its results are not used."""
     if isinstance(node.target, torch._ops.HigherOrderOperator):
         return True
+    # An operator with no result is there for its effect, such as raising an error.
+    if (schema := get_schema(node.target)) and not schema.returns:
+        return True
     return node.is_impure() or torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
 
 
@@ -156,10 +160,24 @@ def get_decompositions(kept: frozenset[str], *, for_export: bool) -> Any:
     return table
 
 
+def _keeping_random_operators() -> contextlib.AbstractContextManager[Any]:
+    """FX drops a random operator whose result is unused, though it advances the generator."""
+    from torch._inductor import config
+
+    return config.patch(fallback_random=True)  # type: ignore[attr-defined, no-any-return]
+
+
 def _keep_model_frames(_tracer: Any, frames: traceback.StackSummary) -> traceback.StackSummary:
     first = next((at for at, frame in enumerate(frames) if frame.name == "forward"), len(frames))
     own = [frame for frame in frames[first:] if not frame.filename.startswith(_TORCH_FOLDER)]
     return traceback.StackSummary.from_list(own)
+
+
+def _format_target(base: str, target: str) -> str:
+    """FX's own writes code that does not parse for a name that is a keyword or holds a quote."""
+    for name in target.split("."):
+        base = f"getattr({base}, {name!r})"
+    return base
 
 
 @contextlib.contextmanager
@@ -170,9 +188,23 @@ def exporting(*, small_sizes: bool) -> Iterator[None]:
     """
     patch = torch.fx.experimental._config.patch  # type: ignore[attr-defined]
     frames = mock.patch.object(fx.proxy.TracerBase, "_filter_traceback_frames", _keep_model_frames)
-    with patch(backed_size_oblivious=small_sizes), frames, warnings.catch_warnings():
+    names = mock.patch.object(fx.graph, "_format_target", _format_target)
+    with (
+        patch(backed_size_oblivious=small_sizes),
+        frames,
+        names,
+        _keeping_random_operators(),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec", FutureWarning)
         yield
+
+
+def remove_effect_tokens(exported: ExportedProgram) -> ExportedProgram:
+    """Unwrap the operators that have effects. Their order in the graph is all that Graft needs."""
+    from torch.export._remove_effect_tokens_pass import _remove_effect_tokens
+
+    return _remove_effect_tokens(exported)
 
 
 def is_constraint_violation(error: Exception) -> bool:
@@ -314,7 +346,8 @@ def run_aot_autograd(
         decompositions=decompositions,
         keep_inference_input_mutations=True,
     )
-    return backend(module, examples)
+    with _keeping_random_operators():
+        return backend(module, examples)
 
 
 @contextlib.contextmanager

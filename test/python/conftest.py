@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+from graft import _compiler
+
 
 @pytest.fixture(params=["cpu", "cuda-sim"] + (["cuda"] if torch.cuda.is_available() else []))
 def target(request):
@@ -14,3 +16,26 @@ def target(request):
 def _fresh_state():
     torch.manual_seed(0)
     torch.compiler.reset()
+
+
+@pytest.fixture
+def default_device(target):
+    """Makes new tensors where the target takes them from."""
+    if target != "cuda":
+        yield
+        return
+    with torch.device("cuda"):
+        yield
+
+
+@pytest.fixture
+def imported(monkeypatch):
+    """Collects the IR of everything that is compiled."""
+    texts, compile_ir = [], _compiler.compile_ir
+
+    def record(ir, options):
+        texts.append(ir)
+        return compile_ir(ir, options)
+
+    monkeypatch.setattr(_compiler, "compile_ir", record)
+    return texts

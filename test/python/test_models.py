@@ -57,3 +57,29 @@ def test_bert_under_torch_compile(target, freeze):
     model = model.cuda() if target == "cuda" else model
     compiled = torch.compile(model, backend="graft", options=options, fullgraph=True)
     assert_matches(compiled(*on(target, args), **on(target, kwargs)), expected)
+
+
+def assert_decodes(target, **options):
+    model, _, kwargs = ZOO["smollm2-135m"](**options)
+    program = graft.compile(model, (), kwargs, target=target, fallback=False)
+    for _ in range(32):
+        expected = model(**kwargs)
+        assert relative_error(program(**on(target, kwargs)), expected) < TOLERANCE
+        kwargs = {"input_ids": expected.argmax(-1), "cache_position": kwargs["cache_position"] + 1}
+    state = program.state_dict()
+    caches = {name: buffer for name, buffer in model.named_buffers() if buffer.ndim == 4}
+    assert caches
+    for name, cache in caches.items():
+        assert relative_error(state[name], cache) < TOLERANCE, name
+
+
+@pytest.mark.parametrize("upstream_wrapper", [False, True])
+def test_tiny_decoder_keeps_its_cache(target, upstream_wrapper):
+    assert_decodes(target, tiny=True, upstream_wrapper=upstream_wrapper)
+
+
+@pytest.mark.parametrize("upstream_wrapper", [False, True])
+def test_smollm2_keeps_its_cache(upstream_wrapper):
+    assert_decodes(
+        "cuda" if torch.cuda.is_available() else "cpu", upstream_wrapper=upstream_wrapper
+    )

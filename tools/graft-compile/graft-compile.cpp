@@ -1,8 +1,10 @@
 //===- graft-compile.cpp - Compiles IR to a .graft file -------------------===//
 
 #include "graft/Artifact/Writer.h"
+#include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Pipelines/Pipelines.h"
+#include "graft/Support/Json.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Parser/Parser.h"
@@ -43,6 +45,11 @@ struct Options {
                             "The kernels, as a cubin or a shared object"),
                  clEnumValN(Product::Ptx, "ptx", "The kernels, as PTX")),
       cl::cat(category)};
+  cl::list<std::string> selectors{
+      "select",
+      cl::desc("Compile nothing, and print as JSON which selector governs each "
+               "module"),
+      cl::value_desc("selector"), cl::cat(category)};
   cl::opt<bool> listOperators{
       "list-operators",
       cl::desc("Print the PyTorch operators that have a rule"),
@@ -65,13 +72,30 @@ static LogicalResult serialize(ModuleOp module, Product product,
   return code;
 }
 
+static LogicalResult printSelection(ModuleOp module,
+                                    ArrayRef<std::string> selectors) {
+  FailureOr<func::FuncOp> program = graft::getEntryPoint(module);
+  if (failed(program))
+    return failure();
+  auto selection = graft::ModuleSelection::get(*program, selectors);
+  if (failed(selection))
+    return failure();
+  llvm::json::OStream json(llvm::outs(), /*IndentSize=*/2);
+  DenseSet<Attribute> printed;
+  json.object([&] {
+    for (auto [scope, choice] : selection->getChoices())
+      if (printed.insert(scope.getPath()).second)
+        json.attribute(graft::toText(scope.getPath().getValue().str()),
+                       graft::toText(selectors[choice.selector]));
+  });
+  llvm::outs() << '\n';
+  return success();
+}
+
 static LogicalResult compile(const Options &options) {
-  // Linking resets every command-line option of the process.
-  const std::string output = options.output;
-  const Product product = options.product;
-  if (output.empty())
+  if (options.output.empty() && options.selectors.empty())
     return fail("name the file to write with -o");
-  if (product == Product::Ptx && options.target != Target::Cuda)
+  if (options.product == Product::Ptx && options.target != Target::Cuda)
     return fail("--emit=ptx needs --target=cuda");
   std::string problem;
   std::unique_ptr<llvm::MemoryBuffer> text =
@@ -89,6 +113,8 @@ static LogicalResult compile(const Options &options) {
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return failure();
+  if (!options.selectors.empty())
+    return printSelection(*module, options.selectors);
 
   auto passes = PassManager::on<ModuleOp>(&context);
   graft::buildCompilePipeline(
@@ -98,13 +124,14 @@ static LogicalResult compile(const Options &options) {
   llvm::raw_string_ostream buffer(bytes);
   if (failed(applyPassManagerCLOptions(passes)) ||
       failed(passes.run(*module)) ||
-      failed(serialize(*module, product, buffer)))
+      failed(serialize(*module, options.product, buffer)))
     return failure();
   // The file is replaced whole or not at all.
-  if (llvm::Error error = llvm::writeToOutput(output, [&](raw_ostream &os) {
-        os << bytes;
-        return llvm::Error::success();
-      }))
+  if (llvm::Error error =
+          llvm::writeToOutput(options.output, [&](raw_ostream &os) {
+            os << bytes;
+            return llvm::Error::success();
+          }))
     return fail(llvm::toString(std::move(error)));
   return success();
 }

@@ -37,11 +37,18 @@ public:
   /// The root comes first, as an attribute of the traced frame.
   const std::vector<PathStep> &getSteps() const { return steps; }
 
+  /// The first `length` steps, or all if there are fewer.
+  Path getPrefix(size_t length) const;
+  /// The path with a new root in place of its first `length` steps.
+  Path replacePrefix(size_t length, llvm::StringRef root) const;
+
   std::string str() const;
   /// The path from the root, as in `layers[0].proj`; the root if that is all.
   std::string getRelative() const;
   /// The key in the `state_dict()` of the root.
   std::string getStateDictKey() const;
+  /// Python that finds the same object, where the root is a variable.
+  std::string getPythonExpression() const;
   /// An ASCII identifier that no other path has.
   std::string getIdentifier() const;
 
@@ -55,8 +62,8 @@ llvm::hash_code hash_value(const Path &path);
 
 /// Reads a name from the front of `text`: an identifier or a quoted string.
 llvm::Expected<std::string> consumeName(llvm::StringRef &text);
-/// Reads one step from the front of `text`.
-llvm::Expected<PathStep> consumeStep(llvm::StringRef &text);
+/// An error that says what a parser expected in front of `rest`.
+llvm::Error expectedBefore(llvm::StringRef what, llvm::StringRef rest);
 
 } // namespace graft
 

@@ -7,8 +7,10 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
@@ -40,7 +42,12 @@ mlir::FailureOr<Processor> Processor::get(StringRef arch,
   }
   std::unique_ptr<MCSubtargetInfo> generic(
       target->createMCSubtargetInfo(triple, "", ""));
-  if (!generic->isCPUStringValid(arch))
+  auto is64Bit = [&] {
+    std::unique_ptr<MCSubtargetInfo> named(
+        target->createMCSubtargetInfo(triple, arch, features.getString()));
+    return !triple.isX86() || named->checkFeatures("+64bit");
+  };
+  if (!generic->isCPUStringValid(arch) || !is64Bit())
     return mlir::emitError(location, "'")
            << arch << "' is no " << triple.getArchName()
            << " processor that LLVM knows";
@@ -111,6 +118,11 @@ static Expected<std::string> linkObject(StringRef object) {
 
   static std::mutex linkerIsGlobal;
   std::scoped_lock lock(linkerIsGlobal);
+  // lld resets every command-line option that it can see, so it sees none.
+  cl::SubCommand &options = cl::SubCommand::getTopLevel();
+  SaveAndRestore named(options.OptionsMap, decltype(options.OptionsMap)());
+  SaveAndRestore positional(options.PositionalOpts,
+                            decltype(options.PositionalOpts)());
   std::string log;
   raw_string_ostream os(log);
   const char *arguments[] = {"ld.lld",      "-shared", "--threads=1",

@@ -196,6 +196,9 @@ graft::emitKernels(ModuleOp module,
                    function_ref<LaunchShape(const Kernel &)> emit) {
   Builder builder(module);
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    if (function.getName() == kKernelModule)
+      return emitError(function.getLoc())
+             << "the name '" << kKernelModule << "' is reserved";
     if (!function->hasAttr(attr::kKernel))
       continue;
     if (!isWellFormed(function))

@@ -10,9 +10,10 @@ using namespace mlir;
 using namespace graft;
 
 /// bf16 is handled as bits, since few processors convert it and LLVM would call
-/// a support library that kernels are not linked with.
+/// a support library that kernels are not linked with. So are the types that
+/// kernels only copy.
 static Type getStoredType(Type element) {
-  if (element.isInteger(1) || element.isBF16())
+  if (element.isInteger(1) || element.isBF16() || !isElementType(element))
     return IntegerType::get(element.getContext(), 8 * getElementBytes(element));
   return element;
 }

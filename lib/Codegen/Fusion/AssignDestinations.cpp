@@ -27,6 +27,11 @@ private:
   func::FuncOp getKernel(LaunchOp launch) {
     return symbols.lookup<func::FuncOp>(launch.getKernel());
   }
+  bool isScatter(LaunchOp launch) {
+    return getKernel(launch)
+               ->getAttrOfType<EmitterAttr>(attr::kKernel)
+               .getValue() == Emitter::Scatter;
+  }
   LaunchOp copy(Value value, Operation *before);
   void setTarget(LaunchOp launch, Value target);
   void placeScatter(LaunchOp launch);
@@ -43,6 +48,11 @@ private:
   DenseSet<Value> overwritten;
 };
 } // namespace
+
+static bool takesTarget(LaunchOp scatter) {
+  return !scatter.getInputs().empty() &&
+         scatter.getInputs().front().getType() == scatter.getType();
+}
 
 static bool isUsedAfter(Value value, Operation *op) {
   return llvm::any_of(value.getUsers(), [&](Operation *user) {
@@ -160,15 +170,15 @@ LogicalResult DestinationAssigner::run() {
   DenseSet<Operation *> kernels;
   for (Operation &op : program.front()) {
     auto launch = dyn_cast<LaunchOp>(op);
-    if (launch ? launch.getTarget() || !kernels.insert(getKernel(launch)).second
+    if (launch ? launch.getTarget() ||
+                     (isScatter(launch) && !takesTarget(launch)) ||
+                     !kernels.insert(getKernel(launch)).second
                : getRole(&op) != Role::Boundary && !isa<SizeOp>(op))
       return emitErrorInScope(op.getLoc())
              << "expected the output of graft-fuse";
   }
   for (LaunchOp launch : llvm::to_vector(program.getOps<LaunchOp>()))
-    if (getKernel(launch)
-            ->getAttrOfType<EmitterAttr>(attr::kKernel)
-            .getValue() == Emitter::Scatter)
+    if (isScatter(launch))
       placeScatter(launch);
   placeResults();
   assignStrides();

@@ -6,7 +6,9 @@
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace graft {
 #define GEN_PASS_DEF_FUSE
@@ -29,7 +31,8 @@ static std::string getKernelName(const KernelGroup &group) {
 }
 
 namespace {
-/// Copies ops into a kernel's body, adding an argument for what they read.
+/// Copies ops into a kernel's body, adding an argument for what they read. The
+/// order follows the operands alone, so that like kernels come out identical.
 struct KernelBody {
   Value addArgument(Value value) {
     inputs.push_back(value);
@@ -40,22 +43,31 @@ struct KernelBody {
     if (mapping.contains(value))
       return;
     Operation *op = value.getDefiningOp();
-    if (op && getRole(op) == Role::Support)
+    if (op && (members.contains(op) || getRole(op) == Role::Support))
       copy(op);
     else
       mapping.map(value, addArgument(value));
   }
 
   Operation *copy(Operation *op) {
-    for (Value operand : op->getOperands())
-      provide(operand);
-    for (Value tensor : getReadTensors(op))
-      provide(tensor);
+    // A scatter's target is the first argument, apart from any other read of
+    // it.
+    auto scatter = dyn_cast<ScatterOp>(op);
+    Value target = scatter ? addArgument(scatter.getTarget()) : Value();
+    for (OpOperand &operand : op->getOpOperands())
+      if (!scatter || &operand != &scatter.getTargetMutable())
+        provide(operand.get());
+    if (!scatter)
+      for (Value tensor : getReadTensors(op))
+        provide(tensor);
     Operation *clone = op->clone(mapping);
     block->push_back(clone);
+    if (scatter)
+      cast<ScatterOp>(clone).getTargetMutable().assign(target);
     return clone;
   }
 
+  DenseSet<Operation *> members;
   Block *block = new Block;
   SmallVector<Value> inputs;
   IRMapping mapping;
@@ -65,20 +77,11 @@ struct KernelBody {
 LaunchOp graft::outlineKernel(const KernelGroup &group, func::FuncOp program,
                               SymbolTable &symbols, OpBuilder &builder) {
   KernelBody body;
-  // A scatter's target is the first argument, apart from any other read of it.
-  auto scatter = dyn_cast<ScatterOp>(group.dominant);
-  Value target = scatter ? body.addArgument(scatter.getTarget()) : Value();
+  body.members.insert_range(group.ops);
+  Operation *last = body.copy(group.ops.front());
   SmallVector<Location> locations{group.dominant->getLoc()};
-  Operation *last = nullptr;
-  for (Operation *op : llvm::reverse(group.ops)) {
-    if (op == scatter && !body.mapping.contains(scatter.getTarget()) &&
-        llvm::count(op->getOperands(), scatter.getTarget()) == 1)
-      body.mapping.map(scatter.getTarget(), target);
-    last = body.copy(op);
+  for (Operation *op : llvm::reverse(group.ops))
     locations.push_back(op->getLoc());
-  }
-  if (scatter)
-    cast<ScatterOp>(last).getTargetMutable().assign(target);
   Location location = builder.getFusedLoc(locations);
   OpBuilder inside(builder.getContext());
   inside.setInsertionPointToEnd(body.block);
@@ -100,6 +103,17 @@ LaunchOp graft::outlineKernel(const KernelGroup &group, func::FuncOp program,
                           body.inputs, Value());
 }
 
+/// Canonicalization hoists constants out of the bodies that emitters evaluate.
+static void sinkConstants(func::FuncOp program) {
+  for (linalg::GenericOp generic : program.getOps<linalg::GenericOp>()) {
+    OpBuilder builder = OpBuilder::atBlockBegin(generic.getBody());
+    visitUsedValuesDefinedAbove(generic->getRegions(), [&](OpOperand *use) {
+      if (auto constant = use->get().getDefiningOp<arith::ConstantOp>())
+        use->set(builder.clone(*constant)->getResult(0));
+    });
+  }
+}
+
 static LogicalResult checkOps(func::FuncOp program) {
   for (Operation &op : program.front())
     if (getRole(&op) == Role::Unsupported)
@@ -112,9 +126,12 @@ namespace {
 struct Fuse : graft::impl::FuseBase<Fuse> {
   void runOnOperation() override {
     FailureOr<func::FuncOp> entry = getEntryPoint(getOperation());
-    if (failed(entry) || failed(checkOps(*entry)))
+    if (failed(entry))
       return signalPassFailure();
     func::FuncOp program = *entry;
+    sinkConstants(program);
+    if (failed(checkOps(program)))
+      return signalPassFailure();
     eraseDeadOps(program.front());
     SymbolTable symbols(getOperation());
     std::deque<KernelGroup> groups = groupKernels(program);

@@ -19,17 +19,20 @@ static bool isSupportedTensor(Type type) {
 
 /// Whether the emitters can evaluate every op of the body.
 static bool hasSupportedBody(GenericOp generic) {
-  return llvm::all_of(generic.getBody()->without_terminator(), [&](auto &op) {
+  return llvm::all_of(*generic.getBody(), [&](Operation &op) {
     bool isLocal = llvm::all_of(op.getOperands(), [&](Value operand) {
       return operand.getParentBlock() == generic.getBody() ||
              isSupportedTensor(operand.getType());
     });
+    if (isa<linalg::YieldOp>(op))
+      return isLocal;
     if (auto extract = dyn_cast<tensor::ExtractOp>(op))
       return isLocal && llvm::all_of(extract.getIndices(), [](Value index) {
                return index.getDefiningOp<CheckedIndexOp>();
              });
     return isLocal && op.getNumResults() == 1 &&
-           !isa<ShapedType>(op.getResult(0).getType()) &&
+           (isElementType(op.getResult(0).getType()) ||
+            op.getResult(0).getType().isIndex()) &&
            (isa<linalg::IndexOp, SizeOp, CheckedIndexOp>(op) ||
             isa<arith::ArithDialect, math::MathDialect>(op.getDialect()));
   });
@@ -124,8 +127,10 @@ Role graft::getRole(Operation *op) {
     return Role::Unsupported;
   bool isRead = llvm::any_of(op->getUses(), [](OpOperand &use) {
     auto user = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
-    return isa<TensorType>(use.get().getType()) &&
-           (!user || !user.isDpsInit(&use));
+    if (isa<TensorType>(use.get().getType()))
+      return !user || !user.isDpsInit(&use);
+    return isa<func::ReturnOp, func::CallOp>(use.getOwner()) &&
+           !use.get().getDefiningOp<SizeOp>();
   });
   return isRead ? Role::Unsupported : Role::Support;
 }

@@ -79,19 +79,23 @@ static constexpr int64_t kSteps = 4;
 /// The largest tile that still gives every multiprocessor of a big GPU work.
 static Tiling chooseTiling(const Kernel &kernel) {
   constexpr int64_t kEnoughBlocks = 128;
-  static const Tiling tilings[] = {
-      {128, 64, 16, 8, 4, 1}, {64, 64, 32, 4, 4, 1}, {32, 32, 64, 4, 4, 4}};
+  static const Tiling large{128, 64, 16, 8, 4, 1}, medium{64, 64, 32, 4, 4, 1},
+      small{32, 32, 64, 4, 4, 4}, deep{16, 32, 128, 4, 4, 8};
   Value product = kernel.dominant->getResult(0);
+  // Only this one's shared memory suffices for f64.
+  if (!getElementTypeOrSelf(product).isF32())
+    return small;
   Shape shape = getShape(product);
   IndexExpr columns = shape.pop_back_val(), rows = shape.pop_back_val();
-  for (const Tiling &tiling : tilings) {
+  for (const Tiling &tiling : {large, medium, small}) {
     IndexExpr blocks = IndexExpr::product(shape) * rows.floorDiv(tiling.rows) *
                        columns.floorDiv(tiling.columns);
-    if (kernel.ranges.getHint(blocks) >= kEnoughBlocks &&
-        getElementTypeOrSelf(product).isF32())
+    if (kernel.ranges.getHint(blocks) >= kEnoughBlocks)
       return tiling;
   }
-  return *std::prev(std::end(tilings));
+  return kernel.ranges.getHint(getReducedExtent(kernel.dominant)) >= deep.depth
+             ? deep
+             : small;
 }
 
 MatmulEmitter::MatmulEmitter(GpuEmitter &b)
@@ -244,11 +248,14 @@ void MatmulEmitter::finish(ValueRange sums) {
 
   unsigned width = GpuEmitter::getVectorWidth(element, columns);
   int64_t across = tiling.columns / width, threads = tiling.getThreads();
-  b.forEach(tiling.rows * across / threads, [&](const IndexExpr &round) {
-    Shape point = b.getPoint(round * threads + thread, {tiling.rows, across});
+  int64_t vectors = tiling.rows * across;
+  b.forEach(IndexExpr(vectors).ceilDiv(threads), [&](const IndexExpr &round) {
+    IndexExpr number = round * threads + thread;
+    Shape point = b.getPoint(number, {tiling.rows, across});
     IndexExpr row = operands[0].firstLine + point[0];
     IndexExpr column = operands[1].firstLine + point[1] * width;
-    b.when(b.both(b.isBelow(row, rows), b.isBelow(column, columns)), [&] {
+    Value inside = b.both(b.isBelow(row, rows), b.isBelow(column, columns));
+    b.when(b.both(b.isBelow(number, vectors), inside), [&] {
       IndexExpr offset =
           point[0] * rowPitch + point[1] * width + b.getLane(width);
       Value sum = b.load(shared, offset);

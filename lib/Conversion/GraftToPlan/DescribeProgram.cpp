@@ -65,10 +65,12 @@ void ProgramDescriber::describeTensor(BlockArgument argument,
 
 json::Object ProgramDescriber::describe(ArgumentRuleAttr rule) {
   Attribute origin = rule.getOrigin();
-  json::Array paths, keys;
+  json::Array paths, keys, expressions, identifiers;
   for (PathAttr path : getPaths(origin)) {
     paths.push_back(toText(path.getValue().str()));
     keys.push_back(toText(path.getValue().getStateDictKey()));
+    expressions.push_back(toText(path.getValue().getPythonExpression()));
+    identifiers.push_back(path.getValue().getIdentifier());
   }
   auto buffer = dyn_cast<BufferAttr>(origin);
   json::Object description{
@@ -77,7 +79,9 @@ json::Object ProgramDescriber::describe(ArgumentRuleAttr rule) {
       {"persistent",
        buffer ? !buffer.getNonPersistent() : isa<ParameterAttr>(origin)},
       {"paths", std::move(paths)},
-      {"keys", std::move(keys)}};
+      {"keys", std::move(keys)},
+      {"expressions", std::move(expressions)},
+      {"identifiers", std::move(identifiers)}};
   if (auto size = dyn_cast_if_present<SizeAttr>(rule.getValue()))
     description["size"] = size.getValue().str();
   else if (rule.getValue())

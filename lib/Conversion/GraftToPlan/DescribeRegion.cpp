@@ -10,14 +10,6 @@ using namespace mlir;
 using namespace graft;
 namespace json = llvm::json;
 
-std::string graft::toText(StringRef bytes) {
-  return json::isUTF8(bytes) ? bytes.str() : json::fixUTF8(bytes);
-}
-
-std::string graft::serializeJson(const json::Value &value) {
-  return llvm::formatv("{0}", value).str();
-}
-
 json::Value graft::describeAttribute(Attribute attribute,
                                      ArrayRef<int64_t> operands) {
   auto literal = [](StringRef type, StringRef text) -> json::Value {

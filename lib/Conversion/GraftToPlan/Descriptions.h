@@ -8,8 +8,7 @@
 #define GRAFT_LIB_CONVERSION_GRAFTTOPLAN_DESCRIPTIONS_H
 
 #include "graft/Dialect/Graft/IR/Signature.h"
-
-#include "llvm/Support/JSON.h"
+#include "graft/Support/Json.h"
 
 namespace graft {
 
@@ -38,10 +37,6 @@ mlir::FailureOr<std::string> describeRegion(mlir::func::CallOp call,
 std::string describeProgram(mlir::func::FuncOp program,
                             llvm::ArrayRef<mlir::Operation *> steps,
                             ObjectNumbers &objects, Shape &reported);
-
-/// JSON holds only valid UTF-8.
-std::string toText(llvm::StringRef bytes);
-std::string serializeJson(const llvm::json::Value &value);
 
 } // namespace graft
 

@@ -59,10 +59,8 @@ void PlanBuilder::declareInputs() {
         getPaths(getOrigin(function, position))[0].getValue().str();
     Attribute value = function.getArgAttr(position, attr::kValue);
     if (auto size = dyn_cast_if_present<SizeAttr>(value);
-        size && argument.getType().isInteger(64)) {
+        size && argument.getType().isInteger(64))
       plan::ScalarOp::create(declarations, argument.getLoc(), label, size);
-      collectSymbols(size, earlySymbols);
-    }
     if (!isa<TensorType>(argument.getType()))
       continue;
     bool frozen = function.getArgAttr(position, attr::kFrozen) &&
@@ -71,7 +69,6 @@ void PlanBuilder::declareInputs() {
       constants.insert(argument);
     plan::BufferType type =
         getBufferType(argument, function.getArgAttr(position, attr::kStrides));
-    collectSymbols(type, earlySymbols);
     buffers[argument] = plan::InputOp::create(
         declarations, argument.getLoc(), type, label, frozen, written[position],
         cast_if_present<DenseIntElementsAttr>(value));
@@ -83,10 +80,15 @@ LogicalResult PlanBuilder::declareOutputs() {
   for (auto [position, result] : llvm::enumerate(terminator->getOperands())) {
     if (isa<ObjectType>(result.getType()))
       continue;
+    if (!isa<TensorType>(result.getType()))
+      return emitError(terminator->getLoc())
+             << "result " << position
+             << " is an integer that is no size; give it as a tensor or a "
+                "!graft.object";
     Value owner = getMemoryOwner(result);
     std::optional<unsigned> written = getWrittenArgument(function, position);
     if (written ? owner != function.getArgument(*written)
-                : buffers.contains(owner) || !isa<TensorType>(owner.getType()))
+                : buffers.contains(owner))
       return emitError(terminator->getLoc())
              << "result " << position << " has no memory of its own; run "
              << "graft-filter-arguments and graft-assign-destinations first";
@@ -168,6 +170,9 @@ LogicalResult PlanBuilder::convert(func::CallOp call) {
       sizes.push_back(size.getValue().getValue());
     else if (isSizedTensor(operand.getType()))
       inputs.push_back(getBuffer(operand));
+    else if (!isa<ObjectType>(operand.getType()))
+      return emitErrorInScope(call.getLoc())
+             << "a region can take only tensors, sizes and objects";
   }
   for (Value result : call.getResults()) {
     if (isSizedTensor(result.getType()))
@@ -198,6 +203,7 @@ LogicalResult PlanBuilder::run() {
   initializer.setInsertionPointToEnd(&setup.getRegion().emplaceBlock());
   declarations.setInsertionPoint(setup);
 
+  earlySymbols = getInputSymbols(function);
   declareInputs();
   if (failed(declareOutputs()))
     return failure();

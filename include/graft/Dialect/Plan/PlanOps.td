@@ -135,7 +135,7 @@ def Plan_LaunchOp : Plan_StepOp<"launch"> {
                        Plan_BufferType:$output, Plan_KernelAttr:$config);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` `->` $output $config attr-dict
-    `:` `(` type($inputs) `)` `->` type($output)
+    `:` (`(` type($inputs)^ `)`)? `->` type($output)
   }];
 }
 
@@ -149,7 +149,7 @@ def Plan_CallOp : Plan_StepOp<"call", [AttrSizedOperandSegments]> {
                        Variadic<Plan_BufferType>:$outputs, StrAttr:$payload);
   let assemblyFormat = [{
     $delegate `(` $inputs `)` $sizes `->` `(` $outputs `)` attr-dict
-    `:` `(` type($inputs) `)` `->` `(` type($outputs) `)`
+    `:` (`(` type($inputs)^ `)`)? (`->` `(` type($outputs)^ `)`)?
   }];
 }
 

@@ -3,6 +3,7 @@ graft_library(GraftDialect
   GraftAttrs.cpp
   GraftDialect.cpp
   GraftOps.cpp
+  ModuleSelection.cpp
   OpVerifiers.cpp
   Scopes.cpp
   Signature.cpp

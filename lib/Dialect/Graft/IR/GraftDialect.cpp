@@ -49,6 +49,16 @@ bool graft::isSizedTensor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)
     return false;
+  Type element = tensor.getElementType();
+  if (auto complex = dyn_cast<ComplexType>(element))
+    element = complex.getElementType();
+  // Below this, no offset in bytes overflows.
+  constexpr double kMaxElements = 0x1p56;
+  double elements = 1;
+  for (int64_t size : tensor.getShape())
+    elements *= static_cast<double>(std::max<int64_t>(size, 1));
+  if (!element.isIntOrFloat() || elements > kMaxElements)
+    return false;
   if (!tensor.getEncoding())
     return tensor.hasStaticShape();
   auto sizes = dyn_cast<SizesAttr>(tensor.getEncoding());

@@ -83,14 +83,25 @@ static void printAtenArguments(OpAsmPrinter &printer, Operation *,
 }
 
 /// A launch's target has the type of its result, so none is written.
-static ParseResult parseTargetType(OpAsmParser &,
+static ParseResult parseLaunchType(OpAsmParser &parser,
                                    std::optional<UnresolvedOperand> target,
-                                   Type resultType, Type &targetType) {
-  targetType = target ? resultType : nullptr;
+                                   SmallVectorImpl<Type> &inputs, Type &result,
+                                   Type &targetType) {
+  FunctionType type;
+  if (parser.parseType(type))
+    return failure();
+  if (type.getNumResults() != 1)
+    return parser.emitError(parser.getNameLoc(), "a launch has one result");
+  llvm::append_range(inputs, type.getInputs());
+  result = type.getResult(0);
+  targetType = target ? result : nullptr;
   return success();
 }
 
-static void printTargetType(OpAsmPrinter &, Operation *, Value, Type, Type) {}
+static void printLaunchType(OpAsmPrinter &printer, Operation *, Value,
+                            TypeRange inputs, Type result, Type) {
+  printer.printFunctionalType(inputs, TypeRange(result));
+}
 
 #define GET_OP_CLASSES
 #include "graft/Dialect/Graft/IR/GraftOps.cpp.inc"

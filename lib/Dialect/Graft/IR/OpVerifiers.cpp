@@ -152,6 +152,10 @@ LogicalResult SliceOp::verify() {
   Shape shape = getShape(getInput());
   IndexExpr count = getShape(getType())[getDim()];
   IndexExpr first = getStart().getValue();
+  if (int64_t reach = 0;
+      llvm::MulOverflow(count.getConstant().value_or(2) - 1, step, reach) ||
+      llvm::AbsoluteValue(reach) > uint64_t{1} << 62)
+    return emitOpError("has a step too large for its count");
   for (const IndexExpr &position : {first, first + (count - 1) * step})
     if (count != 0 &&
         (position.getConstant().value_or(0) < 0 ||

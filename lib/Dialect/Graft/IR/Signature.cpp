@@ -13,6 +13,14 @@ bool graft::isProgram(func::FuncOp function) {
          !function->hasAttr(attr::kDelegate);
 }
 
+LogicalResult graft::verifyProgramBody(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return emitError(function.getLoc(), "a program must have one block");
+  if (!isa<func::ReturnOp>(function.front().back()))
+    return emitError(function.getLoc(), "a program must end in 'func.return'");
+  return success();
+}
+
 FailureOr<func::FuncOp> graft::getEntryPoint(ModuleOp module) {
   SmallVector<func::FuncOp> entries;
   for (func::FuncOp function : module.getOps<func::FuncOp>())
@@ -22,8 +30,8 @@ FailureOr<func::FuncOp> graft::getEntryPoint(ModuleOp module) {
     return emitError(module.getLoc())
            << "expected one public function to compile, but found "
            << entries.size();
-  if (!entries[0].getBody().hasOneBlock())
-    return emitError(entries[0].getLoc(), "a program must have one block");
+  if (failed(verifyProgramBody(entries[0])))
+    return failure();
   return entries[0];
 }
 
@@ -108,6 +116,16 @@ void graft::collectSymbols(Operation *root, SmallVectorImpl<unsigned> &ids) {
     for (Type type : op->getResultTypes())
       walker.walk(type);
   });
+}
+
+SmallVector<unsigned> graft::getInputSymbols(func::FuncOp function) {
+  SmallVector<unsigned> ids;
+  AttrTypeWalker walker = makeSymbolWalker(ids);
+  for (Type type : function.getArgumentTypes())
+    walker.walk(type);
+  if (ArrayAttr attributes = function.getAllArgAttrs())
+    walker.walk(attributes);
+  return ids;
 }
 
 SymbolRanges::SymbolRanges(func::FuncOp function)

@@ -1,6 +1,8 @@
 graft_library(GraftTransforms
   Decompose.cpp
+  ExtractModule.cpp
   FilterArguments.cpp
+  GuardViews.cpp
   Legalize/AtenCall.cpp
   Legalize/Creation.cpp
   Legalize/Elementwise.cpp

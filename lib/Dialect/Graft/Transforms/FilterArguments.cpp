@@ -215,8 +215,8 @@ void ArgumentFilter::run() {
 }
 
 static LogicalResult checkSignature(func::FuncOp function) {
-  if (!function.getBody().hasOneBlock())
-    return emitError(function.getLoc(), "a program must have one block");
+  if (failed(verifyProgramBody(function)))
+    return failure();
   for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
                                             function.getResultTypes()))
     if (!isSizedTensor(type) && !type.isInteger(64) && !isa<ObjectType>(type))

@@ -121,13 +121,7 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
     if (failed(verifySymbols(function)))
       return signalPassFailure();
     SymbolRanges ranges(function);
-    // A symbol that is not among these takes its value from a delegate's
-    // result.
-    SmallVector<unsigned> symbols;
-    for (Type type : function.getArgumentTypes())
-      collectSymbols(type, symbols);
-    if (ArrayAttr attributes = function.getAllArgAttrs())
-      collectSymbols(attributes, symbols);
+    SmallVector<unsigned> symbols = getInputSymbols(function);
     for (Block &block : function.getBody()) {
       eraseDeadOps(block);
       for (AtenOp op : llvm::make_early_inc_range(block.getOps<AtenOp>())) {

@@ -20,7 +20,8 @@ namespace graft {
 
 /// Whether typed ops can compute on elements of this type.
 bool isElementType(mlir::Type type);
-/// Whether this is a ranked tensor with an expression for every size.
+/// Whether this is a ranked tensor of numbers, at most 2^56 of them, with an
+/// expression for every size.
 bool isSizedTensor(mlir::Type type);
 /// The sizes of a type for which `isSizedTensor` holds.
 Shape getShape(mlir::Type type);

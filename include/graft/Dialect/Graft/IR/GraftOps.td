@@ -445,13 +445,15 @@ def Graft_MaterializeOp : Graft_TensorOp<"materialize",
     [SameOperandsAndResultType]> {
   let summary = "stores a tensor in row-major order, which ends fusion";
   let description = [{
-    Between two views that undo each other, it chooses a layout in memory.
+    Between two views that undo each other, it chooses a layout in memory. Alone
+    it is a copy, which works for every element type.
 
     ```mlir
     %0 = graft.materialize %x : tensor<2x6xf32>
     ```
   }];
-  let arguments = (ins Graft_Tensor:$input);
+  let arguments = (ins Graft_AnyTensor:$input);
+  let results = (outs Graft_AnyTensor:$result);
   let assemblyFormat = "$input attr-dict `:` type($result)";
   let hasVerifier = 0;
 }
@@ -483,13 +485,12 @@ def Graft_LaunchOp : Graft_Op<"launch",
     ```
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
-                       Variadic<Graft_Tensor>:$inputs,
-                       Optional<Graft_Tensor>:$target);
-  let results = (outs Graft_Tensor:$result);
+                       Variadic<Graft_AnyTensor>:$inputs,
+                       Optional<Graft_AnyTensor>:$target);
+  let results = (outs Graft_AnyTensor:$result);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` (`into` $target^)? attr-dict
-    `:` `(` type($inputs) `)` `->` type($result)
-    `` custom<TargetType>(ref($target), ref(type($result)), type($target))
+    `:` custom<LaunchType>(ref($target), type($inputs), type($result), type($target))
   }];
   let hasVerifier = 1;
 }

@@ -38,6 +38,8 @@ inline constexpr llvm::StringLiteral kPyTorchDelegate = "pytorch";
 
 /// Whether the function is a traced program, not a kernel or a delegate's.
 bool isProgram(mlir::func::FuncOp function);
+/// Checks that a program is one block that returns.
+mlir::LogicalResult verifyProgramBody(mlir::func::FuncOp function);
 /// The one public program of a module. Reports an error if there is not one.
 mlir::FailureOr<mlir::func::FuncOp> getEntryPoint(mlir::ModuleOp module);
 
@@ -59,6 +61,10 @@ void collectSymbols(mlir::Attribute attribute,
                     llvm::SmallVectorImpl<unsigned> &ids);
 void collectSymbols(mlir::Operation *root,
                     llvm::SmallVectorImpl<unsigned> &ids);
+
+/// The symbols that a function's inputs bind, sorted. Any other takes its value
+/// from a delegate's result.
+llvm::SmallVector<unsigned> getInputSymbols(mlir::func::FuncOp function);
 
 /// What is known of a function's symbols before it runs.
 class SymbolRanges {

@@ -65,6 +65,27 @@ def OutlineDelegates : Pass<"graft-outline-delegates", "::mlir::ModuleOp"> {
   }];
 }
 
+def ExtractModule : Pass<"graft-extract-module", "::mlir::ModuleOp"> {
+  let summary = "Cut one call of one module out as a program of its own";
+  let description = [{
+    The module becomes the root `model`, so its own state dict binds, and its
+    writes stay writes. What it takes from the rest of the program becomes the
+    arguments `input0`, `input1` and so on, in order of first use. Run it before
+    CSE, which keeps only the first of two ops' modules.
+  }];
+  let options = [
+    Option<"selector", "module", "std::string", "", "A selector of one module">,
+    Option<"call", "call", "unsigned", "0", "Which of its calls, from zero">];
+}
+
+def GuardViews : Pass<"graft-guard-views", "::mlir::func::FuncOp"> {
+  let summary = "Guard the slices and reshapes that some sizes would overrun";
+  let description = [{
+    Kernels do not check the bounds of a view. Where the symbols' ranges do not
+    prove them, a `#graft.guard` has the runtime check before any step runs.
+  }];
+}
+
 def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
   let summary = "Spell composite ops out as products, reductions and views";
   let description = [{

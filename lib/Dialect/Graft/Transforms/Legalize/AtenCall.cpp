@@ -45,7 +45,7 @@ std::optional<IndexExpr> AtenCall::getInteger(Attribute argument) const {
     return size.getValue().getValue();
   auto input = dyn_cast<BlockArgument>(value);
   auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
-  if (input && function)
+  if (input && function && input.getOwner()->isEntryBlock())
     if (auto size = function.getArgAttrOfType<SizeAttr>(input.getArgNumber(),
                                                         attr::kValue))
       return size.getValue();
@@ -53,6 +53,10 @@ std::optional<IndexExpr> AtenCall::getInteger(Attribute argument) const {
 }
 
 bool AtenCall::has(StringRef name) const { return lookup(name) != nullptr; }
+
+bool AtenCall::isLiteral(StringRef name) const {
+  return isa_and_present<IntegerAttr, FloatAttr>(lookup(name));
+}
 
 bool AtenCall::isTensor(StringRef name) const {
   return getTensor(lookup(name)) != nullptr;

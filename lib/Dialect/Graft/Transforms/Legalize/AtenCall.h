@@ -34,6 +34,11 @@ public:
   Shape integers(llvm::StringRef name);
   int64_t constant(llvm::StringRef name, int64_t otherwise = 0);
   double number(llvm::StringRef name, double otherwise);
+  /// Whether a number is absent or the constant one. It may be a size.
+  bool isOne(llvm::StringRef name) {
+    return !has(name) || (isLiteral(name) && number(name, 1) == 1);
+  }
+  bool isLiteral(llvm::StringRef name) const;
   bool flag(llvm::StringRef name) { return number(name, 0) != 0; }
   llvm::StringRef string(llvm::StringRef name);
   /// A dimension of a tensor of the given rank, counted from the front.

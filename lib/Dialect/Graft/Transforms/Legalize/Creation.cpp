@@ -17,7 +17,7 @@ static Value arange(AtenCall &call) {
   // PyTorch steps in double precision, and rounds each element once.
   Type wide = isa<FloatType>(element) ? Type(call.getF64Type()) : element;
   Value value = call.convert(call.iota(call.getResultShape(), 0), wide);
-  if (call.number("step", 1) != 1)
+  if (!call.isOne("step"))
     value = call.binary(BinaryKind::Mul, value, call.operand("step", wide));
   if (call.has("start"))
     value = call.binary(BinaryKind::Add, value, call.operand("start", wide));

@@ -33,7 +33,7 @@ static AtenRule binary(Binary kind, StringRef left = "self",
                        StringRef right = "other") {
   return [=](AtenCall &call) {
     Value lhs = getOperand(call, left), rhs = getOperand(call, right);
-    if (call.has("alpha") && call.number("alpha", 1) != 1)
+    if (!call.isOne("alpha"))
       rhs = call.binary(Binary::Mul, rhs, getOperand(call, "alpha"));
     return finish(call, call.binary(kind, lhs, rhs));
   };
@@ -70,6 +70,8 @@ static Value reciprocal(AtenCall &call, Value value) {
 
 /// PyTorch computes these exponents without `pow`, which changes the rounding.
 static Value powerOfScalar(AtenCall &call) {
+  if (!call.isLiteral("exponent"))
+    return binary(Binary::Pow, "self", "exponent")(call);
   Value base = getOperand(call, "self");
   double exponent = call.number("exponent", 1);
   auto square = [&] { return call.binary(Binary::Mul, base, base); };

@@ -26,7 +26,7 @@ static Value slice(AtenCall &call) {
   if (shape.size() != getShape(input).size())
     return call.decline("it changes the rank");
   return call.slice(input, dim, getSliceStart(call, getShape(input)[dim]),
-                    shape[dim], call.constant("step", 1));
+                    shape[dim], shape[dim] == 1 ? 1 : call.constant("step", 1));
 }
 
 static Value selectOne(AtenCall &call) {

@@ -1,0 +1,72 @@
+//===- fault-test.cpp - Runs faulty kernels in the simulator --------------===//
+//
+// Each kernel calls the hooks as compiled device code would.
+//
+//===----------------------------------------------------------------------===//
+
+#include "../../lib/Simulator/Block.h"
+
+#include <cstdio>
+
+using namespace graft::sim;
+
+static constexpr uint32_t kThreads = 64, kAllLanes = ~0u, kWholeWarp = 31;
+alignas(16) static int32_t input[kThreads], output[kThreads], shared[kThreads];
+
+static void store(int32_t &place, int32_t value, uint32_t flags = 0) {
+  getHooks().access(&place, sizeof(place), alignof(int32_t),
+                    flags | kAccessWrites);
+  place = value;
+}
+
+template <bool HasBarrier>
+static void reverse(void **) {
+  Hooks hooks = getHooks();
+  uint32_t thread = hooks.getThread();
+  hooks.declareShared(shared, sizeof(shared));
+  store(shared[thread], static_cast<int32_t>(thread), kAccessShared);
+  if (HasBarrier)
+    hooks.barrier();
+  store(output[thread], shared[kThreads - 1 - thread]);
+}
+
+static void sumWarp(void **) {
+  Hooks hooks = getHooks();
+  uint32_t sum = hooks.getThread();
+  for (uint32_t bits = 16; bits; bits /= 2)
+    sum += hooks.exchange(kAllLanes, sum, bits, kWholeWarp);
+  store(output[hooks.getThread()], static_cast<int32_t>(sum));
+}
+
+static void run(const char *name, void (*kernel)(void **), uint32_t block = 0) {
+  Launch launch{
+      kernel,
+      nullptr,
+      kThreads,
+      {{input, sizeof(input), false}, {output, sizeof(output), true}}};
+  std::string fault = runBlock(launch, block);
+  if (fault.empty())
+    std::printf("%s: %d ... %d\n", name, output[0], output[kThreads - 1]);
+  else
+    std::printf("%s: %s\n", name, fault.c_str());
+}
+
+int main() {
+  run("barrier", reverse<true>);
+  run("no barrier, even block", reverse<false>, 0);
+  run("no barrier, odd block", reverse<false>, 1);
+  run("shuffle", sumWarp);
+  run("divergent barrier", [](void **) {
+    if (getHooks().getThread())
+      getHooks().barrier();
+  });
+  run("divergent shuffle", [](void **) {
+    if (getHooks().getThread())
+      getHooks().exchange(kAllLanes, 0, 1, kWholeWarp);
+  });
+  run("past the end", [](void **) {
+    getHooks().access(&input[getHooks().getThread()], 8, 4, 0);
+  });
+  run("misaligned", [](void **) { getHooks().access(&input[1], 16, 16, 0); });
+  run("read-only", [](void **) { store(input[0], 1); });
+}

@@ -1,0 +1,143 @@
+"""The torch.compile backend, beyond the reference scenarios."""
+
+import copy
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch import nn
+from torch._dynamo.utils import counters
+
+from graft import _compiler
+
+
+@pytest.fixture
+def compile(target, default_device):
+    def compile(model, dynamic=None, **options):
+        options = {"target": target} | options
+        return torch.compile(model, backend="graft", dynamic=dynamic, options=options)
+
+    return compile
+
+
+class Running(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(4, 4)
+        self.register_buffer("mean", torch.zeros(4))
+
+    def forward(self, x):
+        self.mean.mul_(0.5).add_(x.mean(0))
+        return self.linear(x - self.mean)
+
+
+def test_found_without_an_import():
+    code = "import torch; print(torch.compile(torch.neg, backend='graft')(torch.ones(1)).item())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "-1.0"
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+@torch.no_grad()
+def test_instances_of_a_class_keep_their_own_weights_and_state(compile, freeze):
+    models, x = [Running(), Running()], torch.randn(3, 4)
+    twins = copy.deepcopy(models)
+    call = compile(lambda model, x: model(x), freeze=freeze, fallback=False)
+    changes = [
+        lambda model: None,
+        lambda model: model.mean.fill_(3),
+        lambda model: model.linear.weight.mul_(2),
+        lambda model: setattr(model.linear.weight, "data", model.linear.weight.flip(0)),
+        lambda model: model.load_state_dict(
+            {k: -v for k, v in model.state_dict().items()}, assign=True
+        ),
+    ]
+    for change in changes:
+        for model, twin in zip(models, twins, strict=True):
+            change(model)
+            change(twin)
+            torch.testing.assert_close((call(model, x), model.mean), (twin(x), twin.mean))
+
+
+def test_what_is_tagged_static(compile, imported):
+    marked = torch.ones(4)
+    torch._dynamo.mark_static_address(marked)
+    with torch.no_grad():
+        compile(lambda model, weight, marked, x: model(x) * weight * marked)(
+            Running(), nn.Parameter(torch.ones(4)), marked, torch.ones(2, 4)
+        )
+    command = [_compiler.find_native("bin/graft-opt"), "--graft-tag-static-memory"]
+    tagged = subprocess.check_output(command, input=imported[0], text=True)
+    signature = next(line for line in tagged.splitlines() if "func.func" in line)
+    static = {part.split('"')[1]: "graft.static" in part for part in signature.split("%arg")[1:]}
+    state = ["model.mean", "model.linear.weight", "model.linear.bias", "weight", "marked"]
+    assert static == dict.fromkeys(state, True) | {"x": False}
+
+
+def test_numbers_compile_no_more_often_than_under_aot_eager(compile, imported):
+    def scale(x, count, factor):
+        return x[: count % 3 + 2] * factor + count // 4, x.roll(1) ** 2 / x.shape[0]
+
+    def count_graphs(compiled):
+        counters.clear()
+        for size, count, factor in [
+            (5, 1, 0.5),
+            (6, 2, 1.5),
+            (7, -9, 2.5),
+            (8, 30, -1.0),
+            (9, 4, 3.0),
+        ]:
+            x = torch.randn(size)
+            torch.testing.assert_close(compiled(x, count, factor), scale(x, count, factor))
+        torch.compiler.reset()
+        return counters["stats"]["unique_graphs"]
+
+    limit = count_graphs(torch.compile(scale, backend="aot_eager"))
+    assert count_graphs(compile(scale)) <= limit
+    assert len(imported) <= limit
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@torch.no_grad()
+def test_overlap_may_start_change_and_stop(compile, dynamic):
+    def bump(written, read):
+        written.add_(10)
+        return read * 3
+
+    views = [
+        lambda pool: (pool[2:8], pool[:6]),
+        lambda pool: (pool[:6], pool[6:].clone()),
+        lambda pool: (pool[:6], pool[3:9]),
+        lambda pool: (pool[:6], pool[6:]),
+        lambda pool: (pool[::2], pool[1::2]),
+        lambda pool: (pool[::2], pool[2:8]),
+        lambda pool: (pool[:6], pool[:6]),
+    ]
+    for order in views, views[1:]:
+        torch.compiler.reset()
+        compiled = compile(bump, dynamic)
+        for view in order:
+            pool, twin = torch.arange(12.0), torch.arange(12.0)
+            torch.testing.assert_close((compiled(*view(pool)), pool), (bump(*view(twin)), twin))
+
+
+@torch.no_grad()
+def test_results_have_the_traced_strides(compile):
+    def shuffle(x):
+        return x + 1, x.transpose(1, 2).exp(), x.mean(0).expand(3, -1, -1, -1)
+
+    compiled = compile(shuffle, dynamic=True, fallback=False)
+    for shape in (2, 3, 4, 5), (3, 2, 6, 7):
+        x = torch.randn(shape).to(memory_format=torch.channels_last)
+        torch.testing.assert_close(compiled(x), shuffle(x), check_stride=True)
+
+
+def test_gradients(compile):
+    model = nn.Sequential(nn.Linear(4, 8), nn.LayerNorm(8), nn.GELU(), nn.Linear(8, 1))
+    twin, compiled = copy.deepcopy(model), compile(model)
+    for rows in 3, 5, 6:
+        x = torch.randn(rows, 4)
+        compiled(x).square().mean().backward()
+        twin(x).square().mean().backward()
+    gradients = ([each.grad for each in m.parameters()] for m in (model, twin))
+    torch.testing.assert_close(*gradients)
