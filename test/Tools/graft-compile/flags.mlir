@@ -33,6 +33,11 @@
 // RUN:   | FileCheck %s --check-prefix=LIVE
 // LIVE: plan.input "model.weight" :
 
+// Flags still hold after the kernels have been linked.
+// RUN: graft-opt %s --graft-compile=target=cpu --mlir-print-op-generic \
+// RUN:   | FileCheck %s --check-prefix=GENERIC
+// GENERIC: "plan.program"()
+
 // Listing the operators needs no input and no output.
 // RUN: graft-compile --list-operators | FileCheck %s --check-prefix=OPERATORS
 // OPERATORS: aten.add.Tensor
