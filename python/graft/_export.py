@@ -108,9 +108,13 @@ def _decompose(exported: ExportedProgram) -> ExportedProgram:
     return _torch.remove_effect_tokens(exported.run_decompositions(table))
 
 
+def _make_example(tensor: torch.Tensor) -> torch.Tensor:
+    """Return a dense tensor that is no other argument, nor a view of one."""
+    return tensor.detach().clone()
+
+
 def _export(flat: _FlatModel, leaves: list[Any], shapes: list[Any]) -> ExportedProgram:
-    # A tensor that is passed twice must not become one input.
-    leaves = [leaf.detach() if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
+    leaves = [_make_example(leaf) if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
     dynamic = (shapes,) if any(shape is not None for shape in shapes) else None
     exported = torch.export.export(flat, (leaves,), dynamic_shapes=dynamic)
     buffers = {_torch.get_storage_id(buffer) for buffer in flat.buffers()}
