@@ -33,3 +33,11 @@ add_subdirectory(include/graft)
 add_subdirectory(lib)
 add_subdirectory(tools)
 add_subdirectory(test)
+
+# A delegate is built against these alone, as delegates/onednn shows.
+install(DIRECTORY include/graft-c TYPE INCLUDE)
+find_path(GRAFT_ONEDNN_INCLUDE oneapi/dnnl/dnnl.hpp)
+if(GRAFT_ONEDNN_INCLUDE)
+  set(GRAFT_INCLUDE ${PROJECT_SOURCE_DIR}/include CACHE PATH "The folder that holds graft-c")
+  add_subdirectory(delegates/onednn)
+endif()

@@ -8,7 +8,7 @@ export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
 TOOL_PACKAGES=(ca-certificates ccache cmake flatbuffers-compiler git libboost-context-dev
-  libflatbuffers-dev libgomp1 libzstd-dev ninja-build python3 python3-venv zlib1g-dev)
+  libdnnl-dev libflatbuffers-dev libgomp1 libzstd-dev ninja-build python3 python3-venv zlib1g-dev)
 MLIR_PACKAGES=(clang-22 liblld-22-dev libmlir-22-dev libpolly-22-dev lld-22 llvm-22-dev
   llvm-22-tools mlir-22-tools)
 

@@ -11,6 +11,23 @@ extern "C" {
 
 #define GRAFT_DELEGATE_ABI_VERSION 1
 
+/** A region as a delegate prepares it. */
+typedef struct GraftRegionInfo {
+  /** What the delegate's half in the compiler wrote. It lasts until `init`
+   * returns. */
+  const char *payload;
+  size_t payloadSize;
+  /** The tensors that the delegate owns. Their memory lasts until `destroy`.
+   * One that several regions use is at one address, so can be repacked once. */
+  const GraftTensor *constants;
+  size_t numConstants;
+  /** The same for all regions of an instance, and for no other that is alive.
+   */
+  const void *instance;
+  /** Which step of the program it is. */
+  size_t step;
+} GraftRegionInfo;
+
 /** One run of a region. Its pointers last until `execute` returns. */
 typedef struct GraftRegionCall {
   const GraftTensor *inputs;
@@ -36,12 +53,14 @@ struct GraftDelegate {
   void *user;
   /** Nonzero if the delegate can run on this machine. */
   int (*available)(void *user);
-  /** Prepares one region from the description that the compiler gave it. */
-  GraftStatus (*init)(void *user, const char *payload, size_t size,
-                      void **region);
+  /** Prepares one region, each time that an instance is created. */
+  GraftStatus (*init)(void *user, const GraftRegionInfo *info, void **region);
   GraftStatus (*execute)(void *user, void *region, const GraftRegionCall *call);
   void (*destroy)(void *user, void *region);
 };
+
+/** A native delegate's library exports this. */
+GRAFT_API const GraftDelegate *graftGetDelegate(void);
 
 #ifdef __cplusplus
 }

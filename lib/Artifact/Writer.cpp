@@ -38,19 +38,6 @@ FailureOr<DeviceCode> graft::getDeviceCode(ModuleOp module) {
   return emitError(module.getLoc(), "the module holds no compiled kernels");
 }
 
-static std::optional<artifact::DType> getDType(Type element) {
-  // In the order of the schema's enumeration.
-  static const StringRef names[] = {
-      "i1",   "i8",   "i16",  "i32",          "i64",
-      "ui8",  "ui16", "ui32", "ui64",         "f16",
-      "bf16", "f32",  "f64",  "complex<f32>", "complex<f64>"};
-  const StringRef *found =
-      llvm::find(names, llvm::formatv("{0}", element).str());
-  if (found == std::end(names))
-    return std::nullopt;
-  return static_cast<artifact::DType>(found - names);
-}
-
 namespace {
 class Writer {
 public:
@@ -172,8 +159,8 @@ artifact::BufferT &Writer::addBuffer(Storage storage, Value value,
       *result.buffers.emplace_back(std::make_unique<artifact::BufferT>());
   buffer.storage = storage;
   buffer.position = position;
-  buffer.dtype = getDType(type.getTensor().getElementType())
-                     .value_or(artifact::DType::Bool);
+  buffer.dtype = static_cast<artifact::DType>(
+      getDTypeCode(type.getTensor().getElementType()).value_or(0));
   buffer.sizes = addSizes(getShape(type.getTensor()));
   buffer.strides = addSizes(plan::getStrides(type));
   return buffer;
@@ -253,6 +240,7 @@ void Writer::add(plan::CallOp op) {
   artifact::CallT call;
   call.delegate = op.getDelegate().str();
   call.payload = op.getPayload().str();
+  call.constants = getBuffers(op.getConstants());
   call.inputs = getBuffers(op.getInputs());
   call.sizes = addSizes(op.getSizes().getValues());
   call.outputs = getBuffers(op.getOutputs());
@@ -274,7 +262,7 @@ LogicalResult Writer::add(plan::ProgramOp program) {
     for (Type type : op.getResultTypes())
       if (Type element =
               cast<plan::BufferType>(type).getTensor().getElementType();
-          !getDType(element))
+          !getDTypeCode(element))
         return emitErrorInScope(op.getLoc())
                << "the runtime cannot hold elements of type " << element;
     TypeSwitch<Operation *>(&op)

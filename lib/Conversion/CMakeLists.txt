@@ -4,5 +4,5 @@ graft_library(GraftConversion
   GraftToPlan/DescribeProgram.cpp
   GraftToPlan/DescribeRegion.cpp
   GraftToPlan/GraftToPlan.cpp
-  LINK GraftPlan GraftTransforms
+  LINK GraftDelegates GraftPlan
 )

@@ -3,6 +3,7 @@
 #include "graft/Pipelines/Pipelines.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Conversion/Passes.h"
+#include "graft/Delegates/Passes.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Dialect/Plan/Plan.h"
 
@@ -20,12 +21,16 @@ static void addSimplification(OpPassManager &passes) {
 
 static void addPreparation(OpPassManager &passes,
                            const CompileOptions &options) {
-  passes.addNestedPass<func::FuncOp>(createLegalizeAten({options.fallback}));
-  passes.addPass(createFilterArguments());
+  // Delegates must know which inputs are constant before they claim.
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createTagStaticMemory());
   functions.addPass(createTagConstants({options.freeze}));
-  functions.addPass(createPartition());
+  static const char *const targets[] = {"cpu", "cuda", "cuda-sim"};
+  functions.addPass(
+      createClaim({targets[static_cast<size_t>(options.target)]}));
+  functions.addPass(createLegalizeAten({options.fallback}));
+  passes.addPass(createFilterArguments());
+  passes.addNestedPass<func::FuncOp>(createPartition());
   passes.addPass(createOutlineDelegates());
 }
 
@@ -81,6 +86,7 @@ static void addCudaCodegen(OpPassManager &passes,
 void graft::buildCompilePipeline(OpPassManager &passes,
                                  const CompileOptions &options) {
   addPreparation(passes, options);
+  passes.addPass(createExplain({"attach"}));
   addKernelFormation(passes, options);
   if (options.target == Target::Cpu)
     addCpuCodegen(passes, options);
@@ -125,6 +131,7 @@ static void registerPipeline(StringRef name, StringRef description,
 
 void graft::registerPasses() {
   registerGraftTransformsPasses();
+  registerGraftDelegatesPasses();
   registerGraftConversionPasses();
   registerGraftCodegenPasses();
   plan::registerPlanPasses();

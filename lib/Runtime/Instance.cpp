@@ -37,9 +37,6 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
                  ? createCpuDevice(*program)
                  : createCudaDevice(*program, ordinal)),
       frame(*program) {
-  for (const Steps *steps : {&program->initializer, &program->steps})
-    for (const auto &step : *steps)
-      prepareRegion(*step, delegates);
   DeviceScope scope(*device, call);
   size_t words = program->steps.size() + program->initializer.size();
   faults = device->allocateVisible(words * sizeof(int32_t));
@@ -47,10 +44,13 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
   frame.bindInputs(call, *device, /*frozen=*/true);
   layOut(Storage::Persistent, persistent);
   runSteps(program->initializer, call);
+  for (size_t step = 0; step < program->steps.size(); ++step)
+    prepareRegion(step, delegates);
 }
 
-void Instance::prepareRegion(const StepT &step,
+void Instance::prepareRegion(size_t number,
                              const std::vector<GraftDelegate> &delegates) {
+  const StepT &step = *program->steps[number];
   const CallT *call = step.action.AsCall();
   if (!call)
     return;
@@ -63,8 +63,18 @@ void Instance::prepareRegion(const StepT &step,
          call->delegate, "', which is not available");
   GraftDelegate delegate = *found;
   void *handle = nullptr;
-  if (delegate.init(delegate.user, call->payload.c_str(), call->payload.size(),
-                    &handle) != GRAFT_OK)
+  std::vector<GraftTensor> constants(call->constants.size());
+  std::transform(call->constants.begin(), call->constants.end(),
+                 constants.begin(), [&](uint32_t buffer) {
+                   return frame.describe(buffer, device->getTensorDevice());
+                 });
+  GraftRegionInfo info{call->payload.c_str(),
+                       call->payload.size(),
+                       constants.data(),
+                       constants.size(),
+                       this,
+                       number};
+  if (delegate.init(delegate.user, &info, &handle) != GRAFT_OK)
     fail(GRAFT_ERROR_DELEGATE, getPrefix(step), "the delegate '",
          call->delegate, "' could not prepare its region");
   regions[&step] = {delegate, {handle, [delegate](void *region) {

@@ -32,7 +32,7 @@ private:
   };
   struct RegionRun;
 
-  void prepareRegion(const artifact::StepT &step,
+  void prepareRegion(size_t number,
                      const std::vector<GraftDelegate> &delegates);
   void *reserve(Pool &pool, size_t bytes);
   void layOut(artifact::Storage storage, Pool &pool);

@@ -66,7 +66,8 @@ static void checkBuffers(const ProgramT &program) {
 
 static void checkStep(const ProgramT &program, const StepT &step) {
   if (const CallT *call = step.action.AsCall()) {
-    expect(areIn(call->inputs, program.buffers) &&
+    expect(areIn(call->constants, program.buffers) &&
+               areIn(call->inputs, program.buffers) &&
                areIn(call->outputs, program.buffers) &&
                areIn(call->sizes, program.nodes),
            "a call names no buffer or size");
@@ -106,6 +107,8 @@ graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
   expect(program->target <= Target::CudaSimulator, "its target is unknown");
   checkNodes(*program);
   checkBuffers(*program);
+  for (const auto &step : program->initializer)
+    expect(step->action.AsLaunch(), "its initializer calls a delegate");
   for (const auto *list : {&program->initializer, &program->steps})
     for (const auto &step : *list)
       checkStep(*program, *step);

@@ -2,8 +2,9 @@
 
 from graft._api import compile, load, trace
 from graft._compare import compare
+from graft._delegates import Delegate, NativeDelegate
 from graft._errors import GraftError
 from graft._graph import Graph
 from graft._program import Program
 
-__all__ = ["GraftError", "Graph", "Program", "compare", "compile", "load", "trace"]
+__all__ = ["Delegate", "GraftError", "Graph", "NativeDelegate", "Program", "compare", "compile", "load", "trace"]

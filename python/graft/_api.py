@@ -11,8 +11,9 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from graft import _compiler, _export
+from graft import _export
 from graft._calls import CallShape
+from graft._compilation import Compilation
 from graft._errors import GraftError
 from graft._executable import Executable
 from graft._graph import Graph
@@ -64,19 +65,24 @@ def compile(
         model = trace(model, args, kwargs, dynamic_shapes=dynamic_shapes)
     elif dynamic_shapes is not None:
         raise GraftError("the shapes of a traced graph are already fixed")
-    capture, imported = model._capture, model._imported
-    artifact = _compiler.compile_ir(imported.ir, checked.resolve(imported.device))
-    executable = Executable(artifact, imported.opaque)
-    return Program(executable, capture.call_shape, capture.state, capture.objects, imported.device)
+    capture = model._capture
+    compilation = Compilation(capture.trace, checked)
+
+    def instantiate(executable: Executable) -> Program:
+        parts = capture.call_shape, capture.state, capture.objects, compilation.device
+        return Program(executable, *parts)
+
+    return compilation.prepare(instantiate)
 
 
-def load(path: str | os.PathLike[str], *, weights: Weights | None = None) -> Program:
+def load(path: str | os.PathLike[str], *, weights: Weights | None = None, delegates: Any = None) -> Program:
     """Open a saved program. It holds native code, so trust it as you would a shared library.
 
-    `weights` is a module, a state dict or a safetensors file.
+    `weights` is a module, a state dict or a safetensors file. Delegates are found by name; list
+    in `delegates` any that need arguments, or whose library lies elsewhere.
     """
     try:
-        executable = Executable(Path(path).read_bytes())
+        executable = Executable(Path(path).read_bytes(), delegates=delegates)
     except (OSError, GraftError) as error:
         raise GraftError(f"cannot load '{path}': {getattr(error, 'strerror', error)}") from error
     signature = executable.signature

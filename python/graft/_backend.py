@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import functools
 import operator
@@ -13,10 +12,9 @@ import torch
 from torch import fx
 
 from graft import _compiler, _torch
+from graft._compilation import Compilation
 from graft._errors import GraftError, OverlapError
-from graft._executable import Executable
 from graft._frame import Sources
-from graft._importer import import_trace
 from graft._instance import Instance
 from graft._options import Options
 from graft._paths import Path
@@ -75,36 +73,35 @@ class _CompiledGraph:
         self, module: fx.GraphModule, *, sources: Sources, options: Options, forward: bool
     ) -> None:
         trace = _build_trace(module, sources, forward=forward)
-        with _torch.outside_fake_mode():
-            imported = import_trace(trace)
-        options = options.resolve(imported.device)
-        self._executable = Executable(_compiler.compile_ir(imported.ir, options), imported.opaque)
-        self._device = imported.device
+        self._compilation = Compilation(trace, options)
         self._results = len(trace.results)
         self._literals = [
             operator.attrgetter(str(each.nodes[0].target))(module)
             for each in trace.inputs
             if each.nodes[0].op == "get_attr"
         ]
-        arguments = self._executable.signature.arguments
-        self._frozen = [position for position, each in enumerate(arguments) if each.frozen]
-        self._instances: collections.OrderedDict[Hashable, Instance] = collections.OrderedDict()
+        self._find_bound_inputs()
+        self._instances: dict[tuple[int, ...], tuple[list[int], Instance]] = {}
         self.overlaps_are_apparent = False
 
+    def _find_bound_inputs(self) -> None:
+        signature = self._compilation.executable.signature
+        self._bound = [at for at, each in enumerate(signature.arguments) if each.frozen]
+        self._constant = sorted(set(self._bound) - set(signature.get_written()))
+
     def _get_instance(self, values: list[Any]) -> Instance:
-        """An instance keeps its frozen tensors alive, so an address names one of them only."""
-        frozen = [values[position] for position in self._frozen]
-        key = tuple((tensor.data_ptr(), _torch.get_version(tensor)) for tensor in frozen)
-        instance = self._instances.get(key)
-        if instance is None:
-            addresses = [address for address, _ in key]
-            for old in list(self._instances):
-                if [address for address, _ in old] == addresses:  # type: ignore[attr-defined]
-                    del self._instances[old]
-            instance = Instance(self._executable, values, self._device, guarded=True)
-            self._instances[key] = instance
-            if len(self._instances) > _MAX_INSTANCES:
-                self._instances.popitem(last=False)
+        """An instance keeps the tensors that it binds alive, so an address names only one."""
+        addresses = tuple(values[position].data_ptr() for position in self._bound)
+        versions = [_torch.get_version(values[position]) for position in self._constant]
+        known = self._instances.get(addresses)
+        if known and known[0] == versions:
+            return known[1]
+        device = self._compilation.device
+        instance = self._compilation.prepare(lambda ready: Instance(ready, values, device, guarded=True))
+        self._find_bound_inputs()
+        self._instances[addresses] = versions, instance
+        if len(self._instances) > _MAX_INSTANCES:
+            del self._instances[next(iter(self._instances))]
         return instance
 
     def __call__(self, arguments: list[Any]) -> list[Any]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import operator
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 from torch import fx
 
 from graft import _dtypes, _syntax, _torch
+from graft._claims import Claims
 from graft._errors import GraftError
 from graft._locations import Locations
 from graft._sizes import Size, Symbols
@@ -31,7 +32,7 @@ class Value:
 class Body:
     """The ops of the function, and the value of each node."""
 
-    def __init__(self, trace: Trace, symbols: Symbols, locations: Locations) -> None:
+    def __init__(self, trace: Trace, symbols: Symbols, locations: Locations, claims: Claims) -> None:
         self.device = trace.find_device()
         self.lines: list[str] = []
         self.values: dict[fx.Node, Any] = {}
@@ -41,10 +42,11 @@ class Body:
         self._trace = trace
         self._symbols = symbols
         self._locations = locations
+        self._claims = claims
         self._numbers = itertools.count()
         self._sizes: dict[str, Value] = {}
 
-    def is_held(self, example: Any) -> bool:
+    def is_held(self, example: Any) -> TypeGuard[torch.Tensor]:
         """Tell whether a value is a tensor that the runtime can hold."""
         return (
             isinstance(example, torch.Tensor)
@@ -145,7 +147,8 @@ class Body:
         self.lines.append(
             (", ".join(result.name for result in results) + " = " if results else "")
             + ("graft.aten ordered " if _torch.has_effect(node) else "graft.aten ")
-            + f"{_syntax.string(self._name_callee(node.target))}({arguments}) : "
+            + f"{_syntax.string(self._name_callee(node.target))}({arguments})"
+            + f"{self._claims.write_verdicts(node)} : "
             + f"({', '.join(types)}) -> ({', '.join(result.type for result in results)}) "
             + self._locations.write(node)
         )

@@ -10,25 +10,19 @@ import re
 import shlex
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from graft import _native_files
 from graft._errors import GraftError
 from graft._options import Options
-
-
-def find_native(relative: str) -> Path:
-    """Return the path of one of Graft's tools or libraries."""
-    path = Path(__file__).parent / "_native" / relative
-    if not path.exists():
-        raise GraftError(f"{path} is missing: run './dev setup' in Graft's source folder")
-    return path
 
 
 @functools.cache
 def legalizable_operators() -> frozenset[str]:
     """Return the names of the operators that the compiler takes whole."""
-    command = [str(find_native("bin/graft-compile")), "--list-operators"]
+    command = [str(_native_files.find("bin/graft-compile")), "--list-operators"]
     return frozenset(subprocess.check_output(command, text=True).split())
 
 
@@ -45,7 +39,7 @@ def _environment() -> dict[str, str]:
 def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
     if status == 1:
         errors = [line for line in log.splitlines() if re.search(r"\berror: ", line)]
-        return "\n".join(dict.fromkeys(line.replace("error: ", "", 1) for line in errors)) or log
+        return "\n".join(dict.fromkeys(re.sub(r"(<unknown>:0: )?error: ", "", line, count=1) for line in errors)) or log
     with tempfile.NamedTemporaryFile("w", prefix="graft-", suffix=".mlir", delete=False) as file:
         file.write(ir)
     return (
@@ -56,7 +50,8 @@ def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
 
 def compile_ir(ir: str, options: Options) -> bytes:
     """Return the bytes of the `.graft` file for imported IR."""
-    flags = [f"--{name}={value}" for name, value in vars(options).items() if value is not None]
+    settings = {name: getattr(options, name) for name in ("target", "arch", "fallback", "freeze")}
+    flags = [f"--{name}={value}" for name, value in settings.items() if value is not None]
     return _run(ir, [*flags, "-o=-"])
 
 
@@ -67,11 +62,14 @@ def select_modules(ir: str, selectors: Sequence[str]) -> dict[str, str]:
 
 
 def _run(ir: str, flags: list[str]) -> bytes:
-    command = [str(find_native("bin/graft-compile")), *flags]
+    command = [str(_native_files.find("bin/graft-compile")), *flags]
     done = subprocess.run(
         command, input=ir.encode(), capture_output=True, env=_environment(), check=False
     )
+    log = done.stderr.decode(errors="replace")
     if done.returncode:
-        log = done.stderr.decode(errors="replace")
         raise GraftError(_explain_failure(command, done.returncode, log, ir))
+    for line in log.splitlines():
+        if re.search(r"\bwarning: ", line):
+            warnings.warn(line.replace("warning: ", "", 1), stacklevel=2)
     return done.stdout

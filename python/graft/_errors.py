@@ -15,3 +15,11 @@ class LayoutError(GraftError):
 
 class OverlapError(GraftError):
     """An input that the program writes shares memory with another."""
+
+
+class PrepareError(GraftError):
+    """A delegate could not prepare the region that is step `step` of the program."""
+
+    def __init__(self, message: str, step: int) -> None:
+        super().__init__(message)
+        self.step = step

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from graft import _dtypes, _runtime
+from graft import _delegates, _dtypes, _runtime
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +59,7 @@ class Signature:
     steps: list[dict[str, Any]]
     reported: int
     frontend: str | None
+    report: str
 
     @classmethod
     def parse(cls, text: bytes) -> Signature:
@@ -76,7 +77,7 @@ class Signature:
 class Executable:
     """A parsed program that is bound to no device and no weights."""
 
-    def __init__(self, artifact: bytes, opaque: Sequence[Any] = ()) -> None:
+    def __init__(self, artifact: bytes, opaque: Sequence[Any] = (), delegates: Any = None) -> None:
         library = _runtime.library()
         self.artifact = artifact
         self.opaque = opaque
@@ -86,6 +87,8 @@ class Executable:
         self.target: str = library.graftProgramGetTarget(self.handle).decode()
         self.signature = Signature.parse(library.graftProgramGetSignature(self.handle))
         self.num_inputs: int = library.graftProgramGetNumInputs(self.handle)
+        names = (step["delegate"] for step in self.signature.steps if "delegate" in step)
+        self.delegates = _delegates.find_needed(names, delegates)
 
     def get_initial_value(self, argument: Argument) -> torch.Tensor | None:
         """Return a copy of the contents that the file holds for a tensor, if it holds any."""

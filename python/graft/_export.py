@@ -119,7 +119,7 @@ def _export(flat: _FlatModel, leaves: list[Any], shapes: list[Any]) -> ExportedP
     exported = torch.export.export(flat, (leaves,), dynamic_shapes=dynamic)
     buffers = {_torch.get_storage_id(buffer) for buffer in flat.buffers()}
     if any(
-        _torch.get_storage_id(exported.constants[spec.target or ""]) in buffers  # type: ignore[arg-type]
+        _torch.get_storage_id(exported.constants[spec.target or ""]) in buffers
         for spec in exported.graph_signature.input_specs
         if spec.kind == InputKind.CONSTANT_TENSOR
     ):

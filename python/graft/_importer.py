@@ -10,6 +10,7 @@ from torch import fx
 
 from graft import _syntax, _torch
 from graft._body import OBJECT, Body, Value
+from graft._claims import Claims
 from graft._errors import GraftError
 from graft._locations import Locations
 from graft._sizes import Symbols, UnwritableError
@@ -22,7 +23,6 @@ class Imported:
 
     ir: str
     opaque: list[Any]
-    device: torch.device
 
 
 def _write_origin(origin: Origin) -> str:
@@ -40,11 +40,12 @@ def _get_example(result: Any) -> Any:
 
 
 class _Importer:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, claims: Claims) -> None:
         self._trace = trace
         self._symbols = Symbols(trace.ranges)
         self._locations = Locations(trace)
-        self._body = Body(trace, self._symbols, self._locations)
+        self._body = Body(trace, self._symbols, self._locations, claims)
+        self._claims = claims
 
     def _keeps_strides(self, tensor: torch.Tensor) -> bool:
         """A standalone program copies what has gaps, rather than be compiled for them."""
@@ -179,6 +180,7 @@ class _Importer:
             f"graft.guards = {self._write_guards()}",
             f"graft.modules = {self._locations.write_table()}",
             f"graft.symbols = [{', '.join(self._symbols.declarations)}]",
+            *self._claims.write_table(),
         ]
         if trace.frontend is not None:
             attributes.append(f"graft.frontend = {_syntax.string(trace.frontend)}")
@@ -195,9 +197,9 @@ class _Importer:
             f"  return {names} : {types} loc(unknown)" if results else "  return loc(unknown)",
             "} loc(unknown)\n",
         ]
-        return Imported("\n".join(lines), body.opaque, body.device)
+        return Imported("\n".join(lines), body.opaque)
 
 
-def import_trace(trace: Trace) -> Imported:
+def import_trace(trace: Trace, claims: Claims) -> Imported:
     """Return the MLIR for a trace."""
-    return _Importer(trace).run()
+    return _Importer(trace, claims).run()

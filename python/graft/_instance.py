@@ -13,12 +13,12 @@ import torch
 from graft import _dtypes, _runtime, _syntax, _torch
 from graft._errors import GraftError, LayoutError, OverlapError
 from graft._executable import Argument, Executable, Result
-from graft._regions import PyTorchDelegate
+from graft._regions import Regions
 
 
 def copy_in_layout(tensor: torch.Tensor, argument: Argument, device: torch.device) -> torch.Tensor:
     """Return a dense copy whose dimensions lie in the order that the program was traced with."""
-    copy = torch.empty_permuted(tensor.shape, argument.order, dtype=tensor.dtype, device=device)
+    copy = torch.empty_permuted(tensor.shape, list(argument.order), dtype=tensor.dtype, device=device)
     return copy.copy_(tensor.detach())
 
 
@@ -87,14 +87,14 @@ class Instance:
         self._guarded = guarded
         self._written = signature.get_written()
         self._turn = threading.Lock()
-        self._delegate = PyTorchDelegate(device, executable.opaque)
+        self._regions = Regions(executable.delegates, device, executable.opaque)
         self._outputs: dict[int, torch.Tensor] = {}
         self._reported = (ctypes.c_int64 * signature.reported)()
         inputs = (_runtime.Tensor * executable.num_inputs)()
         self._call = _runtime.Call(
             inputs=inputs,
             num_inputs=len(inputs),
-            allocate_result=_make_allocator(self._outputs, self._delegate, device),
+            allocate_result=_make_allocator(self._outputs, self._regions, device),
             reported_sizes=self._reported,
         )
         arguments = list(enumerate(signature.arguments))
@@ -111,19 +111,19 @@ class Instance:
         library, self._handle = _runtime.library(), ctypes.c_void_p()
         self._run = library.graftInstanceRun
         ordinal = device.index if device.type == "cuda" else 0
-        interface = self._delegate.interface
+        delegates = self._regions.interfaces
         self._invoke(
             frozen,
             self._frozen,
             lambda: library.graftInstanceCreate(
-                executable.handle, ordinal, self._call, interface, 1, self._handle
+                executable.handle, ordinal, self._call, delegates, len(delegates), self._handle
             ),
         )
         # The delegate's callbacks must outlive the runtime's instance.
-        weakref.finalize(self, _destroy, self._handle, self._delegate).atexit = False
+        weakref.finalize(self, _destroy, self._handle, self._regions).atexit = False
 
     def _check(self, status: int) -> None:
-        failure, self._delegate.failure = self._delegate.failure, None
+        failure, self._regions.failure = self._regions.failure, None
         if failure is not None:
             raise failure
         _runtime.check(status)
@@ -181,7 +181,7 @@ class Instance:
     def _build_result(self, rule: Result, given: Sequence[Any], passed: Sequence[Any]) -> Any:
         if rule.kind == "computed":
             if rule.object is not None:
-                return self._delegate.objects[rule.object]
+                return self._regions.objects[rule.object]
             return self._outputs[rule.output or 0]
         if rule.kind == "size":
             return self._reported[rule.reported]
@@ -214,7 +214,7 @@ class Instance:
         with self._turn:
             self._call.step_seconds = seconds
             for position, number in self._objects:
-                self._delegate.objects[number] = values[position]
+                self._regions.objects[number] = values[position]
             try:
                 self._execute(passed, separate=separate)
                 for position in self._written:
@@ -224,7 +224,7 @@ class Instance:
                 return [self._build_result(rule, values, passed) for rule in rules]
             finally:
                 self._outputs.clear()
-                self._delegate.objects.clear()
+                self._regions.objects.clear()
 
     def _execute(self, values: list[Any], *, separate: bool) -> None:
         try:
@@ -243,7 +243,7 @@ class Instance:
 
 
 def _make_allocator(
-    outputs: dict[int, torch.Tensor], delegate: PyTorchDelegate, device: torch.device
+    outputs: dict[int, torch.Tensor], regions: Regions, device: torch.device
 ) -> Any:
     def allocate(_user: int, position: int, pointer: Any) -> int:
         try:
@@ -252,12 +252,12 @@ def _make_allocator(
             outputs[position] = torch.empty_strided(sizes, strides, dtype=dtype, device=device)
             layout.data = outputs[position].data_ptr()
         except BaseException as error:
-            delegate.failure = error
+            regions.failure = error
             return _runtime.OUT_OF_MEMORY
         return _runtime.OK
 
     return _runtime.AllocateResult(allocate)
 
 
-def _destroy(handle: ctypes.c_void_p, _delegate: PyTorchDelegate) -> None:
+def _destroy(handle: ctypes.c_void_p, _regions: Regions) -> None:
     _runtime.library().graftInstanceDestroy(handle)

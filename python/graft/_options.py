@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from graft._delegates import AnyDelegate, resolve_delegates
 from graft._errors import GraftError
 
 _TARGETS = ("cpu", "cuda", "cuda-sim")
@@ -22,19 +23,19 @@ class Options:
     arch: str | None = None
     fallback: bool = True
     freeze: bool = False
+    delegates: tuple[AnyDelegate, ...] = ()
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Options:
         """Check what a user passed."""
-        known = [field.name for field in dataclasses.fields(cls)] + ["delegates", "quantize"]
+        known = [field.name for field in dataclasses.fields(cls)] + ["quantize"]
         for name in given:
             if name not in known:
                 near = difflib.get_close_matches(name, known, n=1)
                 hint = f"did you mean '{near[0]}'?" if near else f"they are {', '.join(known)}"
                 raise GraftError(f"there is no option '{name}'; {hint}")
         rest = dict(given)
-        for delegate in rest.pop("delegates", None) or ():
-            raise GraftError(f"there is no delegate {delegate!r}")
+        rest["delegates"] = resolve_delegates(rest.get("delegates"))
         if rest.pop("quantize", None):
             raise GraftError("'quantize' has no scheme to offer: weights keep their type")
         options = cls(**rest)

@@ -80,25 +80,32 @@ class Program:
         with torch.inference_mode(False):
             copies = {at: self._own(self._arguments[at], each) for at, each in tensors.items()}
         with self._turn:
-            self._state = [copies.get(at, old) for at, old in enumerate(self._state)]
-            self._instance = None
+            state = [copies.get(at, old) for at, old in enumerate(self._state)]
+            # Delegates prepare at once, so that one which fails leaves the program as it was.
+            can_run = self._executable.target != "cuda" or self._device.type == "cuda"
+            is_ready = self._executable.delegates and can_run and not self._find_missing(state)
+            self._instance = self._instantiate(state) if is_ready else None
+            self._state = state
+
+    def _find_missing(self, state: list[Any]) -> list[str]:
+        return [
+            each.paths[0]
+            for each, value in zip(self._arguments, state, strict=True)
+            if each.origin != "argument" and each.kind != "dropped" and value is None
+        ]
+
+    def _instantiate(self, state: list[Any]) -> Instance:
+        if missing := self._find_missing(state):
+            raise GraftError(
+                f"{missing[0]} and {len(missing) - 1} more tensors have no value: pass weights to "
+                "graft.load, or call load_weights"
+            )
+        return Instance(self._executable, state, self._device, guarded=False)
 
     def _prepare(self) -> tuple[Instance, list[Any]]:
         with self._turn:
             if self._instance is None:
-                missing = [
-                    each.paths[0]
-                    for each, value in zip(self._arguments, self._state, strict=True)
-                    if each.origin != "argument" and each.kind != "dropped" and value is None
-                ]
-                if missing:
-                    raise GraftError(
-                        f"{missing[0]} and {len(missing) - 1} more tensors have no value: pass "
-                        "weights to graft.load, or call load_weights"
-                    )
-                self._instance = Instance(
-                    self._executable, self._state, self._device, guarded=False
-                )
+                self._instance = self._instantiate(self._state)
             return self._instance, self._state
 
     def _check_guard(self, position: int, given: Any) -> None:
@@ -154,13 +161,15 @@ class Program:
         instance, state = self._prepare()
         values = self._gather(state, leaves)
         steps, runs = self._executable.signature.steps, []
+        written = [values[at].detach() for at in self._written if torch.is_tensor(values[at])]
+        before = [tensor.clone() for tensor in written]
         for _ in range(_PROFILED_CALLS):
-            copies = list(values)
-            for position in self._written:
-                if isinstance(values[position], torch.Tensor):
-                    copies[position] = values[position].detach().clone()
             runs.append((ctypes.c_double * len(steps))())
-            instance.run(copies, seconds=runs[-1])
+            try:
+                instance.run(values, seconds=runs[-1])
+            finally:
+                for tensor, contents in zip(written, before, strict=True):
+                    tensor.data.copy_(contents)
         return Profile(steps, [statistics.median(times) for times in zip(*runs, strict=True)])
 
     def check(self) -> None:

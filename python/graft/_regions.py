@@ -1,80 +1,41 @@
-"""The delegate "pytorch", which runs the operators that Graft does not compile."""
+"""Connects an instance's delegates to the runtime."""
 
 from __future__ import annotations
 
 import ctypes
-import dataclasses
-import importlib
+import functools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
-from graft import _runtime, _syntax, _torch
-from graft._errors import GraftError
+from graft import _delegates, _pytorch_delegate, _region_graph, _runtime, _syntax, _torch
+from graft._delegates import AnyDelegate, Delegate, NativeDelegate
+from graft._errors import GraftError, PrepareError
 
 
-def _restore_storage(arguments: dict[str, Any]) -> None:
-    """Lay `self` out as it was traced, for an operator that addresses its storage."""
-    tensor, strides = arguments["self"], arguments.pop("self_stride")
-    offset = arguments["storage_offset"] - arguments.pop("self_offset")
-    span = _torch.get_span(tensor.shape, strides)
-    reach = _torch.get_span(arguments["size"], arguments["stride"])
-    if reach and not 0 <= offset <= span - reach:
-        raise GraftError("as_strided reaches outside the tensor that the program was given")
-    arguments["self"] = _fill(tensor.new_zeros(span).as_strided(tensor.shape, strides), tensor)
-    arguments["storage_offset"] = max(offset, 0)
-
-
-def _fill(target: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
-    """Copy into a tensor that may be expanded."""
-    once = tuple(slice(1 if stride == 0 else None) for stride in target.stride())
-    target[once].copy_(source[once])
-    return target
-
-
-@dataclasses.dataclass(frozen=True)
-class _Operator:
-    function: Callable[..., Any]
-    arguments: list[tuple[str, Any]]
-    results: list[int]
-
-    def call(self, arguments: dict[str, Any]) -> Any:
-        schema = _torch.get_schema(self.function)
-        if not schema:
-            positional = [arguments.pop(name) for name in list(arguments) if name.isdigit()]
-            return self.function(*positional, **arguments)
-        if "self_stride" in arguments:
-            _restore_storage(arguments)
-        elif self.function.is_view and "self" in arguments:  # type: ignore[attr-defined]
-            # Strides here need not be the traced ones, and any view of a dense tensor exists.
-            arguments["self"] = arguments["self"].contiguous()
-        return self.function(**arguments)
-
-
-class PyTorchDelegate:
+class Regions:
     """Runs the regions of one instance, one call at a time."""
 
-    def __init__(self, device: torch.device, opaque: Sequence[Any]) -> None:
+    def __init__(
+        self, delegates: Sequence[AnyDelegate], device: torch.device, opaque: Sequence[Any]
+    ) -> None:
         # The Python values that pass between the caller and the regions during a call.
         self.objects: dict[int, Any] = {}
         # An exception cannot cross the runtime, so it waits here for the caller.
         self.failure: BaseException | None = None
         self._device = device
         self._opaque = opaque
-        self._regions: list[tuple[dict[str, Any], list[_Operator]]] = []
-        self.interface = _runtime.Delegate(
-            abi_version=_runtime.DELEGATE_ABI_VERSION,
-            name=b"pytorch",
-            available=_runtime.Available(lambda _: 1),
-            init=_runtime.Init(self._catching(self._init)),
-            execute=_runtime.Execute(self._catching(self._execute)),
-            destroy=_runtime.Destroy(lambda *_: None),
-        )
+        self._regions: list[tuple[str, dict[str, Any], Callable[..., Any]]] = []
+        interfaces = [
+            self._connect_native(each) if isinstance(each, NativeDelegate) else self._connect(each)
+            for each in (None, *delegates)
+        ]
+        self.interfaces = (_runtime.Delegate * len(interfaces))(*interfaces)
 
     def _catching(self, function: Callable[..., None]) -> Callable[..., int]:
-        def call(_user: int, *arguments: Any) -> int:
+        def call(*arguments: Any) -> int:
             try:
                 function(*arguments)
             except BaseException as error:
@@ -84,25 +45,38 @@ class PyTorchDelegate:
 
         return call
 
-    def _find_function(self, name: str) -> Any:
-        kind, owner, last = name.split(".", 2)
-        if kind == "opaque":
-            return self._opaque[int(owner)]
-        if kind == "python":
-            return getattr(importlib.import_module(owner), last)
-        try:
-            return _torch.find_operator(name)
-        except AttributeError:
-            raise GraftError(f"the program needs the operator '{name}', which is unknown") from None
+    def _make_init(self, name: str, init: Callable[..., None]) -> Any:
+        def init_or_blame(user: int, info: Any, handle: Any) -> None:
+            try:
+                init(user, info, handle)
+            except Exception as error:
+                message = f"the delegate '{name}' failed to prepare a region: {error}"
+                raise PrepareError(message, info.contents.step) from error
 
-    def _init(self, payload: bytes, _size: int, handle: Any) -> None:
-        region = json.loads(payload)
-        operators = [
-            _Operator(self._find_function(each["name"]), each["arguments"], each["results"])
-            for each in region["operators"]
-        ]
-        self._regions.append((region, operators))
-        handle[0] = len(self._regions)
+        return _runtime.Init(self._catching(init_or_blame))
+
+    def _connect_native(self, delegate: NativeDelegate) -> _runtime.Delegate:
+        own = _runtime.Delegate.from_address(_delegates.load_runtime(delegate))
+
+        def init(*arguments: Any) -> None:
+            if status := own.init(*arguments):
+                raise GraftError(f"its status is {status}")
+
+        interface = _runtime.Delegate.from_buffer_copy(own)
+        interface.name, interface.init = delegate.name.encode(), self._make_init(delegate.name, init)
+        return interface
+
+    def _connect(self, delegate: Delegate | None) -> _runtime.Delegate:
+        """None is PyTorch."""
+        name = delegate.name if delegate else "pytorch"
+        return _runtime.Delegate(
+            abi_version=_runtime.DELEGATE_ABI_VERSION,
+            name=name.encode(),
+            available=_runtime.Available(lambda _: 1),
+            init=self._make_init(name, functools.partial(self._init, name, delegate)),
+            execute=_runtime.Execute(self._catching(self._execute)),
+            destroy=_runtime.Destroy(lambda *_: None),
+        )
 
     def _read(self, described: Any, values: dict[int, Any]) -> Any:
         if isinstance(described, list):
@@ -114,6 +88,22 @@ class PyTorchDelegate:
     def _wrap(self, tensor: _runtime.Tensor) -> torch.Tensor:
         return _torch.wrap_memory(tensor.data, tensor.get_layout(), self._device)
 
+    def _init(self, name: str, delegate: Delegate | None, _user: int, pointer: Any, handle: Any) -> None:
+        info = pointer.contents
+        region = json.loads(info.payload)
+        positions = [at for at, each in enumerate(region["inputs"]) if each["kind"] == "owned"]
+        with _torch.running_as_traced(), torch.inference_mode(False):
+            tensors = map(self._wrap, info.constants[: info.num_constants])
+            owned = dict(zip(positions, tensors, strict=True))
+            if delegate:
+                run = delegate.prepare(_region_graph.build_graph(region, owned, self._read))
+            else:
+                run = _pytorch_delegate.prepare(region, owned, self._read, self._opaque)
+        if not callable(run):
+            raise GraftError(f"prepare gave {run!r}, which is not callable")
+        self._regions.append((name, region, run))
+        handle[0] = len(self._regions)
+
     def _take_inputs(self, inputs: list[dict[str, Any]], call: _runtime.RegionCall) -> list[Any]:
         tensors, sizes = iter(call.inputs[: call.num_inputs]), iter(call.sizes[: call.num_sizes])
         take: dict[str, Callable[[dict[str, Any]], Any]] = {
@@ -122,28 +112,31 @@ class PyTorchDelegate:
             "object": lambda each: self.objects[each["object"]],
             "constant": lambda each: self._read(each["constant"], {}),
         }
-        return [take[each["kind"]](each) for each in inputs]
+        return [take[each["kind"]](each) for each in inputs if each["kind"] != "owned"]
 
-    def _give_tensor(self, call: _runtime.RegionCall, position: int, result: torch.Tensor) -> None:
+    def _give_tensor(self, name: str, call: _runtime.RegionCall, position: int, result: Any) -> None:
+        if not isinstance(result, torch.Tensor):
+            raise GraftError(f"the delegate '{name}' gave a {type(result).__name__} for a tensor")
         sizes = (ctypes.c_int64 * result.ndim)(*result.shape)
         # If this fails, the runtime has the reason.
-        if target := call.get_result(ctypes.addressof(call), position, sizes, result.ndim):
-            _fill(self._wrap(_runtime.Tensor.from_address(target)), result)
+        if address := call.get_result(ctypes.addressof(call), position, sizes, result.ndim):
+            target = self._wrap(_runtime.Tensor.from_address(address))
+            if target.data_ptr() != result.data_ptr():
+                _pytorch_delegate.fill(target, result)
 
-    def _execute(self, handle: int, pointer: Any) -> None:
-        region, operators = self._regions[handle - 1]
-        call = pointer.contents
+    def _execute(self, _user: int, handle: int, pointer: Any) -> None:
+        name, region, run = self._regions[handle - 1]
+        call, outputs = pointer.contents, region["outputs"]
         with _torch.running_as_traced():
-            values = dict(enumerate(self._take_inputs(region["inputs"], call)))
-            for each in operators:
-                result = each.call({key: self._read(arg, values) for key, arg in each.arguments})
-                values.update(zip(each.results, _torch.flatten(result)[0], strict=False))
-            tensors = [each for each in region["outputs"] if each["kind"] == "tensor"]
-            for position, output in enumerate(tensors):
-                self._give_tensor(call, position, values[output["value"]])
-            for output in region["outputs"]:
-                if output["kind"] == "object":
-                    value = values[output["value"]]
+            results = run(*self._take_inputs(region["inputs"], call))
+            if not isinstance(results, list | tuple) or len(results) != len(outputs):
+                raise GraftError(f"the delegate '{name}' must give a tuple of {len(outputs)} results")
+            tensors = 0
+            for output, result in zip(outputs, results, strict=True):
+                if output["kind"] == "tensor":
+                    self._give_tensor(name, call, tensors, result)
+                    tensors += 1
+                else:
                     # A tensor may be a view of the arena, which later steps overwrite.
-                    is_tensor = isinstance(value, torch.Tensor)
-                    self.objects[output["object"]] = value.clone() if is_tensor else value
+                    is_tensor = isinstance(result, torch.Tensor)
+                    self.objects[output["object"]] = result.clone() if is_tensor else result

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import json
+from typing import Any
 
 from graft._executable import Executable
+from graft._report_page import draw_page
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +46,13 @@ class Report:
     # The name of the kernel of each launch in a call.
     launches: tuple[str, ...]
     fallbacks: tuple[Fallback, ...]
+    # Which ops went where: the JSON of `graft-explain`, as docs/delegates.md defines it.
+    placement: dict[str, Any]
+    _placement_text: str = dataclasses.field(repr=False)
+
+    def to_html(self) -> str:
+        """Return a self-contained page that draws the module tree and the regions."""
+        return draw_page(self.target, self.placement)
 
     def __str__(self) -> str:
         written = [each.path for each in self.inputs if each.written]
@@ -55,6 +65,8 @@ class Report:
             *(f"  {path}" for path in written),
             f"operators that PyTorch runs: {len(self.fallbacks)}",
             *(f"  {each.where}: {each.operator}: {each.reason}" for each in self.fallbacks),
+            "",
+            self._placement_text.rstrip(),
         ]
         return "\n".join(lines)
 
@@ -74,4 +86,6 @@ def make_report(executable: Executable) -> Report:
         for each in step.get("operators", ())
     )
     launches = (step["kernel"] for step in signature.steps if "kernel" in step)
-    return Report(executable.target, tuple(inputs), tuple(launches), tuple(fallbacks))
+    placement = json.loads(signature.report)
+    text = placement.pop("text")
+    return Report(executable.target, tuple(inputs), tuple(launches), tuple(fallbacks), placement, text)

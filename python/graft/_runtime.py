@@ -9,8 +9,7 @@ from typing import Any
 
 import torch
 
-from graft import _dtypes
-from graft._compiler import find_native
+from graft import _dtypes, _native_files
 from graft._errors import GraftError, IndexOutOfRangeError, LayoutError, OverlapError
 
 OK, DELEGATE_FAILED, OUT_OF_MEMORY = 0, 7, 8
@@ -55,6 +54,19 @@ class Call(ctypes.Structure):
     )
 
 
+class RegionInfo(ctypes.Structure):
+    """GraftRegionInfo."""
+
+    _fields_ = (
+        ("payload", c_char_p),
+        ("payload_size", c_size_t),
+        ("constants", POINTER(Tensor)),
+        ("num_constants", c_size_t),
+        ("instance", c_void_p),
+        ("step", c_size_t),
+    )
+
+
 class RegionCall(ctypes.Structure):
     """GraftRegionCall."""
 
@@ -70,7 +82,7 @@ class RegionCall(ctypes.Structure):
 
 
 Available = CFUNCTYPE(c_int, c_void_p)
-Init = CFUNCTYPE(c_int, c_void_p, c_char_p, c_size_t, POINTER(c_void_p))
+Init = CFUNCTYPE(c_int, c_void_p, POINTER(RegionInfo), POINTER(c_void_p))
 Execute = CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(RegionCall))
 Destroy = CFUNCTYPE(None, c_void_p, c_void_p)
 
@@ -110,7 +122,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
 @functools.cache
 def library() -> ctypes.CDLL:
     """Load the runtime. PyTorch is loaded by now, so its OpenMP threads are shared."""
-    loaded = ctypes.CDLL(str(find_native("lib/libGraftRuntime.so")))
+    loaded = ctypes.CDLL(str(_native_files.find("lib/libGraftRuntime.so")))
     for name, (result, *parameters) in _FUNCTIONS.items():
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, parameters

@@ -164,7 +164,7 @@ def _keeping_random_operators() -> contextlib.AbstractContextManager[Any]:
     """FX drops a random operator whose result is unused, though it advances the generator."""
     from torch._inductor import config
 
-    return config.patch(fallback_random=True)  # type: ignore[attr-defined, no-any-return]
+    return config.patch(fallback_random=True)  # type: ignore[no-any-return]
 
 
 def _keep_model_frames(_tracer: Any, frames: traceback.StackSummary) -> traceback.StackSummary:
@@ -355,5 +355,5 @@ def outside_fake_mode() -> Iterator[None]:
     """Let real tensors be used while a trace is under way."""
     from torch.utils._python_dispatch import _disable_current_modes
 
-    with _disable_current_modes():  # type: ignore[no-untyped-call]
+    with _disable_current_modes():
         yield

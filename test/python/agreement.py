@@ -1,9 +1,20 @@
 """Compares a compiled program with eager PyTorch."""
 
 import torch
+from torch import nn
 from torch.utils._pytree import tree_map_only
 
 import graft
+
+# Each gives a layer and the shape of an input.
+CONVOLUTIONS = {
+    "1d": lambda: (nn.Conv1d(3, 5, 4, stride=3, padding=2), (2, 3, 17)),
+    "pointwise": lambda: (nn.Conv2d(4, 6, 1, bias=False), (1, 4, 5, 7)),
+    "dilated": lambda: (nn.Conv2d(3, 8, (3, 2), (2, 1), (1, 0), dilation=(1, 2)), (2, 3, 9, 8)),
+    "grouped": lambda: (nn.Conv2d(4, 6, 3, padding=1, groups=2), (1, 4, 6, 6)),
+    "depthwise": lambda: (nn.Conv2d(5, 5, 3, groups=5), (2, 5, 6, 6)),
+    "3d": lambda: (nn.Conv3d(2, 3, 2, padding=1), (1, 2, 3, 4, 5)),
+}
 
 
 def on(target, tree):

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch._dynamo.utils import counters
 
-from graft import _compiler
+from graft import _native_files
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_what_is_tagged_static(compile, imported):
         compile(lambda model, weight, marked, x: model(x) * weight * marked)(
             Running(), nn.Parameter(torch.ones(4)), marked, torch.ones(2, 4)
         )
-    command = [_compiler.find_native("bin/graft-opt"), "--graft-tag-static-memory"]
+    command = [_native_files.find("bin/graft-opt"), "--graft-tag-static-memory"]
     tagged = subprocess.check_output(command, input=imported[0], text=True)
     signature = next(line for line in tagged.splitlines() if "func.func" in line)
     static = {part.split('"')[1]: "graft.static" in part for part in signature.split("%arg")[1:]}

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("default_device")
 
 
 def test_report_says_what_fell_back_and_why(target, tmp_path):
-    model, x = nn.Sequential(nn.Conv1d(2, 3, 2), nn.ReLU()), torch.randn(1, 2, 5)
+    model, x = nn.Sequential(nn.ConvTranspose1d(2, 3, 2), nn.ReLU()), torch.randn(1, 2, 5)
     program = check(model, x, target=target, fallback=True)
     (fallback,) = program.explain().fallbacks
     assert (fallback.operator, fallback.where) == ("aten.convolution.default", "in model[0]")

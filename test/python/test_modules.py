@@ -10,7 +10,7 @@ from torch import nn
 from torch.export import Dim
 
 import graft
-from graft import GraftError, _compiler
+from graft import GraftError, _native_files
 
 
 class Block(nn.Module):
@@ -88,9 +88,9 @@ def test_bad_selector(graph, selector, message):
 def test_extracted_module_is_a_program_of_its_own(tmp_path):
     model = Stack()
     graph = graft.trace(model, (X,), dynamic_shapes=({0: Dim("rows")},))
-    extract = [_compiler.find_native("bin/graft-opt"), "--graft-extract-module=module=layers[1]"]
+    extract = [_native_files.find("bin/graft-opt"), "--graft-extract-module=module=layers[1]"]
     ir = subprocess.check_output(extract, input=str(graph).encode())
-    compiler = _compiler.find_native("bin/graft-compile")
+    compiler = _native_files.find("bin/graft-compile")
     subprocess.run([compiler, "-o", tmp_path / "part.graft"], input=ir, check=True)
     program = graft.load(tmp_path / "part.graft", weights=model.layers[1])
     for rows in 4, 7:

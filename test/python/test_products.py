@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import assert_agrees, check
+from agreement import CONVOLUTIONS, assert_agrees, check
 from torch import nn
 from torch.export import Dim
 
@@ -106,3 +106,15 @@ def test_grouped_heads_and_another_value_size(target):
 def test_narrower_vectors(arch):
     layer = nn.TransformerEncoderLayer(24, 2, 50, activation="gelu", batch_first=True).eval()
     check(layer, small(2, 19, 24), target="cpu", arch=arch)
+
+
+@pytest.mark.parametrize("layer", CONVOLUTIONS)
+def test_convolution(target, layer):
+    model, shape = CONVOLUTIONS[layer]()
+    check(model, small(*shape), target=target)
+
+
+def test_batch_norm_in_evaluation(target):
+    model = nn.Sequential(nn.Conv2d(2, 3, 1), nn.BatchNorm2d(3), nn.ReLU())
+    model(torch.randn(4, 2, 5, 5) * 3 + 1)
+    check(model.eval(), small(2, 2, 5, 5), target=target)

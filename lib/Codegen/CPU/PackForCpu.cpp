@@ -3,6 +3,7 @@
 #include "Processor.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
 
 namespace graft {
@@ -35,12 +36,9 @@ static Value storeInPanels(TensorBuilder &b, Value matrix, int64_t width) {
 }
 
 static void packRightOperand(MatmulOp op, const Processor &processor) {
-  auto program = op->getParentOfType<func::FuncOp>();
   StoredForm form = getStoredForm(op.getRhs());
-  auto argument = dyn_cast<BlockArgument>(form.source);
-  bool frozen = argument && argument.getOwner()->isEntryBlock() &&
-                program.getArgAttr(argument.getArgNumber(), attr::kFrozen) &&
-                op.getRhs().getType().hasStaticShape();
+  bool frozen =
+      isFrozenArgument(form.source) && op.getRhs().getType().hasStaticShape();
   Shape shape = getShape(op.getType());
   if (shape.back() == 1 || getShape(op.getLhs()).back() == 1 ||
       (!frozen && (form.hasContiguousRows || shape.end()[-2] == 1)))

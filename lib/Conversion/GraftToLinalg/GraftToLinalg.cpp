@@ -210,12 +210,13 @@ struct ConvertGraftToLinalg
             typed.replaceAllUsesWith(lower(builder, typed));
             typed.erase();
           })
-          .Case<LinearOp, SoftmaxOp, LayerNormOp>([&](Operation *composite) {
-            emitErrorInScope(composite->getLoc())
-                << "'" << composite->getName()
-                << "' has no linalg form; run graft-decompose first";
-            signalPassFailure();
-          });
+          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp>(
+              [&](Operation *composite) {
+                emitErrorInScope(composite->getLoc())
+                    << "'" << composite->getName()
+                    << "' has no linalg form; run graft-decompose first";
+                signalPassFailure();
+              });
     }
     for (Block &block : getOperation().getBody())
       eraseDeadOps(block);

@@ -63,6 +63,9 @@ Value graft::buildUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x) {
     return arith::XOrIOp::create(
         b, x, arith::ConstantOp::create(b, b.getIntegerAttr(type, ones)));
   }
+  case UnaryKind::Relu:
+    return buildBinary(b, BinaryKind::Max, x,
+                       arith::ConstantOp::create(b, b.getZeroAttr(type)));
   case UnaryKind::Rsqrt:
     return math::RsqrtOp::create(b, x);
   case UnaryKind::Sigmoid: {

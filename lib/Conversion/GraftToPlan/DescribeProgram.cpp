@@ -34,7 +34,7 @@ json::Array ProgramDescriber::report(SizesAttr sizes) {
       sizes.getValues(), [&](const IndexExpr &size) { return report(size); }));
 }
 
-static json::Array describeSizes(ArrayRef<IndexExpr> sizes) {
+json::Array graft::describeSizes(ArrayRef<IndexExpr> sizes) {
   return json::Array(llvm::map_range(sizes, [](const IndexExpr &size) {
     std::optional<int64_t> constant = size.getConstant();
     return constant ? json::Value(*constant) : json::Value(size.str());
@@ -59,8 +59,7 @@ void ProgramDescriber::describeTensor(BlockArgument argument,
   description["order"] = json::Array(order);
   description["static"] =
       program.getArgAttr(position, attr::kStatic) != nullptr;
-  description["frozen"] =
-      program.getArgAttr(position, attr::kFrozen) != nullptr;
+  description["frozen"] = isBoundOnce(argument);
 }
 
 json::Object ProgramDescriber::describe(ArgumentRuleAttr rule) {
@@ -142,7 +141,11 @@ json::Object ProgramDescriber::describeStep(Operation *step) {
   }
   auto region = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
       step, cast<func::CallOp>(step).getCalleeAttr());
-  json::Array operators;
+  json::Array operators, ids;
+  for (Operation &op : region.getOps())
+    if (Attribute id = op.getAttr(attr::kId))
+      ids.push_back(describeAttribute(id));
+  description["ids"] = std::move(ids);
   for (AtenOp op : region.getOps<AtenOp>()) {
     auto reason = op->getAttrOfType<StringAttr>(attr::kDeclined);
     operators.push_back(json::Object{
@@ -167,11 +170,13 @@ std::string graft::describeProgram(func::FuncOp program,
     results.push_back(describer.describe(rule));
   for (Operation *step : steps)
     stepList.push_back(describer.describeStep(step));
+  Attribute report = program->getAttr(attr::kReport);
   Attribute frontend = program->getAttr(attr::kFrontend);
   return serializeJson(json::Object{
       {"arguments", std::move(arguments)},
       {"results", std::move(results)},
       {"steps", std::move(stepList)},
       {"reported", static_cast<int64_t>(reported.size())},
+      {"report", report ? describeAttribute(report) : nullptr},
       {"frontend", frontend ? describeAttribute(frontend) : nullptr}});
 }

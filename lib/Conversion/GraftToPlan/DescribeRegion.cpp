@@ -73,8 +73,17 @@ FailureOr<std::string> graft::describeRegion(func::CallOp call,
   };
   number(region.getArguments());
   json::Array inputs, operators, outputs;
-  for (Value operand : call.getOperands())
-    inputs.push_back(describeCrossing(operand, objects));
+  for (OpOperand &operand : call->getOpOperands()) {
+    json::Object input = describeCrossing(operand.get(), objects);
+    if (isOwned(operand)) {
+      auto argument = cast<BlockArgument>(operand.get());
+      Attribute origin = getOrigin(call->getParentOfType<func::FuncOp>(),
+                                   argument.getArgNumber());
+      input["kind"] = "owned";
+      input["path"] = toText(getPaths(origin).front().getValue().str());
+    }
+    inputs.push_back(std::move(input));
+  }
 
   for (Operation &op : region.front().without_terminator()) {
     auto aten = dyn_cast<AtenOp>(op);
@@ -95,9 +104,18 @@ FailureOr<std::string> graft::describeRegion(func::CallOp call,
        llvm::zip(call.getResults(), region.front().back().getOperands())) {
     json::Object output = describeCrossing(outer, objects);
     output["value"] = numbers[inner];
+    if (OpOperand *updated = getUpdatedOperand(outer))
+      output["updates"] = updated->getOperandNumber();
     outputs.push_back(std::move(output));
   }
-  return serializeJson(json::Object{{"inputs", std::move(inputs)},
+  std::vector<json::Value> types(numbers.size(), nullptr);
+  for (auto [value, position] : numbers)
+    if (isSizedTensor(value.getType()))
+      types[position] = json::Object{
+          {"dtype", llvm::formatv("{0}", getElementTypeOrSelf(value))},
+          {"sizes", describeSizes(getShape(value))}};
+  return serializeJson(json::Object{{"types", std::move(types)},
+                                    {"inputs", std::move(inputs)},
                                     {"operators", std::move(operators)},
                                     {"outputs", std::move(outputs)}});
 }

@@ -7,7 +7,7 @@
 #ifndef GRAFT_LIB_CONVERSION_GRAFTTOPLAN_DESCRIPTIONS_H
 #define GRAFT_LIB_CONVERSION_GRAFTTOPLAN_DESCRIPTIONS_H
 
-#include "graft/Dialect/Graft/IR/Signature.h"
+#include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Support/Json.h"
 
 namespace graft {
@@ -23,9 +23,17 @@ private:
   llvm::DenseMap<mlir::Value, int64_t> numbers;
 };
 
+/// Whether an input is bound when an instance is created, and not on each call.
+inline bool isBoundOnce(mlir::Value input) {
+  return isFrozenArgument(input) || llvm::any_of(input.getUses(), isOwned);
+}
+
 /// A constant, or an argument of `graft.aten` whose operands are `operands`.
 llvm::json::Value describeAttribute(mlir::Attribute attribute,
                                     llvm::ArrayRef<int64_t> operands = {});
+
+/// Each size as a number, or as the text of its expression.
+llvm::json::Array describeSizes(llvm::ArrayRef<IndexExpr> sizes);
 
 /// The operators that PyTorch is to run for a call.
 mlir::FailureOr<std::string> describeRegion(mlir::func::CallOp call,

@@ -2,6 +2,7 @@
 
 #include "Descriptions.h"
 #include "graft/Conversion/Passes.h"
+#include "graft/Delegates/NativeDelegate.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Plan/Plan.h"
 
@@ -63,10 +64,10 @@ void PlanBuilder::declareInputs() {
       plan::ScalarOp::create(declarations, argument.getLoc(), label, size);
     if (!isa<TensorType>(argument.getType()))
       continue;
-    bool frozen = function.getArgAttr(position, attr::kFrozen) &&
-                  cast<TensorType>(argument.getType()).hasStaticShape();
-    if (frozen)
+    if (isFrozenArgument(argument))
       constants.insert(argument);
+    // A delegate's state is bound as early as a constant is.
+    bool frozen = isBoundOnce(argument);
     plan::BufferType type =
         getBufferType(argument, function.getArgAttr(position, attr::kStrides));
     buffers[argument] = plan::InputOp::create(
@@ -150,26 +151,51 @@ LogicalResult PlanBuilder::convert(LaunchOp launch) {
   return success();
 }
 
+static FailureOr<std::string>
+serializeNative(func::CallOp call, func::FuncOp region, DelegateAttr delegate) {
+  auto compiler = NativeDelegate::load(delegate, call.getLoc());
+  if (failed(compiler))
+    return failure();
+  SmallVector<Value> constants, inputs;
+  for (auto [use, argument] :
+       llvm::zip(call->getOpOperands(), region.getArguments()))
+    if (isSizedTensor(argument.getType()))
+      (isOwned(use) ? constants : inputs).push_back(argument);
+  std::optional<std::string> payload =
+      NativeDelegate(**compiler, call->getParentOfType<func::FuncOp>())
+          .serialize(llvm::to_vector(llvm::make_pointer_range(
+                         region.front().without_terminator())),
+                     constants, inputs, region.front().back().getOperands());
+  if (!payload)
+    return emitErrorInScope(call.getLoc())
+           << "'" << delegate.getName() << "' cannot run this region";
+  return *payload;
+}
+
 LogicalResult PlanBuilder::convert(func::CallOp call) {
   auto region = symbols.lookup<func::FuncOp>(call.getCallee());
   auto delegate = region->getAttrOfType<StringAttr>(attr::kDelegate);
   if (!delegate || !region.getBody().hasOneBlock())
     return emitErrorInScope(call.getLoc())
            << "a program may call only delegate regions";
-  if (delegate != kPyTorchDelegate)
+  DelegateAttr listed = findDelegate(function, delegate);
+  if (!listed && delegate != kPyTorchDelegate)
     return emitErrorInScope(call.getLoc())
            << "there is no delegate named '" << delegate.getValue() << "'";
-  FailureOr<std::string> payload = describeRegion(call, region, objects);
+  FailureOr<std::string> payload = listed && listed.getLibrary()
+                                       ? serializeNative(call, region, listed)
+                                       : describeRegion(call, region, objects);
   if (failed(payload))
     return failure();
 
-  SmallVector<Value> inputs, outputs;
+  SmallVector<Value> owned, inputs, outputs;
   Shape sizes;
-  for (Value operand : call.getOperands()) {
+  for (OpOperand &use : call->getOpOperands()) {
+    Value operand = use.get();
     if (auto size = operand.getDefiningOp<SizeOp>())
       sizes.push_back(size.getValue().getValue());
     else if (isSizedTensor(operand.getType()))
-      inputs.push_back(getBuffer(operand));
+      (isOwned(use) ? owned : inputs).push_back(getBuffer(operand));
     else if (!isa<ObjectType>(operand.getType()))
       return emitErrorInScope(call.getLoc())
              << "a region can take only tensors, sizes and objects";
@@ -181,7 +207,7 @@ LogicalResult PlanBuilder::convert(func::CallOp call) {
       return emitErrorInScope(call.getLoc())
              << "a region can give only tensors and objects";
   }
-  plan::CallOp::create(steps, call.getLoc(), delegate.getValue(), inputs,
+  plan::CallOp::create(steps, call.getLoc(), delegate.getValue(), owned, inputs,
                        SizesAttr::get(context, sizes), outputs, *payload);
   runSteps.push_back(call);
   return success();

@@ -142,13 +142,16 @@ def Plan_LaunchOp : Plan_StepOp<"launch"> {
 def Plan_CallOp : Plan_StepOp<"call", [AttrSizedOperandSegments]> {
   let summary = "runs a region in a delegate";
   let description = [{
-    `payload` describes the region in a form that the delegate knows.
+    `payload` describes the region in a form that the delegate knows. What it
+    owns is given to it once, when an instance is created.
   }];
-  let arguments = (ins StrAttr:$delegate, Variadic<Plan_BufferType>:$inputs,
+  let arguments = (ins StrAttr:$delegate, Variadic<Plan_BufferType>:$constants,
+                       Variadic<Plan_BufferType>:$inputs,
                        Plan_GraftAttr<"Sizes">:$sizes,
                        Variadic<Plan_BufferType>:$outputs, StrAttr:$payload);
   let assemblyFormat = [{
-    $delegate `(` $inputs `)` $sizes `->` `(` $outputs `)` attr-dict
+    $delegate (`owns` `(` $constants^ `:` type($constants) `)`)?
+    `(` $inputs `)` $sizes `->` `(` $outputs `)` attr-dict
     `:` (`(` type($inputs)^ `)`)? (`->` `(` type($outputs)^ `)`)?
   }];
 }

@@ -1,5 +1,6 @@
 graft_library(GraftDialect
   ConventionVerifier.cpp
+  Delegation.cpp
   GraftAttrs.cpp
   GraftDialect.cpp
   GraftOps.cpp

@@ -241,3 +241,14 @@ LogicalResult SymbolAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                        << " is empty";
   return success();
 }
+
+LogicalResult DelegateAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   StringRef name, StringAttr,
+                                   ArrayAttr modules, unsigned, bool,
+                                   DenseI64ArrayAttr) {
+  if (name.empty() || name == "graft")
+    return emitError() << "a delegate needs a name of its own";
+  if (modules && !llvm::all_of(modules, llvm::IsaPred<StringAttr>))
+    return emitError() << "a delegate's modules must be selectors, as strings";
+  return success();
+}

@@ -5,6 +5,7 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace graft;
@@ -101,4 +102,16 @@ unsigned graft::getElementBytes(Type element) {
   if (auto complex = dyn_cast<ComplexType>(element))
     return 2 * getElementBytes(complex.getElementType());
   return llvm::divideCeil(element.getIntOrFloatBitWidth(), 8);
+}
+
+std::optional<int32_t> graft::getDTypeCode(Type element) {
+  static const StringRef names[] = {
+      "i1",   "i8",   "i16",  "i32",          "i64",
+      "ui8",  "ui16", "ui32", "ui64",         "f16",
+      "bf16", "f32",  "f64",  "complex<f32>", "complex<f64>"};
+  const StringRef *found =
+      llvm::find(names, llvm::formatv("{0}", element).str());
+  if (found == std::end(names))
+    return std::nullopt;
+  return static_cast<int32_t>(found - names);
 }

@@ -1,6 +1,6 @@
 //===- GraftOps.cpp - Syntax, effects and folders of ops ------------------===//
 
-#include "graft/Dialect/Graft/IR/Graft.h"
+#include "graft/Dialect/Graft/IR/Delegation.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Builders.h"
@@ -153,5 +153,7 @@ Value graft::getMemoryOwner(Value value) {
       break;
     value = launch.getTarget();
   }
-  return value;
+  auto result = dyn_cast<OpResult>(value);
+  OpOperand *updated = result ? getUpdatedOperand(result) : nullptr;
+  return updated ? updated->get() : value;
 }

@@ -87,7 +87,8 @@ static LogicalResult expectDomain(Operation *op, StringRef kind, bool floats,
 
 LogicalResult UnaryOp::verify() {
   bool isNot = getKind() == UnaryKind::Not;
-  bool isSign = getKind() == UnaryKind::Abs || getKind() == UnaryKind::Neg;
+  bool isSign = llvm::is_contained(
+      {UnaryKind::Abs, UnaryKind::Neg, UnaryKind::Relu}, getKind());
   return expectDomain(*this, stringifyEnum(getKind()), !isNot, isNot || isSign);
 }
 
@@ -248,6 +249,38 @@ LogicalResult LinearOp::verify() {
       (getBias() && failed(expectType(*this, "a bias", getBias(), n, element))))
     return failure();
   return expectResult(*this, replaceTail(getInput(), 1, n), getInput());
+}
+
+LogicalResult ConvolutionOp::verify() {
+  Shape input = getShape(getInput()), weight = getShape(getWeight());
+  size_t spatial = getStride().size();
+  int64_t groups = getGroupsAttr().getInt();
+  auto fits = [&](ArrayRef<int64_t> list, int64_t least) {
+    return list.size() == spatial &&
+           llvm::all_of(list, [&](int64_t value) { return value >= least; });
+  };
+  if (!spatial || input.size() != spatial + 2 || weight.size() != spatial + 2 ||
+      !fits(getStride(), 1) || !fits(getPadding(), 0) ||
+      !fits(getDilation(), 1))
+    return emitOpError(
+        "expects a positive stride and dilation, and a padding, for each "
+        "dimension after the second");
+  if (groups < 1 || !weight[0].isMultipleOf(groups) ||
+      weight[1] * groups != input[1])
+    return emitOpError(
+        "expects the groups to divide the channels among the weights");
+  Type element = getInput().getType().getElementType();
+  if (failed(expectType(*this, "a weight", getWeight(), weight, element)) ||
+      (getBias() &&
+       failed(expectType(*this, "a bias", getBias(), weight[0], element))))
+    return failure();
+  Shape result{input[0], weight[0]};
+  for (size_t dim : llvm::seq(spatial))
+    result.push_back((input[dim + 2] + 2 * getPadding()[dim] -
+                      (weight[dim + 2] - 1) * getDilation()[dim] - 1)
+                         .floorDiv(getStride()[dim]) +
+                     1);
+  return expectResult(*this, result, getInput());
 }
 
 LogicalResult SoftmaxOp::verify() {

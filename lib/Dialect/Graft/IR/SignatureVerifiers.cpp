@@ -1,7 +1,7 @@
 //===- SignatureVerifiers.cpp - Constraints of the graft.* attributes -----===//
 
+#include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
-#include "graft/Dialect/Graft/IR/Signature.h"
 
 using namespace mlir;
 using namespace graft;
@@ -66,6 +66,10 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
     return failure(failed(expect(isArrayOf<ModuleAttr>(value),
                                  "an array of #graft.module")) ||
                    failed(verifyModules(function, cast<ArrayAttr>(value))));
+  if (name == attr::kDelegates)
+    return failure(failed(expect(isArrayOf<DelegateAttr>(value),
+                                 "an array of #graft.delegate")) ||
+                   failed(verifyDelegates(function, cast<ArrayAttr>(value))));
   if (name == attr::kConvention)
     return failure(
         failed(expect(isa<ConventionAttr>(value), "a #graft.convention")) ||
@@ -81,7 +85,8 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
                   "an integer no greater than the rank of the one result");
   if (name == attr::kInPlace)
     return expect(isa<UnitAttr>(value), "a unit attribute");
-  if (name == attr::kDelegate || name == attr::kFrontend)
+  if (name == attr::kDelegate || name == attr::kFrontend ||
+      name == attr::kReport)
     return expect(isa<StringAttr>(value), "a string");
   return emitAt(function) << "'" << name << "' is no attribute of a function";
 }
@@ -91,12 +96,32 @@ LogicalResult GraftDialect::verifyOperationAttribute(Operation *op,
   StringRef name = attribute.getName();
   if (auto function = dyn_cast<func::FuncOp>(op))
     return verifyFunctionAttribute(function, name, attribute.getValue());
+  Attribute value = attribute.getValue();
+  auto expect = [&](bool valid, StringRef what) -> LogicalResult {
+    if (valid)
+      return success();
+    return emitAt(op) << "'" << name << "' must be " << what;
+  };
+  if (name == attr::kOwns || name == attr::kUpdates)
+    return failure(
+        failed(expect(isa<DenseI64ArrayAttr>(value), "an array<i64>")) ||
+        failed(verifyOwnership(op)));
+  if (name == attr::kId || name == attr::kRegion)
+    return expect(isa<IntegerAttr>(value) &&
+                      cast<IntegerAttr>(value).getType().isSignlessInteger(64),
+                  "an i64");
+  if (name == attr::kVerdicts)
+    return expect(isa<DictionaryAttr>(value) &&
+                      llvm::all_of(cast<DictionaryAttr>(value),
+                                   [](NamedAttribute verdict) {
+                                     return isa<UnitAttr, StringAttr>(
+                                         verdict.getValue());
+                                   }),
+                  "a dictionary of units and strings");
   if (name != attr::kClaim && name != attr::kDeclined)
     return emitAt(op) << "'" << name << "' is no attribute of '"
                       << op->getName() << "'";
-  if (!isa<StringAttr>(attribute.getValue()))
-    return emitAt(op) << "'" << name << "' must be a string";
-  return success();
+  return expect(isa<StringAttr>(value), "a string");
 }
 
 static bool areStridesOf(Attribute attribute, Type type) {

@@ -3,7 +3,9 @@ graft_library(GraftTransforms
   ExtractModule.cpp
   FilterArguments.cpp
   GuardViews.cpp
+  InlineDelegates.cpp
   Legalize/AtenCall.cpp
+  Legalize/Convolution.cpp
   Legalize/Creation.cpp
   Legalize/Elementwise.cpp
   Legalize/Indexing.cpp
@@ -11,6 +13,7 @@ graft_library(GraftTransforms
   Legalize/Reductions.cpp
   Legalize/Views.cpp
   LegalizeAten.cpp
+  Levels.cpp
   OutlineDelegates.cpp
   Partition.cpp
   TagInputs.cpp

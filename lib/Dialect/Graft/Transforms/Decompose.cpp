@@ -27,6 +27,50 @@ static Value decompose(TensorBuilder &b, LinearOp op) {
   return b.reshape(product, getShape(op.getType()));
 }
 
+/// Each group's weights times a matrix that has a column for each window.
+static Value decompose(TensorBuilder &b, ConvolutionOp op) {
+  Shape weight = getShape(op.getWeight()), result = getShape(op.getType());
+  auto spatial = static_cast<int64_t>(op.getStride().size());
+  Value padded = op.getInput();
+  Type element = getElementTypeOrSelf(padded), i64 = b.getI64Type();
+  // The windows are [n, c, kernel..., result...].
+  Shape windows(ArrayRef(getShape(padded)).take_front(2));
+  windows.append(weight.begin() + 2, weight.end());
+  windows.append(result.begin() + 2, result.end());
+  SmallVector<Value> indices{b.iota(windows, 0), b.iota(windows, 1)};
+  for (int64_t dim : llvm::seq(spatial)) {
+    Shape margin = getShape(padded);
+    margin[dim + 2] = op.getPadding()[dim];
+    Value zeros = b.full(margin, element, 0.0);
+    padded = b.concat({zeros, padded, zeros}, dim + 2);
+    auto scaled = [&](int64_t along, int64_t factor) {
+      return b.binary(Binary::Mul, b.iota(windows, along), b.size(factor, i64));
+    };
+    Value offset = scaled(dim + 2, op.getDilation()[dim]);
+    indices.push_back(b.binary(Binary::Add, offset,
+                               scaled(dim + 2 + spatial, op.getStride()[dim])));
+  }
+  if (padded != op.getInput())
+    padded = MaterializeOp::create(b, padded);
+  Value columns = GatherOp::create(b, getTensorType(windows, element), padded,
+                                   indices, false);
+
+  int64_t groups = op.getGroupsAttr().getInt();
+  IndexExpr depth = IndexExpr::product(ArrayRef(weight).drop_front());
+  IndexExpr positions = IndexExpr::product(ArrayRef(result).drop_front(2));
+  Shape filters{result[0], groups, weight[0].floorDiv(groups), depth};
+  Value lhs = b.broadcast(
+      b.reshape(op.getWeight(), ArrayRef(filters).drop_front()), filters);
+  lhs = b.widen(lhs);
+  Value product = b.matmul(
+      lhs, b.widen(b.reshape(columns, {result[0], groups, depth, positions})));
+  if (op.getBias())
+    product =
+        b.binary(Binary::Add, product,
+                 b.widen(b.reshape(op.getBias(), {groups, filters[2], 1})));
+  return b.reshape(product, result);
+}
+
 static Value softmax(TensorBuilder &b, Value input, int64_t dim, bool safe) {
   Value peak = b.reduceKeeping(Binary::Max, input, dim);
   Value weights = b.unary(UnaryKind::Exp, b.binary(Binary::Sub, input, peak));
@@ -96,11 +140,13 @@ struct Decompose : graft::impl::DecomposeBase<Decompose> {
         continue;
       TensorBuilder builder(&op);
       TypeSwitch<Operation *>(&op)
-          .Case<LinearOp, SoftmaxOp, LayerNormOp, AttentionOp>([&](auto whole) {
-            whole.replaceAllUsesWith(builder.convert(
-                decompose(builder, whole), whole.getType().getElementType()));
-            whole.erase();
-          });
+          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, AttentionOp>(
+              [&](auto whole) {
+                whole.replaceAllUsesWith(
+                    builder.convert(decompose(builder, whole),
+                                    whole.getType().getElementType()));
+                whole.erase();
+              });
     }
   }
 };

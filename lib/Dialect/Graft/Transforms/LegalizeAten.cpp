@@ -1,7 +1,9 @@
 //===- LegalizeAten.cpp - Turn PyTorch operators into typed ops -----------===//
 
 #include "Legalize/AtenCall.h"
+#include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
 namespace graft {
@@ -15,8 +17,9 @@ using namespace graft;
 static const AtenRules &getRules() {
   static const AtenRules rules = [] {
     AtenRules all;
-    for (auto add : {addCreationRules, addElementwiseRules, addIndexingRules,
-                     addProductRules, addReductionRules, addViewRules})
+    for (auto add :
+         {addConvolutionRules, addCreationRules, addElementwiseRules,
+          addIndexingRules, addProductRules, addReductionRules, addViewRules})
       add(all);
     return all;
   }();
@@ -103,6 +106,10 @@ static std::string legalize(AtenOp op, const SymbolRanges &ranges) {
       op->getPrevNode()->erase();
     return reason;
   }
+  for (StringRef name : {attr::kId, attr::kVerdicts})
+    if (Attribute inherited = op->getAttr(name))
+      for (Operation &typed : llvm::make_range(first, op->getIterator()))
+        typed.setAttr(name, inherited);
   for (auto [result, value] : llvm::zip(op.getResults(), values))
     if (!result.use_empty())
       result.replaceAllUsesWith(value);
@@ -122,14 +129,17 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
       return signalPassFailure();
     SymbolRanges ranges(function);
     SmallVector<unsigned> symbols = getInputSymbols(function);
-    for (Block &block : function.getBody()) {
+    for (Block *hostBlock : llvm::reverse(getHostBlocks(function))) {
+      Block &block = *hostBlock;
       eraseDeadOps(block);
       for (AtenOp op : llvm::make_early_inc_range(block.getOps<AtenOp>())) {
         size_t known = symbols.size();
         for (Type type : op.getResultTypes())
           collectSymbols(type, symbols);
-        if (op->hasAttr(attr::kClaim))
+        if (op->hasAttr(attr::kClaim)) {
+          op->removeAttr(attr::kDeclined);
           continue;
+        }
         std::string reason = symbols.size() > known
                                  ? "the size of its result depends on data"
                                  : legalize(op, ranges);

@@ -1,5 +1,6 @@
 //===- OutlineDelegates.cpp - Move delegate regions into functions --------===//
 
+#include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -12,8 +13,27 @@ namespace graft {
 using namespace mlir;
 using namespace graft;
 
-static void outline(DelegateOp region, func::FuncOp caller, unsigned number,
-                    SymbolTable &symbols) {
+static void assignOwnership(func::CallOp call, StringRef delegate) {
+  SmallVector<int64_t> owns, updates(call.getNumResults(), -1);
+  for (auto [position, operand] : llvm::enumerate(call.getOperands())) {
+    auto update =
+        llvm::find_if(call.getResults(), [&, input = operand](Value result) {
+          return checkUpdate(call, delegate, input, result).empty();
+        });
+    if (update != call.getResults().end())
+      updates[(*update).getResultNumber()] = static_cast<int64_t>(position);
+    else if (!isFrozenArgument(operand))
+      continue;
+    owns.push_back(static_cast<int64_t>(position));
+  }
+  Builder builder(call);
+  if (!owns.empty())
+    call->setAttr(attr::kOwns, builder.getDenseI64ArrayAttr(owns));
+  if (llvm::any_of(updates, [](int64_t position) { return position >= 0; }))
+    call->setAttr(attr::kUpdates, builder.getDenseI64ArrayAttr(updates));
+}
+
+static void outline(DelegateOp region, unsigned number, SymbolTable &symbols) {
   SetVector<Value> used;
   getUsedValuesDefinedAbove(region.getRegion(), used);
   ValueRange inputs = used.getArrayRef();
@@ -27,17 +47,14 @@ static void outline(DelegateOp region, func::FuncOp caller, unsigned number,
   symbols.insert(function);
 
   Block *body = region.getBody();
-  for (auto [position, input] : llvm::enumerate(used)) {
+  for (Value input : used)
     replaceAllUsesInRegionWith(
         input, body->addArgument(input.getType(), input.getLoc()),
         region.getRegion());
-    auto argument = dyn_cast<BlockArgument>(input);
-    if (argument && argument.getOwner() == &caller.front() &&
-        caller.getArgAttr(argument.getArgNumber(), attr::kFrozen))
-      function.setArgAttr(position, attr::kFrozen, builder.getUnitAttr());
-  }
   function.getBody().takeBody(region.getRegion());
-  region.replaceAllUsesWith(func::CallOp::create(builder, function, inputs));
+  auto call = func::CallOp::create(builder, function, inputs);
+  region.replaceAllUsesWith(call);
+  assignOwnership(call, region.getDelegate());
   region.erase();
 
   Operation *yield = body->getTerminator();
@@ -54,7 +71,7 @@ struct OutlineDelegates : graft::impl::OutlineDelegatesBase<OutlineDelegates> {
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
       function.walk([&](DelegateOp region) { regions.push_back(region); });
     for (auto [number, region] : llvm::enumerate(regions))
-      outline(region, region->getParentOfType<func::FuncOp>(), number, symbols);
+      outline(region, number, symbols);
   }
 };
 } // namespace

@@ -1,8 +1,11 @@
 //===- Partition.cpp - Group claimed ops into delegate regions ------------===//
 
+#include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
-#include "llvm/ADT/MapVector.h"
+#include "mlir/Analysis/TopologicalSortUtils.h"
 
 namespace graft {
 #define GEN_PASS_DEF_PARTITION
@@ -12,60 +15,12 @@ namespace graft {
 using namespace mlir;
 using namespace graft;
 
-namespace {
-struct Placement {
-  /// Null for the host.
-  StringAttr delegate;
-  unsigned level = 0;
-};
-
-struct Level {
-  SmallVector<Operation *> host;
-  llvm::MapVector<StringAttr, SmallVector<Operation *>> regions;
-};
-} // namespace
-
-static StringAttr getClaim(Operation *op) {
-  if (auto claim = op->getAttrOfType<StringAttr>(attr::kClaim))
-    return claim;
-  return isa<AtenOp>(op) ? StringAttr::get(op->getContext(), kPyTorchDelegate)
-                         : StringAttr();
-}
-
-static std::vector<Level> assignLevels(Block &block) {
-  DenseMap<Operation *, Placement> placements;
-  std::vector<Level> levels;
-  Operation *lastEffect = nullptr;
-  for (Operation &op : block.without_terminator()) {
-    Placement placement{getClaim(&op)};
-    auto follow = [&](Operation *producer) {
-      auto found = placements.find(producer);
-      if (found == placements.end())
-        return;
-      auto [delegate, level] = found->second;
-      bool leaves = delegate && delegate != placement.delegate;
-      placement.level = std::max(placement.level, level + leaves);
-    };
-    op.walk([&](Operation *nested) {
-      for (Value operand : nested->getOperands())
-        follow(operand.getDefiningOp());
-    });
-    if (!isMemoryEffectFree(&op))
-      follow(std::exchange(lastEffect, &op));
-    placements[&op] = placement;
-    levels.resize(std::max<size_t>(levels.size(), placement.level + 1));
-    Level &level = levels[placement.level];
-    (placement.delegate ? level.regions[placement.delegate] : level.host)
-        .push_back(&op);
-  }
-  return levels;
-}
-
 static void createRegion(OpBuilder &builder, StringAttr delegate,
                          ArrayRef<Operation *> ops) {
   auto *body = new Block;
   for (Operation *op : ops) {
     op->removeAttr(attr::kClaim);
+    op->removeAttr(attr::kRegion);
     op->moveBefore(body, body->end());
   }
   auto isOutside = [&](OpOperand &use) {
@@ -88,17 +43,75 @@ static void createRegion(OpBuilder &builder, StringAttr delegate,
   YieldOp::create(inside, location, results);
 }
 
+static LogicalResult checkClaim(Operation *op, func::FuncOp program) {
+  auto claim = op->getAttrOfType<StringAttr>(attr::kClaim);
+  if (!claim && op->hasAttr(attr::kRegion))
+    return emitErrorInScope(op->getLoc())
+           << "'graft.region' needs a 'graft.claim'";
+  if (!claim)
+    return success();
+  if (op->hasTrait<OpTrait::IsTerminator>() || isa<DelegateOp>(op))
+    return emitErrorInScope(op->getLoc())
+           << "a '" << op->getName() << "' cannot be claimed";
+  if (program->hasAttr(attr::kDelegates) && claim != kPyTorchDelegate &&
+      !findDelegate(program, claim))
+    return emitErrorInScope(op->getLoc())
+           << "'" << claim.getValue()
+           << "' claims this op, but is not in 'graft.delegates'";
+  return success();
+}
+
+static SmallVector<Operation *> getEffects(Block &block) {
+  SmallVector<Operation *> effects;
+  block.walk([&](Operation *op) {
+    if (!op->getNumRegions() && !isMemoryEffectFree(op) &&
+        !op->hasTrait<OpTrait::IsTerminator>())
+      effects.push_back(op);
+  });
+  return effects;
+}
+
+/// Forms the regions that `graft.region` spells out.
+static LogicalResult createNumberedRegions(Block &block) {
+  llvm::MapVector<std::pair<StringAttr, int64_t>, SmallVector<Operation *>>
+      groups;
+  for (Operation &op : block)
+    if (auto number = op.getAttrOfType<IntegerAttr>(attr::kRegion))
+      groups[{op.getAttrOfType<StringAttr>(attr::kClaim), number.getInt()}]
+          .push_back(&op);
+  SmallVector<Operation *> effects =
+      groups.empty() ? SmallVector<Operation *>() : getEffects(block);
+  for (auto &[key, ops] : groups) {
+    OpBuilder builder(ops.back()->getNextNode());
+    createRegion(builder, key.first, ops);
+    bool acyclic = sortTopologically(&block);
+    if (!acyclic || getEffects(block) != effects)
+      return emitErrorInScope(ops.back()->getLoc())
+             << "region " << key.second << " of '" << key.first.getValue()
+             << "' "
+             << (acyclic ? "would change the order of effects"
+                         : "forms a cycle: an op outside it both uses and "
+                           "feeds it");
+  }
+  return success();
+}
+
 namespace {
 struct Partition : graft::impl::PartitionBase<Partition> {
   void runOnOperation() override {
-    if (!isProgram(getOperation()))
+    func::FuncOp program = getOperation();
+    if (!isProgram(program))
       return;
-    for (Block &block : getOperation().getBody()) {
-      OpBuilder builder = OpBuilder::atBlockTerminator(&block);
-      // Within a level, a region may use the host's ops but not the reverse.
-      for (Level &level : assignLevels(block)) {
+    for (Block *block : getHostBlocks(program)) {
+      for (Operation &op : *block)
+        if (failed(checkClaim(&op, program)))
+          return signalPassFailure();
+      if (failed(createNumberedRegions(*block)))
+        return signalPassFailure();
+      OpBuilder builder = OpBuilder::atBlockTerminator(block);
+      for (Level &level : assignLevels(*block)) {
         for (Operation *op : level.host)
-          op->moveBefore(block.getTerminator());
+          op->moveBefore(block->getTerminator());
         for (auto &[delegate, ops] : level.regions)
           createRegion(builder, delegate, ops);
       }

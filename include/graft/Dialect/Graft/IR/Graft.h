@@ -37,6 +37,9 @@ unsigned getElementBytes(mlir::Type element);
 /// `value`.
 mlir::Value getMemoryOwner(mlir::Value value);
 
+/// The number that `GraftDType` and the artifact give an element type.
+std::optional<int32_t> getDTypeCode(mlir::Type element);
+
 mlir::FailureOr<IndexExpr> parseIndexExpr(mlir::AsmParser &parser);
 void printIndexExpr(mlir::AsmPrinter &printer, const IndexExpr &expr);
 mlir::FailureOr<Path> parsePath(mlir::AsmParser &parser);

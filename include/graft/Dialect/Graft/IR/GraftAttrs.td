@@ -258,6 +258,28 @@ def Graft_ConventionAttr : Graft_Attr<"Convention", "convention"> {
   let assemblyFormat = "`<` custom<List>($arguments) `->` custom<List>($results) `>`";
 }
 
+def Graft_DelegateAttr : Graft_Attr<"Delegate", "delegate"> {
+  let summary = "a delegate that may claim ops";
+  let description = [{
+    One with a `library` is native, and must come after those without, which are
+    Python's. `modules` are selectors that limit it. `mutates` lets it take a
+    written buffer that it alone uses. `released` lists the `graft.id`s of the
+    ops that it may not have.
+
+    ```mlir
+    #graft.delegate<name = "npu", modules = ["layers.*.mlp"], minSize = 2>
+    ```
+  }];
+  let parameters = (ins StringRefParameter<>:$name,
+                        OptionalParameter<"::mlir::StringAttr">:$library,
+                        OptionalParameter<"::mlir::ArrayAttr">:$modules,
+                        DefaultValuedParameter<"unsigned", "1">:$minSize,
+                        Graft_Flag<"whether it handles mutation">:$mutates,
+                        OptionalParameter<"::mlir::DenseI64ArrayAttr">:$released);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 def Graft_OperandAttr : Graft_Attr<"Operand", "operand"> {
   let summary = "stands for an operand among the arguments of `graft.aten`";
   let parameters = (ins "unsigned":$position);

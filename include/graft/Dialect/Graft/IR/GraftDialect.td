@@ -19,6 +19,8 @@ def Graft_Dialect : Dialect {
     | `graft.modules` | function | every `#graft.module` that a location names |
     | `graft.convention` | function | how a call maps onto the filtered signature |
     | `graft.frontend` | function | a string kept in the artifact for the caller |
+    | `graft.delegates` | function | its `#graft.delegate`s, in order of priority |
+    | `graft.report` | function | what `graft-explain` found, for the artifact |
     | `graft.delegate` | private function | the delegate that runs it |
     | `graft.kernel` | private function | the `#graft.emitter` that compiles it |
     | `graft.row_rank` | row kernel | how many leading dimensions of the result number its rows |
@@ -30,6 +32,13 @@ def Graft_Dialect : Dialect {
     | `graft.strides` | argument, result | `#graft.sizes` in elements; row-major if absent |
     | `graft.writes` | result | the `#graft.path` of the input that it replaces |
     | `graft.alias` | result | the `#graft.alias` whose memory it shares |
+    | `graft.verdicts` | op | by delegate: `unit` if it would take the op, or its reason not to |
+    | `graft.declined` | `graft.aten` | why it did not become typed ops |
+    | `graft.claim` | op | the delegate that gets it |
+    | `graft.region` | op | a number: the claims of one delegate that share it must be one region |
+    | `graft.id` | op | the number of the imported op that it came from |
+    | `graft.owns` | call | the operands that the delegate is given once, and may repack |
+    | `graft.updates` | call | for each result, the owned buffer that it replaces in place, or -1 |
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;

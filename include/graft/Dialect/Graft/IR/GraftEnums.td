@@ -16,7 +16,7 @@ def Graft_UnaryKind : Graft_Enum<"UnaryKind", "function of one element", [
   ["Abs", "abs"], ["Ceil", "ceil"], ["Cos", "cos"], ["Erf", "erf"],
   ["Exp", "exp"], ["Floor", "floor"], ["Gelu", "gelu"],
   ["GeluTanh", "gelu_tanh"], ["Log", "log"], ["Neg", "neg"], ["Not", "not"],
-  ["Rsqrt", "rsqrt"], ["Sigmoid", "sigmoid"], ["Sin", "sin"],
+  ["Relu", "relu"], ["Rsqrt", "rsqrt"], ["Sigmoid", "sigmoid"], ["Sin", "sin"],
   ["Sqrt", "sqrt"], ["Tanh", "tanh"]]>;
 
 def Graft_BinaryKind : Graft_Enum<"BinaryKind", "function of two elements", [

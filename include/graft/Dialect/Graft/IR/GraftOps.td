@@ -125,7 +125,7 @@ def Graft_IotaOp : Graft_TensorOp<"iota"> {
 def Graft_UnaryOp : Graft_TensorOp<"unary", [SameOperandsAndResultType]> {
   let summary = "a function of each element";
   let description = [{
-    `abs` and `neg` take any number, `not` an integer, and the rest a float.
+    `abs`, `neg` and `relu` take any number, `not` an integer, and the rest a float.
 
     ```mlir
     %0 = graft.unary gelu %x : tensor<4xf32>
@@ -357,6 +357,24 @@ def Graft_LinearOp : Graft_CompositeOp<"linear"> {
   }];
   let arguments = (ins Graft_FloatTensor:$input, Graft_FloatTensor:$weight,
                        Optional<Graft_FloatTensor>:$bias);
+}
+
+def Graft_ConvolutionOp : Graft_CompositeOp<"convolution"> {
+  let summary = "PyTorch's convolution, over one or more dimensions";
+  let description = [{
+    The input is `[n, c, ...]`, the weight `[o, c / groups, ...]` and the bias
+    `[o]`. Each list has an entry for each dimension that is convolved.
+
+    ```mlir
+    %0 = graft.convolution %x, %w {stride = array<i64: 2>, padding = array<i64: 1>,
+                                   dilation = array<i64: 1>, groups = 1}
+        : (tensor<1x2x8xf32>, tensor<4x2x3xf32>) -> tensor<1x4x4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$input, Graft_FloatTensor:$weight,
+                       Optional<Graft_FloatTensor>:$bias,
+                       DenseI64ArrayAttr:$stride, DenseI64ArrayAttr:$padding,
+                       DenseI64ArrayAttr:$dilation, I64Attr:$groups);
 }
 
 def Graft_SoftmaxOp : Graft_CompositeOp<"softmax",

@@ -52,7 +52,9 @@ def Partition : Pass<"graft-partition", "::mlir::func::FuncOp"> {
     An op belongs to the delegate in its `graft.claim`, and PyTorch claims every
     other `graft.aten`. An op's level is the highest among its producers, plus
     one across an edge that leaves a delegate. Ops of equal level and delegate
-    make a region, so regions form no cycle. Effects keep their order.
+    make a region, so regions form no cycle. Effects keep their order. Regions
+    also form inside branches and loops. Claims that share a `graft.region` make
+    one region whatever their levels, or an error if that is impossible.
   }];
   let dependentDialects = ["::graft::GraftDialect"];
 }
@@ -60,9 +62,15 @@ def Partition : Pass<"graft-partition", "::mlir::func::FuncOp"> {
 def OutlineDelegates : Pass<"graft-outline-delegates", "::mlir::ModuleOp"> {
   let summary = "Move each delegate region into a function of its own";
   let description = [{
-    The function is private, names its delegate in `graft.delegate`, and keeps
-    the `graft.frozen` tags of the inputs that it takes.
+    The function is private, and names its delegate in `graft.delegate`. The
+    call says what the delegate owns: each frozen input, and each written buffer
+    that it alone uses, if it handles mutation.
   }];
+}
+
+def InlineDelegates : Pass<"graft-inline-delegates", "::mlir::ModuleOp"> {
+  let summary = "Undo `graft-outline-delegates`";
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def ExtractModule : Pass<"graft-extract-module", "::mlir::ModuleOp"> {

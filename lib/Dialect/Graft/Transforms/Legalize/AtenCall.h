@@ -84,6 +84,7 @@ public:
   void add(llvm::StringRef names, const AtenRule &rule);
 };
 
+void addConvolutionRules(AtenRules &rules);
 void addCreationRules(AtenRules &rules);
 void addElementwiseRules(AtenRules &rules);
 void addIndexingRules(AtenRules &rules);

@@ -95,16 +95,13 @@ void graft::addElementwiseRules(AtenRules &rules) {
   for (UnaryKind kind :
        {UnaryKind::Abs, UnaryKind::Ceil, UnaryKind::Cos, UnaryKind::Erf,
         UnaryKind::Exp, UnaryKind::Floor, UnaryKind::Log, UnaryKind::Neg,
-        UnaryKind::Rsqrt, UnaryKind::Sigmoid, UnaryKind::Sin, UnaryKind::Sqrt,
-        UnaryKind::Tanh})
+        UnaryKind::Relu, UnaryKind::Rsqrt, UnaryKind::Sigmoid, UnaryKind::Sin,
+        UnaryKind::Sqrt, UnaryKind::Tanh})
     rules.add(stringifyEnum(kind), unary(kind));
   rules.add("bitwise_not logical_not", unary(UnaryKind::Not));
   rules.add("gelu", [](AtenCall &call) {
     bool approximate = call.string("approximate") == "tanh";
     return unary(approximate ? UnaryKind::GeluTanh : UnaryKind::Gelu)(call);
-  });
-  rules.add("relu", [](AtenCall &call) {
-    return call.binary(Binary::Max, call.tensor("self"), 0.0);
   });
   rules.add("reciprocal", [](AtenCall &call) {
     return finish(call, reciprocal(call, getOperand(call, "self")));

@@ -1,0 +1,29 @@
+//===- Levels.h - Orders claimed ops into regions without cycles -*- C++ -*-==//
+
+#ifndef GRAFT_DIALECT_GRAFT_TRANSFORMS_LEVELS_H
+#define GRAFT_DIALECT_GRAFT_TRANSFORMS_LEVELS_H
+
+#include "mlir/IR/Block.h"
+#include "mlir/IR/BuiltinAttributes.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace graft {
+
+/// A region may use the host's ops of its level, but not the reverse.
+struct Level {
+  llvm::SmallVector<mlir::Operation *> host;
+  /// By delegate.
+  llvm::MapVector<mlir::StringAttr, llvm::SmallVector<mlir::Operation *>>
+      regions;
+};
+
+/// Follows the rule that `graft-partition` describes, in linear time.
+std::vector<Level> assignLevels(mlir::Block &block);
+
+/// The blocks in which regions can form, inner ones first: the function's, and
+/// those of its branches and loops.
+llvm::SmallVector<mlir::Block *> getHostBlocks(mlir::Operation *function);
+
+} // namespace graft
+
+#endif // GRAFT_DIALECT_GRAFT_TRANSFORMS_LEVELS_H

@@ -1,0 +1,6 @@
+graft_library(GraftDelegates
+  Claim.cpp
+  Explain.cpp
+  NativeDelegate.cpp
+  LINK GraftTransforms
+)

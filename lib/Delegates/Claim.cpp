@@ -1,0 +1,217 @@
+//===- Claim.cpp - Give each op to the first delegate that takes it -------===//
+
+#include "graft/Delegates/NativeDelegate.h"
+#include "graft/Delegates/Passes.h"
+#include "graft/Dialect/Graft/IR/ModuleSelection.h"
+#include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Levels.h"
+#include "graft/Dialect/Graft/Transforms/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace graft {
+#define GEN_PASS_DEF_CLAIM
+#include "graft/Delegates/Passes.h.inc"
+} // namespace graft
+
+using namespace mlir;
+using namespace graft;
+
+namespace {
+struct Bidder {
+  DelegateAttr delegate;
+  /// Null for a Python delegate.
+  const GraftDelegateCompiler *compiler = nullptr;
+  std::optional<ModuleSelection> modules;
+  DenseSet<int64_t> released;
+
+  /// Why the delegate may not have the op, whatever it would say; or nothing.
+  StringRef checkAllowed(Operation *op) const {
+    if (modules && !modules->getChoices().contains(getScope(op->getLoc())))
+      return "it is outside the delegate's modules";
+    auto id = op->getAttrOfType<IntegerAttr>(attr::kId);
+    return id && released.contains(id.getInt())
+               ? "the delegate failed to prepare its region"
+               : "";
+  }
+};
+
+class Auction {
+public:
+  Auction(func::FuncOp program, std::string target)
+      : program(program), target(std::move(target)) {}
+
+  LogicalResult prepare();
+  bool hasNativeBidder() const { return bidders.back().compiler; }
+  void claim(bool native);
+  /// Gives whether any claim was released.
+  bool releaseUnfitRegions();
+
+private:
+  void forEachOp(function_ref<void(Operation *)> visit);
+  bool canSerialize(const Bidder &bidder, ArrayRef<Operation *> ops);
+
+  func::FuncOp program;
+  std::string target;
+  SmallVector<Bidder> bidders;
+};
+} // namespace
+
+static Attribute getVerdict(Operation *op, StringRef delegate) {
+  auto verdicts = op->getAttrOfType<DictionaryAttr>(attr::kVerdicts);
+  return verdicts ? verdicts.get(delegate) : Attribute();
+}
+
+/// An empty reason takes the op.
+static void setVerdict(Operation *op, StringRef delegate, const Twine &reason) {
+  Builder builder(op);
+  NamedAttrList verdicts(op->getAttrOfType<DictionaryAttr>(attr::kVerdicts));
+  StringAttr text = builder.getStringAttr(reason);
+  verdicts.set(delegate,
+               text.empty() ? Attribute(builder.getUnitAttr()) : text);
+  op->setAttr(attr::kVerdicts, verdicts.getDictionary(op->getContext()));
+}
+
+void Auction::forEachOp(function_ref<void(Operation *)> visit) {
+  for (Block *block : llvm::reverse(getHostBlocks(program)))
+    for (Operation &op : block->without_terminator())
+      visit(&op);
+}
+
+LogicalResult Auction::prepare() {
+  for (DelegateAttr delegate : getDelegates(program)) {
+    Bidder &bidder = bidders.emplace_back();
+    bidder.delegate = delegate;
+    if (DenseI64ArrayAttr ids = delegate.getReleased())
+      bidder.released.insert_range(ids.asArrayRef());
+    if (ArrayAttr selectors = delegate.getModules()) {
+      FailureOr<ModuleSelection> selection = ModuleSelection::get(
+          program, llvm::to_vector_of<std::string>(
+                       selectors.getAsValueRange<StringAttr>()));
+      if (failed(selection))
+        return failure();
+      bidder.modules = std::move(*selection);
+    }
+    if (delegate.getLibrary()) {
+      auto compiler = NativeDelegate::load(delegate, program.getLoc());
+      if (failed(compiler))
+        return failure();
+      bidder.compiler = *compiler;
+    }
+  }
+  int64_t next = 0;
+  Builder builder(program);
+  forEachOp([&](Operation *op) {
+    if (isa<AtenOp>(op) || NativeDelegate::isTyped(op))
+      op->setAttr(attr::kId, builder.getI64IntegerAttr(next++));
+  });
+  return success();
+}
+
+void Auction::claim(bool native) {
+  for (const Bidder &bidder : bidders) {
+    if (native != (bidder.compiler != nullptr))
+      continue;
+    StringRef name = bidder.delegate.getName();
+    std::optional<NativeDelegate> plugin;
+    if (native)
+      plugin.emplace(*bidder.compiler, program);
+    forEachOp([&](Operation *op) {
+      Attribute verdict = getVerdict(op, name);
+      auto claim = op->getAttrOfType<StringAttr>(attr::kClaim);
+      // A native delegate is asked again, since it may have lost a producer.
+      bool isOpen = !claim || (native && claim == name && verdict);
+      bool isOffered =
+          native ? NativeDelegate::isTyped(op) : isa<AtenOp>(op) && verdict;
+      if (!isOpen || !isOffered || isa_and_present<StringAttr>(verdict))
+        return;
+      std::string reason = bidder.checkAllowed(op).str();
+      if (reason.empty() && plugin)
+        if (std::optional<std::string> given = plugin->claim(op, target))
+          reason = given->empty() ? "no reason given" : *given;
+      setVerdict(op, name, reason);
+      if (reason.empty())
+        op->setAttr(attr::kClaim, StringAttr::get(op->getContext(), name));
+      else
+        op->removeAttr(attr::kClaim);
+    });
+  }
+}
+
+bool Auction::canSerialize(const Bidder &bidder, ArrayRef<Operation *> ops) {
+  DenseSet<Operation *> inside(ops.begin(), ops.end());
+  SetVector<Value> constants, inputs, outputs;
+  for (Operation *op : ops) {
+    for (Value operand : op->getOperands())
+      if (!inside.contains(operand.getDefiningOp()))
+        (isFrozenArgument(operand) ? constants : inputs).insert(operand);
+    if (!llvm::all_of(op->getUsers(),
+                      [&](Operation *user) { return inside.contains(user); }))
+      outputs.insert_range(op->getResults());
+  }
+  return NativeDelegate(*bidder.compiler, program)
+      .serialize(ops, constants.getArrayRef(), inputs.getArrayRef(),
+                 outputs.getArrayRef())
+      .has_value();
+}
+
+bool Auction::releaseUnfitRegions() {
+  bool changed = false;
+  auto judge = [&](StringAttr name, ArrayRef<Operation *> ops) {
+    const Bidder *bidder = llvm::find_if(bidders, [&](const Bidder &each) {
+      return each.delegate.getName() == name;
+    });
+    if (bidder == bidders.end())
+      return;
+    std::string reason;
+    if (ops.size() < bidder->delegate.getMinSize()) {
+      reason = llvm::formatv("its region has {0} of the {1} ops asked for",
+                             ops.size(), bidder->delegate.getMinSize());
+    } else if (bidder->compiler && !canSerialize(*bidder, ops)) {
+      reason = "the delegate failed to prepare its region";
+      emitWarning(ops.front()->getLoc())
+          << "'" << name.getValue()
+          << "' failed to prepare a region, which is left to Graft";
+    }
+    if (reason.empty())
+      return;
+    changed = true;
+    for (Operation *op : ops) {
+      op->removeAttr(attr::kClaim);
+      setVerdict(op, name, reason);
+    }
+  };
+  for (Block *block : getHostBlocks(program))
+    for (Level &level : assignLevels(*block))
+      for (auto &[name, ops] : level.regions)
+        judge(name, ops);
+  return changed;
+}
+
+namespace {
+struct Claim : graft::impl::ClaimBase<Claim> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp program = getOperation();
+    if (!isProgram(program) || getDelegates(program).empty())
+      return;
+    Auction auction(program, target);
+    if (failed(auction.prepare()))
+      return signalPassFailure();
+    OpPassManager legalize(func::FuncOp::getOperationName());
+    legalize.addPass(createLegalizeAten());
+    // Folding lets a native delegate see a weight through two transposes.
+    if (auction.hasNativeBidder())
+      legalize.addPass(createCanonicalizerPass());
+    // Each round turns at least one acceptance into a refusal, so this ends.
+    do {
+      auction.claim(/*native=*/false);
+      if (failed(runPipeline(legalize, program)))
+        return signalPassFailure();
+      auction.claim(/*native=*/true);
+    } while (auction.releaseUnfitRegions());
+  }
+};
+} // namespace
