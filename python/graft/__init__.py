@@ -7,4 +7,14 @@ from graft._errors import GraftError
 from graft._graph import Graph
 from graft._program import Program
 
-__all__ = ["Delegate", "GraftError", "Graph", "NativeDelegate", "Program", "compare", "compile", "load", "trace"]
+__all__ = [
+    "Delegate",
+    "GraftError",
+    "Graph",
+    "NativeDelegate",
+    "Program",
+    "compare",
+    "compile",
+    "load",
+    "trace",
+]

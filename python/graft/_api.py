@@ -75,7 +75,9 @@ def compile(
     return compilation.prepare(instantiate)
 
 
-def load(path: str | os.PathLike[str], *, weights: Weights | None = None, delegates: Any = None) -> Program:
+def load(
+    path: str | os.PathLike[str], *, weights: Weights | None = None, delegates: Any = None
+) -> Program:
     """Open a saved program. It holds native code, so trust it as you would a shared library.
 
     `weights` is a module, a state dict or a safetensors file. Delegates are found by name; list

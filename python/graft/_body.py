@@ -32,7 +32,9 @@ class Value:
 class Body:
     """The ops of the function, and the value of each node."""
 
-    def __init__(self, trace: Trace, symbols: Symbols, locations: Locations, claims: Claims) -> None:
+    def __init__(
+        self, trace: Trace, symbols: Symbols, locations: Locations, claims: Claims
+    ) -> None:
         self.device = trace.find_device()
         self.lines: list[str] = []
         self.values: dict[fx.Node, Any] = {}
@@ -118,6 +120,12 @@ class Body:
         }
         if "storage_offset" in names and "self" in names:
             self._describe_storage(named, is_view=schema.returns[0].alias_info is not None)
+        if _torch.is_random(node.target):
+            # Which element gets which random number depends on their order in memory.
+            for name, argument in list(named.items()):
+                example = argument.meta.get("val") if isinstance(argument, fx.Node) else None
+                if self.is_held(example) and not _torch.is_row_major(example):
+                    named[f"{name}.order"] = _torch.get_dim_order(example)
         return named
 
     def _describe_storage(self, named: dict[str, Any], *, is_view: bool) -> None:

@@ -30,6 +30,8 @@ def describe_object(value: Any) -> str:
         return f"{value!r} in {'training' if value.training else 'evaluation'} mode"
     if inspect.isroutine(value) or inspect.isclass(value):
         return f"{getattr(value, '__module__', '')}.{value.__qualname__}"
+    if repr(value) == object.__repr__(value):
+        return f"{type(value).__qualname__}({getattr(value, '__dict__', '')})"
     return repr(value)
 
 

@@ -52,7 +52,10 @@ class Claims:
         return self._verdicts[node]
 
     def _write_delegate(self, delegate: AnyDelegate) -> str:
-        fields = [f"name = {_syntax.string(delegate.name)}", f"minSize = {delegate.min_region_size}"]
+        fields = [
+            f"name = {_syntax.string(delegate.name)}",
+            f"minSize = {delegate.min_region_size}",
+        ]
         if isinstance(delegate, NativeDelegate):
             fields.append(f"library = {_syntax.string(str(delegate.library))}")
         elif delegate.handles_mutation and self._owning:

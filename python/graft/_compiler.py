@@ -39,7 +39,14 @@ def _environment() -> dict[str, str]:
 def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
     if status == 1:
         errors = [line for line in log.splitlines() if re.search(r"\berror: ", line)]
-        return "\n".join(dict.fromkeys(re.sub(r"(<unknown>:0: )?error: ", "", line, count=1) for line in errors)) or log
+        return (
+            "\n".join(
+                dict.fromkeys(
+                    re.sub(r"(<unknown>:0: )?error: ", "", line, count=1) for line in errors
+                )
+            )
+            or log
+        )
     with tempfile.NamedTemporaryFile("w", prefix="graft-", suffix=".mlir", delete=False) as file:
         file.write(ir)
     return (

@@ -16,6 +16,7 @@ from torch.export.graph_signature import InputKind, InputSpec, OutputKind
 from graft import _calls, _compiler, _torch
 from graft._calls import CallShape
 from graft._errors import GraftError
+from graft._flat_model import FlatModel
 from graft._paths import Path, find_free_tensors, find_tensors
 from graft._trace import Input, Kind, Origin, Scope, Trace
 
@@ -55,31 +56,6 @@ class _Root:
         )
 
 
-class _FlatModel(nn.Module):
-    """Gives export only the leaves that it can take, and puts the call together again."""
-
-    def __init__(self, model: Callable[..., Any], named: dict[str, Any], positional: int) -> None:
-        super().__init__()
-        leaves, self.structure = _torch.flatten(named)
-        self.model = model
-        self.positional = positional
-        self.count = len(leaves)
-        self.fixed = {at: leaf for at, leaf in enumerate(leaves) if not _calls.is_traceable(leaf)}
-        for at, leaf in self.fixed.items():
-            if isinstance(leaf, nn.Module):
-                self.add_module(f"leaf{at}", leaf)
-
-    def forward(self, traced: list[Any]) -> Any:
-        rest = iter(traced)
-        leaves = [self.fixed[at] if at in self.fixed else next(rest) for at in range(self.count)]
-        named = list(self.structure.unflatten(leaves).items())
-        args = [value for _, value in named[: self.positional]]
-        result = self.model(*args, **dict(named[self.positional :]))
-        if not torch.compiler.is_dynamo_compiling():
-            _torch.register_dataclasses(result)
-        return result
-
-
 def _flatten_dynamic_shapes(named: dict[str, Any], dynamic_shapes: Any) -> list[Any]:
     """Return the entry of `dynamic_shapes` for each leaf of the arguments."""
     if isinstance(dynamic_shapes, torch.export.ShapesCollection):
@@ -104,27 +80,21 @@ def _flatten_dynamic_shapes(named: dict[str, Any], dynamic_shapes: Any) -> list[
 
 
 def _decompose(exported: ExportedProgram) -> ExportedProgram:
+    """Take the graph to core ATen, with one input for each buffer however many names it has."""
     table = _torch.get_decompositions(_compiler.legalizable_operators(), for_export=True)
-    return _torch.remove_effect_tokens(exported.run_decompositions(table))
+    return _torch.remove_effect_tokens(_torch.decompose_with_ties(exported, table))
 
 
 def _make_example(tensor: torch.Tensor) -> torch.Tensor:
-    """Return a dense tensor that is no other argument, nor a view of one."""
-    return tensor.detach().clone()
+    """Return a tensor with the same strides that is no other argument, nor a view of one."""
+    return _torch.copy_with_strides(tensor, tensor.device)
 
 
-def _export(flat: _FlatModel, leaves: list[Any], shapes: list[Any]) -> ExportedProgram:
+def _export(flat: FlatModel, leaves: list[Any], shapes: list[Any]) -> ExportedProgram:
     leaves = [_make_example(leaf) if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
     dynamic = (shapes,) if any(shape is not None for shape in shapes) else None
     exported = torch.export.export(flat, (leaves,), dynamic_shapes=dynamic)
-    buffers = {_torch.get_storage_id(buffer) for buffer in flat.buffers()}
-    if any(
-        _torch.get_storage_id(exported.constants[spec.target or ""]) in buffers
-        for spec in exported.graph_signature.input_specs
-        if spec.kind == InputKind.CONSTANT_TENSOR
-    ):
-        # A buffer is also held as a plain attribute, and only strict export sees that it is one.
-        exported = torch.export.export(flat, (leaves,), dynamic_shapes=dynamic, strict=True)
+    flat.check_python_state(exported.constants.values())
     return exported
 
 
@@ -307,7 +277,7 @@ def capture_model(
     positional = _calls.get_positional_names(model.forward if is_module else model)  # type: ignore[attr-defined]
     named = _calls.name_arguments(positional, args, kwargs)
     _torch.register_dataclasses(named)
-    flat, leaves = _FlatModel(model, named, len(args)), _torch.flatten(named)[0]
+    flat, leaves = FlatModel(model, named, len(args)), _torch.flatten(named)[0]
     shapes = _flatten_dynamic_shapes(named, dynamic_shapes)
     traced = [at for at in range(len(leaves)) if at not in flat.fixed]
     root = "model" if "model" not in named else "self"
@@ -321,6 +291,8 @@ def capture_model(
         with _torch.exporting(small_sizes=small_sizes):
             try:
                 exported = _decompose(_export(flat, *example))
+            except GraftError:
+                raise
             except Exception as error:
                 if small_sizes and _torch.is_constraint_violation(error):
                     continue

@@ -7,6 +7,7 @@ import contextlib
 import re
 from typing import Any
 
+import torch
 from torch import fx, nn
 
 from graft import _torch
@@ -83,6 +84,8 @@ class Sources:
         frame = _torch.inspect_frame(module)
         ties: dict[Path, dict[int, list[Path]]] = {}
         self.origins = [self._resolve(frame, *described, ties) for described in frame.inputs]
+        # The inputs that are Python floats, which dynamo passes as tensors.
+        self.floats = _torch.find_python_floats(module)
         stacks = (node.meta.get("nn_module_stack", {}) for node in module.graph.nodes)
         self._modules = {
             name: self._resolve(frame, frame.modules.get(name, name), False, None).paths[0]
@@ -120,6 +123,9 @@ class Sources:
         paths = [path]
         if isinstance(value, nn.Parameter):
             kind = "parameter"
+        # Nothing shows that an inference tensor has been written, so a buffer cannot be frozen.
+        if kind != "parameter" and isinstance(value, torch.Tensor) and value.is_inference():
+            kind, static = "argument", static or kind != "argument"
         if ties is not None and outermost and kind in ("parameter", "buffer"):
             if outermost[0] not in ties:
                 ties[outermost[0]] = find_tensors(*outermost)

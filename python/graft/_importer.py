@@ -60,6 +60,9 @@ class _Importer:
             return []
         return [f"graft.strides = #graft.sizes<{strides}>"]
 
+    def _write_input_strides(self, tensor: torch.Tensor) -> list[str]:
+        return self._write_strides(tensor) if self._keeps_strides(tensor) else []
+
     def _bind_symbols(self) -> None:
         examples = [each.example for each in self._trace.inputs]
         tensors = list(filter(self._body.is_held, examples))
@@ -73,7 +76,7 @@ class _Importer:
         attributes = [_write_origin(given.origin)]
         value: Any = Value(f"%arg{position}", body.write_type(example))
         if body.is_held(example):
-            attributes += self._write_strides(example) if self._keeps_strides(example) else []
+            attributes += self._write_input_strides(example)
             attributes += ["graft.static"] if given.origin.static else []
             if given.initial is not None and given.initial.numel():
                 attributes.append(f"graft.value = {_syntax.dense_bytes(given.initial)}")
@@ -98,9 +101,14 @@ class _Importer:
                 continue
             if storage == _torch.get_storage_id(given.example):
                 return position, given.example
-            # Export gives an argument's new value where eager gives the argument itself.
-            if self._trace.standalone and given.written is result:
-                return position, _get_example(result)
+            # Export gives views of an argument's new value where eager gives views of it.
+            written = _get_example(given.written) if self._trace.standalone else None
+            if (
+                written is not None
+                and storage == _torch.get_storage_id(written)
+                and self._write_strides(written) == self._write_strides(given.example)
+            ):
+                return position, written
         return None
 
     def _write_alias(self, kind: str, position: int, view: Any, owner: Any) -> list[str]:
@@ -118,6 +126,10 @@ class _Importer:
         example = _get_example(result)
         if not self._body.is_held(example):
             return []
+        for number, given in enumerate(self._trace.inputs if self._trace.standalone else ()):
+            if given.origin.kind == "argument" and result in (*given.nodes, given.written):
+                whole = f"graft.alias = #graft.alias<input {number}, offset = 0>"
+                return [*self._write_input_strides(given.example), whole]
         attributes = self._write_strides(example)
         if found := self._find_input(result):
             return attributes + self._write_alias("input", found[0], example, found[1])
@@ -131,7 +143,8 @@ class _Importer:
         owner = result if set(sharers) == {result} else self._body.owners[storage]
         if owner not in results:
             results.append(owner)
-        if results.index(owner) == position:
+        is_argument = any(owner is each.written for each in self._trace.inputs)
+        if results.index(owner) == position or (self._trace.standalone and is_argument):
             return attributes
         alias = self._write_alias("result", results.index(owner), example, _get_example(owner))
         return attributes + alias

@@ -18,15 +18,10 @@ from graft._regions import Regions
 
 def copy_in_layout(tensor: torch.Tensor, argument: Argument, device: torch.device) -> torch.Tensor:
     """Return a dense copy whose dimensions lie in the order that the program was traced with."""
-    copy = torch.empty_permuted(tensor.shape, list(argument.order), dtype=tensor.dtype, device=device)
+    copy = torch.empty_permuted(
+        tensor.shape, list(argument.order), dtype=tensor.dtype, device=device
+    )
     return copy.copy_(tensor.detach())
-
-
-def _copy_with_strides(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """Return an aligned copy that has the same gaps and repeats."""
-    span = _torch.get_span(tensor.shape, tensor.stride())
-    memory = tensor.detach().as_strided((span,), (1,)).to(device, copy=True)
-    return memory.as_strided(tensor.shape, tensor.stride())
 
 
 class _Slot:
@@ -138,8 +133,8 @@ class Instance:
         return not tensor.permute(list(slot.argument.order)).is_contiguous()
 
     def _copy(self, slot: _Slot, tensor: torch.Tensor) -> torch.Tensor:
-        if self._guarded and not (tensor.is_conj() or tensor.is_neg()):
-            return _copy_with_strides(tensor, self._device)
+        if self._guarded:
+            return _torch.copy_with_strides(tensor, self._device)
         return copy_in_layout(tensor, slot.argument, self._device)
 
     def _invoke(self, slots: list[_Slot], values: Any, action: Callable[[], int]) -> None:
@@ -233,7 +228,7 @@ class Instance:
             if not separate:
                 raise
             for position in self._written:
-                values[position] = _copy_with_strides(values[position], self._device)
+                values[position] = _torch.copy_with_strides(values[position], self._device)
             self._execute(values, separate=False)
 
     def check(self) -> None:

@@ -27,14 +27,20 @@ def _restore_storage(arguments: dict[str, Any]) -> None:
     reach = _torch.get_span(arguments["size"], arguments["stride"])
     if reach and not 0 <= offset <= span - reach:
         raise GraftError("as_strided reaches outside the tensor that the program was given")
-    arguments["self"] = fill(tensor.new_zeros(span).as_strided(tensor.shape, strides), tensor)
-    arguments["storage_offset"] = max(offset, 0)
+    # An input arrives with its own strides, and with whatever lies in its gaps.
+    if list(tensor.stride()) != strides:
+        tensor = fill(tensor.new_zeros(span).as_strided(tensor.shape, strides), tensor)
+    arguments.update(self=tensor, storage_offset=tensor.storage_offset() + max(offset, 0))
 
 
 def _call(function: Any, arguments: dict[str, Any]) -> Any:
     if not _torch.get_schema(function):
         positional = [arguments.pop(name) for name in list(arguments) if name.isdigit()]
         return function(*positional, **arguments)
+    for key in [key for key in arguments if key.endswith(".order")]:
+        name, order = key.removesuffix(".order"), arguments.pop(key)
+        back = sorted(range(len(order)), key=order.__getitem__)
+        arguments[name] = arguments[name].permute(order).contiguous().permute(back)
     if "self_stride" in arguments:
         _restore_storage(arguments)
     elif function.is_view and "self" in arguments:

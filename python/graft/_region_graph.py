@@ -13,7 +13,10 @@ from graft import _dtypes, _torch
 
 aten = torch.ops.aten
 # A region's tensors need not have the strides that were traced, and a view depends on them.
-_REPLACEMENTS = {aten.view.default: aten.reshape.default, aten._unsafe_view.default: aten.reshape.default}
+_REPLACEMENTS: dict[Any, Any] = {
+    aten.view.default: aten.reshape.default,
+    aten._unsafe_view.default: aten.reshape.default,
+}
 
 
 def _add_operator(graph: fx.Graph, name: str, named: dict[str, Any], count: int) -> list[fx.Node]:
@@ -36,7 +39,7 @@ def _may_view(node: fx.Node, buffers: list[fx.Node]) -> bool:
 
 
 def _add_outputs(graph: fx.Graph, outputs: list[dict[str, Any]], nodes: dict[int, fx.Node]) -> None:
-    """End with the writes to the delegate's state, after anything that is a view of it is copied."""
+    """End with the writes to the delegate's state, after any view of it is copied."""
     buffers = [nodes[each["updates"]] for each in outputs if "updates" in each]
     results = [nodes[each["value"]] for each in outputs]
     results = [
@@ -58,14 +61,18 @@ def build_graph(
     """`owned` is by the position of an input. `read` turns an argument's JSON into its value."""
     graph, root = fx.Graph(), nn.Module()
     nodes = {
-        at: graph.placeholder(f"input{at}") for at in range(len(region["inputs"])) if at not in owned
+        at: graph.placeholder(f"input{at}")
+        for at in range(len(region["inputs"]))
+        if at not in owned
     }
     for position, tensor in owned.items():
         root.register_buffer(f"owned{position}", tensor)
         nodes[position] = graph.get_attr(f"owned{position}")
         nodes[position].meta["path"] = region["inputs"][position]["path"]
     for each in region["operators"]:
-        named = {name: read(argument, nodes) for name, argument in each["arguments"]}
+        named = {
+            name: read(argument, nodes) for name, argument in each["arguments"] if "." not in name
+        }
         results = _add_operator(graph, each["name"], named, len(each["results"]))
         nodes.update(zip(each["results"], results, strict=True))
     for number, described in enumerate(region["types"]):

@@ -63,7 +63,10 @@ class Regions:
                 raise GraftError(f"its status is {status}")
 
         interface = _runtime.Delegate.from_buffer_copy(own)
-        interface.name, interface.init = delegate.name.encode(), self._make_init(delegate.name, init)
+        interface.name, interface.init = (
+            delegate.name.encode(),
+            self._make_init(delegate.name, init),
+        )
         return interface
 
     def _connect(self, delegate: Delegate | None) -> _runtime.Delegate:
@@ -88,7 +91,9 @@ class Regions:
     def _wrap(self, tensor: _runtime.Tensor) -> torch.Tensor:
         return _torch.wrap_memory(tensor.data, tensor.get_layout(), self._device)
 
-    def _init(self, name: str, delegate: Delegate | None, _user: int, pointer: Any, handle: Any) -> None:
+    def _init(
+        self, name: str, delegate: Delegate | None, _user: int, pointer: Any, handle: Any
+    ) -> None:
         info = pointer.contents
         region = json.loads(info.payload)
         positions = [at for at, each in enumerate(region["inputs"]) if each["kind"] == "owned"]
@@ -114,7 +119,9 @@ class Regions:
         }
         return [take[each["kind"]](each) for each in inputs if each["kind"] != "owned"]
 
-    def _give_tensor(self, name: str, call: _runtime.RegionCall, position: int, result: Any) -> None:
+    def _give_tensor(
+        self, name: str, call: _runtime.RegionCall, position: int, result: Any
+    ) -> None:
         if not isinstance(result, torch.Tensor):
             raise GraftError(f"the delegate '{name}' gave a {type(result).__name__} for a tensor")
         sizes = (ctypes.c_int64 * result.ndim)(*result.shape)
@@ -130,7 +137,9 @@ class Regions:
         with _torch.running_as_traced():
             results = run(*self._take_inputs(region["inputs"], call))
             if not isinstance(results, list | tuple) or len(results) != len(outputs):
-                raise GraftError(f"the delegate '{name}' must give a tuple of {len(outputs)} results")
+                raise GraftError(
+                    f"the delegate '{name}' must give a tuple of {len(outputs)} results"
+                )
             tensors = 0
             for output, result in zip(outputs, results, strict=True):
                 if output["kind"] == "tensor":

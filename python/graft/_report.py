@@ -88,4 +88,6 @@ def make_report(executable: Executable) -> Report:
     launches = (step["kernel"] for step in signature.steps if "kernel" in step)
     placement = json.loads(signature.report)
     text = placement.pop("text")
-    return Report(executable.target, tuple(inputs), tuple(launches), tuple(fallbacks), placement, text)
+    return Report(
+        executable.target, tuple(inputs), tuple(launches), tuple(fallbacks), placement, text
+    )

@@ -16,7 +16,8 @@ summary { cursor: pointer } summary:hover { background: #f2f2f2 }
 details details, details table { margin-left: 1.4em }
 .right { float: right } .dim { color: #666 }
 .bar { display: inline-flex; width: 16em; height: .8em; margin-left: .8em; background: #eee }
-.chip { color: #fff; border-radius: 3px; padding: 0 .4em; text-decoration: none; white-space: nowrap }
+.chip { color: #fff; border-radius: 3px; padding: 0 .4em; text-decoration: none;
+        white-space: nowrap }
 td, th { padding: 0 1em 0 0; text-align: left; vertical-align: top }
 .numbers td:nth-child(n+3), .numbers th:nth-child(n+3) { text-align: right }
 tr:target { background: #ffd }
@@ -28,7 +29,9 @@ class _Page:
         self._placement = placement
         self._children = collections.defaultdict(list)
         for module in placement["modules"]:
-            self._children[module["parent"] if module["parent"] != module["path"] else None].append(module)
+            self._children[module["parent"] if module["parent"] != module["path"] else None].append(
+                module
+            )
         places = dict.fromkeys(["graft", *(region["delegate"] for region in placement["regions"])])
         self._colours = {place: _COLOURS[at % len(_COLOURS)] for at, place in enumerate(places)}
 
@@ -58,7 +61,8 @@ class _Page:
         name = rest.removeprefix(".") if rest[:1] in (".", "[") else name
         yield f"<details{' open' if 0 < len(children) <= rows else ''}><summary>"
         yield f'<b>{escape(name)}</b> <span class="dim">{escape(module["class"])}</span>'
-        yield f'<span class="right">{counts.total()} ops<span class="bar">{bar}</span></span></summary>'
+        yield f'<span class="right">{counts.total()} ops'
+        yield f'<span class="bar">{bar}</span></span></summary>'
         for child in children:
             share = self._count(child).total() / max(counts.total(), 1)
             yield from self._draw_module(child, int((rows - len(children)) * share))
@@ -66,7 +70,8 @@ class _Page:
         for op in module["ops"]:
             reasons = "; ".join(f"not {who}: {why}" for who, why in op["declined"].items())
             yield f"<tr><td>{escape(op['name'])}<td>&times;{op['count']}"
-            yield f'<td>{self._draw_chip(op["place"], op["region"])}<td class="dim">{escape(reasons)}'
+            yield f"<td>{self._draw_chip(op['place'], op['region'])}"
+            yield f'<td class="dim">{escape(reasons)}'
         yield "</table></details>"
 
     def draw(self, target: str) -> Iterator[str]:
@@ -87,7 +92,9 @@ class _Page:
         for number, region in enumerate(self._placement["regions"]):
             first, *others = members[number] or [""]
             yield f'<tr id="r{number}"><td>{self._draw_chip(region["delegate"], number)}'
-            yield f"<td>{escape(first)}" + (f' <span class="dim">and {len(others)} more</span>' if others else "")
+            yield f"<td>{escape(first)}" + (
+                f' <span class="dim">and {len(others)} more</span>' if others else ""
+            )
             for key in ("ops", "bytes_owned", "bytes_in", "bytes_out"):
                 yield f"<td>{region[key]:,}"
         yield "</table></html>\n"

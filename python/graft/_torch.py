@@ -138,7 +138,7 @@ def has_effect(node: fx.Node) -> bool:
     # An operator with no result is there for its effect, such as raising an error.
     if (schema := get_schema(node.target)) and not schema.returns:
         return True
-    return node.is_impure() or torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+    return node.is_impure() or is_random(node.target)
 
 
 def find_operator(name: str) -> Callable[..., Any]:
@@ -200,11 +200,65 @@ def exporting(*, small_sizes: bool) -> Iterator[None]:
         yield
 
 
+def decompose_with_ties(exported: ExportedProgram, table: Any) -> ExportedProgram:
+    """Run decompositions, which fail if two inputs are one buffer and it is written.
+
+    Every use moves to the buffer's first name. Its other names get copies for the time being.
+    """
+    nodes = {node.name: node for node in exported.graph.find_nodes(op="placeholder")}
+    first: dict[int, fx.Node] = {}
+    tied: list[tuple[str, str, torch.Tensor]] = []
+    for spec in exported.graph_signature.input_specs:
+        if spec.kind.name not in ("BUFFER", "CONSTANT_TENSOR") or spec.target is None:
+            continue
+        home = "state_dict" if spec.target in exported.state_dict else "constants"
+        tensor, node = getattr(exported, home)[spec.target], nodes[spec.arg.name]
+        if first.setdefault(id(tensor), node) is not node:
+            node.replace_all_uses_with(first[id(tensor)])
+            node.meta["val"] = node.meta["val"].clone()
+            tied.append((home, spec.target, tensor))
+    if tied:
+        exported.graph_module.recompile()
+
+    def assign(program: ExportedProgram, make: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        for home, target, tensor in tied:
+            getattr(program, home)[target] = make(tensor)
+
+    assign(exported, torch.clone)
+    try:
+        decomposed: ExportedProgram = exported.run_decompositions(table)
+    finally:
+        assign(exported, lambda tensor: tensor)
+    assign(decomposed, lambda tensor: tensor)
+    return decomposed
+
+
+def set_buffer(owner: nn.Module, name: str, tensor: torch.Tensor) -> None:
+    """Bind a buffer without the hooks that export has on assignment."""
+    owner._buffers[name] = tensor
+
+
 def remove_effect_tokens(exported: ExportedProgram) -> ExportedProgram:
     """Unwrap the operators that have effects. Their order in the graph is all that Graft needs."""
     from torch.export._remove_effect_tokens_pass import _remove_effect_tokens
 
     return _remove_effect_tokens(exported)
+
+
+def unwrap_effects(graph: fx.Graph) -> None:
+    """Likewise in a graph of AOTAutograd's, whose caller passes None for each token."""
+    wrapper = torch.ops.higher_order.with_effects
+    for node in graph.find_nodes(op="call_function", target=wrapper):
+        token, node.target, *args = node.args
+        node.args, values = tuple(args), node.meta["val"][1:]
+        has_one_result = len(values) == 1
+        node.meta["val"], token.meta["val"] = values[0] if has_one_result else values, None
+        for user in list(node.users):
+            if user.args[1] and not has_one_result:
+                user.args = node, user.args[1] - 1
+                continue
+            user.replace_all_uses_with(node if user.args[1] else token)
+            graph.erase_node(user)
 
 
 def is_constraint_violation(error: Exception) -> bool:
@@ -230,6 +284,27 @@ def get_span(sizes: Sequence[int], strides: Sequence[int]) -> int:
     if 0 in sizes:
         return 0
     return 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+
+
+def copy_with_strides(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Return an aligned copy that has the same gaps and repeats."""
+    span = get_span(tensor.shape, tensor.stride())
+    memory = tensor.detach().as_strided((span,), (1,)).to(device, copy=True)
+    return memory.as_strided(tensor.shape, tensor.stride())
+
+
+def get_dim_order(tensor: torch.Tensor) -> list[int]:
+    """Return the dimensions from outermost to innermost in the example, without adding a guard."""
+    strides = [
+        (get_hint(each, get_expr(each)) or 0) if isinstance(each, torch.SymInt) else each
+        for each in tensor.stride()
+    ]
+    return sorted(range(tensor.ndim), key=lambda dim: -strides[dim])
+
+
+def is_random(target: Any) -> bool:
+    """Tell whether an operator may draw random numbers."""
+    return torch.Tag.nondeterministic_seeded in getattr(target, "tags", ())
 
 
 def wrap_memory(
@@ -301,6 +376,12 @@ def inspect_frame(module: fx.GraphModule) -> Frame:
     member = re.compile(r"\._(?:modules|parameters|buffers)\[(['\"])([^'\"\]]+)\1\]")
     modules = {member.sub(r".\2", name): name for name in sorted(names)}
     return Frame({"L": output.local_scope, "G": output.global_scope}, inputs, modules)
+
+
+def find_python_floats(module: fx.GraphModule) -> list[int]:
+    """Return the positions of the inputs that dynamo has wrapped in tensors."""
+    arguments = (node.meta.get("grapharg") for node in module.graph.find_nodes(op="placeholder"))
+    return [at for at, each in enumerate(arguments) if getattr(each, "pass_arg_as_tensor", False)]
 
 
 def is_persistent(owner: nn.Module, name: str) -> bool:

@@ -18,7 +18,7 @@ REACH = 20
 
 
 def make_graph(count):
-    """Return the two operands of each op, and whether the delegate takes it. Value 0 is the input."""
+    """Return each op's two operands, and whether the delegate takes it. Value 0 is the input."""
     rng = random.Random(0)
     return [
         (last, rng.randint(max(0, last - REACH), last), rng.random() < SUPPORTED_SHARE)
@@ -32,7 +32,8 @@ def time_graft(graph):
         f"%v{at + 1} = graft.binary add %v{lhs}, %v{rhs} {claim if taken else ''} : !t"
         for at, (lhs, rhs, taken) in enumerate(graph)
     )
-    ir = f"!t = tensor<4xf32>\nfunc.func @f(%v0: !t) -> !t {{\n{body}\nreturn %v{len(graph)} : !t\n}}"
+    head = "!t = tensor<4xf32>\nfunc.func @f(%v0: !t) -> !t"
+    ir = f"{head} {{\n{body}\nreturn %v{len(graph)} : !t\n}}"
     flags = ["--graft-partition", "--mlir-timing", "--mlir-output-format=json"]
     runs = []
     for _ in range(7):

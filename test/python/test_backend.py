@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch._dynamo.utils import counters
 
-from graft import _native_files
+from graft import GraftError, _native_files
 
 
 @pytest.fixture
@@ -141,3 +141,64 @@ def test_gradients(compile):
         twin(x).square().mean().backward()
     gradients = ([each.grad for each in m.parameters()] for m in (model, twin))
     torch.testing.assert_close(*gradients)
+
+
+def bump_and_scale(written, read, factor):
+    written.add_(1)
+    return written * read * factor
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_shared_storage_with_a_float_that_changes(compile, mode):
+    compiled = compile(bump_and_scale)
+    with mode():
+        for start, factor in (5, 0.5), (5, 0.7), (5, 0.9), (2, 1.1), (2, 1.3), (5, 1.5):
+            pool, twin = torch.arange(10.0), torch.arange(10.0)
+            actual = compiled(pool[:5], pool[start : start + 5], factor)
+            expected = bump_and_scale(twin[:5], twin[start : start + 5], factor)
+            torch.testing.assert_close((actual, pool), (expected, twin))
+
+
+def test_overlap_that_pytorch_cannot_see_is_refused(compile):
+    x = torch.zeros(5)
+    with pytest.raises(GraftError, match="share memory"):
+        compile(bump_and_scale)(x, torch.from_dlpack(x), 2.0)
+    assert not x.any()
+
+
+@torch.inference_mode()
+def test_a_buffer_written_before_a_graph_break_is_not_frozen(compile):
+    class Growing(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("weight", torch.zeros(8, 8))
+
+        def forward(self, x):
+            self.weight.add_(1)
+            torch._dynamo.graph_break()
+            return nn.functional.linear(x, self.weight * 2)
+
+    compiled, x = compile(Growing(), freeze=True), torch.ones(3, 8)
+    assert [compiled(x)[0, 0] for _ in range(2)] == [16, 32]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: torch.linalg.inv(x[:, :4]) * 2,
+        lambda x: x[:, ::2].as_strided((4,), (1,)) + 1,
+        lambda x: nn.functional.dropout(x.T + 1, 0.5),
+        lambda x: torch.rand_like(x.T),
+    ],
+)
+def test_operators_that_have_effects_or_see_memory(compile, function):
+    x = torch.randn(4, 12)[:, ::2]
+    torch.manual_seed(1)
+    expected = function(x)
+    torch.manual_seed(1)
+    torch.testing.assert_close(compile(function)(x), expected)
+
+
+def test_a_negated_view_as_an_argument(compile):
+    x = torch.randn(4, dtype=torch.complex64).conj().imag
+    torch.testing.assert_close(compile(lambda x: x + 1)(x), x + 1)

@@ -30,11 +30,21 @@ def test_region_is_a_graph_module_with_its_constants(target):
     program = check(model, torch.randn(3, 4), target=target, delegates=[delegate])
     first, second = delegate.regions
     calls = [node for node in first.graph.nodes if node.op == "call_function"]
-    assert [node.target.__name__ for node in calls] == ["linear.default", "tanh.default", "linear.default"]
+    assert [node.target.__name__ for node in calls] == [
+        "linear.default",
+        "tanh.default",
+        "linear.default",
+    ]
     assert calls[0].meta["val"].shape == (3, 4)
-    torch.testing.assert_close(get_owned(second), {"model[4].weight": model[4].weight, "model[4].bias": model[4].bias})
+    torch.testing.assert_close(
+        get_owned(second), {"model[4].weight": model[4].weight, "model[4].bias": model[4].bias}
+    )
     assert program.explain().placement["regions"][1] == {
-        "delegate": "npu", "ops": 1, "bytes_owned": 40, "bytes_in": 48, "bytes_out": 24
+        "delegate": "npu",
+        "ops": 1,
+        "bytes_owned": 40,
+        "bytes_in": 48,
+        "bytes_out": 24,
     }
     assert "sigmoid -> graft; not npu: not on the list" in str(program.explain())
 
@@ -47,7 +57,11 @@ def test_priority_modules_and_minimum_size(target):
     ]
     program = check(perceptron(), torch.randn(3, 4), target=target, delegates=delegates)
     regions = program.explain().placement["regions"]
-    assert [(each["delegate"], each["ops"]) for each in regions] == [("two", 2), ("one", 1), ("three", 1)]
+    assert [(each["delegate"], each["ops"]) for each in regions] == [
+        ("two", 2),
+        ("one", 1),
+        ("three", 1),
+    ]
     assert get_reasons(program, "model[4]") == {
         "one": "it is outside the delegate's modules",
         "two": "its region has 1 of the 2 ops asked for",
@@ -105,7 +119,9 @@ def test_a_written_buffer_is_never_owned_as_a_constant(target, name):
     assert {path for region in delegate.regions for path in get_owned(region)} == constants
 
 
-@pytest.mark.parametrize(("words", "taken"), [(("mul", "add", "slice"), True), (("mul", "add"), False)])
+@pytest.mark.parametrize(
+    ("words", "taken"), [(("mul", "add", "slice"), True), (("mul", "add"), False)]
+)
 def test_a_delegate_that_mutates_takes_a_buffer_that_only_it_uses(target, words, taken):
     class Model(Stateful):
         def forward(self, x):
@@ -143,7 +159,9 @@ class Picky(Recording):
 
 
 def test_a_region_that_fails_to_prepare_is_compiled(target):
-    with pytest.warns(UserWarning, match="'npu' failed to prepare a region: too wide; Graft compiles"):
+    with pytest.warns(
+        UserWarning, match="'npu' failed to prepare a region: too wide; Graft compiles"
+    ):
         program = check(perceptron(), torch.randn(3, 4), target=target, delegates=[Picky("linear")])
     places = get_places(program)
     assert (places["npu"]["aten.linear.default"], places["graft"]["linear"]) == (2, 1)
@@ -171,7 +189,9 @@ def test_under_torch_compile_a_failed_region_is_compiled(target):
     model, x = perceptron(), torch.randn(3, 4)
     options = {"target": target, "fallback": False, "delegates": [Broken("addmm")]}
     with pytest.warns(UserWarning, match="no driver"):
-        torch.testing.assert_close(torch.compile(model, backend="graft", options=options)(x), model(x))
+        torch.testing.assert_close(
+            torch.compile(model, backend="graft", options=options)(x), model(x)
+        )
 
 
 def test_a_saved_program_finds_its_delegates_by_name(target, tmp_path):
@@ -257,11 +277,11 @@ def test_random_claims_on_random_programs_with_writes(target, seed):
     delegates = [
         Recording(
             name=f"d{number}",
-            claim=lambda node, share=rng.choice([0.3, 0.6, 0.95]): rng.random() < share,
+            claim=lambda node, share=share: rng.random() < share,
             min_region_size=rng.choice([1, 1, 3]),
             handles_mutation=rng.random() < 0.5,
         )
-        for number in range(1 + seed % 3)
+        for number, share in enumerate(rng.choices([0.3, 0.6, 0.95], k=1 + seed % 3))
     ]
     model, x = RandomProgram(seed).requires_grad_(False), torch.randn(4, 4)
     program, twin = graft.compile(model, (x,), target=target, delegates=delegates), x.clone()
@@ -271,4 +291,7 @@ def test_random_claims_on_random_programs_with_writes(target, seed):
         torch.manual_seed(call)
         torch.testing.assert_close(actual, (model(twin), twin, model.state_dict()))
     sizes = {each.name: each.min_region_size for each in delegates}
-    assert all(each["ops"] >= sizes.get(each["delegate"], 1) for each in program.explain().placement["regions"])
+    assert all(
+        each["ops"] >= sizes.get(each["delegate"], 1)
+        for each in program.explain().placement["regions"]
+    )

@@ -152,3 +152,13 @@ def test_missing_file_or_folder(program, tmp_path):
         graft.load(tmp_path / "absent.graft")
     with pytest.raises(GraftError, match="cannot write"):
         program.save(tmp_path / "absent" / "m.graft")
+
+
+@pytest.mark.parametrize(
+    ("function", "index"),
+    [(lambda x, i: x[i][:1] * 2, 4), (lambda x, i: x.index_add(0, i, x[:2]), -1)],
+)
+def test_every_index_that_eager_checks_is_checked(function, index):
+    program = graft.compile(function, (torch.ones(4), torch.tensor([0, 1])))
+    with pytest.raises((IndexError, RuntimeError), match="out of"):
+        program(torch.ones(4), torch.tensor([0, index]))

@@ -169,3 +169,15 @@ def test_empty_tensors(target):
         return x + 1, x.sum(0), x.sum(1), x @ w, x.T @ x, x.softmax(1), torch.cat([x, w])
 
     check(compute, torch.randn(0, 4), torch.randn(4, 4), target=target)
+
+
+def test_long_sums_do_not_drift(target):
+    check(
+        lambda x: (x.view(-1, 2).sum(0), x.sum(), x.mean()),
+        torch.full((2**17,), 0.1),
+        target=target,
+    )
+
+
+def test_relu_keeps_minus_zero(target):
+    check(lambda x: 1 / x.relu(), torch.full((20,), -0.0), target=target)

@@ -43,6 +43,8 @@ struct Access {
   /// Only if an index falls in one part of a concatenation.
   bool conditional = false;
   bool insideReduction = false;
+  /// Through a slice, so that some elements are never read.
+  bool partial = false;
 };
 
 class Grouper {
@@ -136,6 +138,7 @@ void Grouper::addAccess(Value value, const Access &read) {
     known.count = std::max(known.count, read.count);
     known.irregular |= read.irregular;
     known.conditional |= read.conditional;
+    known.partial &= read.partial;
     known.insideReduction |= read.insideReduction;
     return;
   }
@@ -217,6 +220,10 @@ bool Grouper::canInline(Operation *op, ArrayRef<Access> reads) {
   const KernelGroup &group = *read.loops->group;
   if (reads.size() > 1 || read.irregular || group.ops.size() > kMaxKernelOps)
     return false;
+  // Every index of a gather is checked, whether or not its element is used.
+  if (read.partial && !op->getRegions().empty() &&
+      !op->getRegion(0).getOps<CheckedIndexOp>().empty())
+    return false;
   if (role == Role::Elementwise)
     return !isCostly(op) || !isRepeated(op, read);
   if (read.conditional ||
@@ -293,6 +300,7 @@ void Grouper::readOperands(Operation *op, const Access &read) {
     for (OpOperand &input : op->getOpOperands()) {
       Access moved = read;
       moved.index = getInputIndex(op, read.index, input.getOperandNumber());
+      moved.partial |= isa<SliceOp>(op);
       if (isa<ConcatOp>(op)) {
         moved.conditional = true;
         moved.count *= countElements(getShape(input.get())) /

@@ -74,11 +74,10 @@ static Value buildConversion(TensorBuilder &b, Value input, Type element) {
                   input, [](auto &, ValueRange args) { return args[0]; });
 }
 
-/// Reduces into a tensor of the compute type, then rounds to that of `like`.
-static Value buildReduction(TensorBuilder &b, Value like, BinaryKind kind,
-                            ValueRange inputs, ArrayRef<AffineMap> maps,
-                            Body element) {
-  Type type = getComputeType(getElementTypeOrSelf(like));
+/// Reduces into a tensor of `type`, then rounds to the type of `like`.
+static Value buildReduction(TensorBuilder &b, Value like, Type type,
+                            BinaryKind kind, ValueRange inputs,
+                            ArrayRef<AffineMap> maps, Body element) {
   Value neutral = arith::ConstantOp::create(b, getNeutralElement(kind, type));
   Value init =
       linalg::FillOp::create(b, neutral,
@@ -176,7 +175,14 @@ static Value lower(TensorBuilder &b, ReduceOp op) {
   order.insert(order.begin() + at, op.getDims().begin(), op.getDims().end());
   shape.insert(shape.begin() + at, count);
   loops.insert(loops.begin() + at, rank);
-  return buildReduction(b, op, op.getKind(),
+  // A running f32 sum drifts over many terms, where PyTorch's cascade does not.
+  // Lanes and threads share a row's terms out, so a row may be longer.
+  Type type = getComputeType(op.getType().getElementType());
+  SymbolRanges ranges(op->getParentOfType<func::FuncOp>());
+  if (type.isF32() && op.getKind() == BinaryKind::Add &&
+      ranges.getHint(count) > (alongRows ? 16384 : 1024))
+    type = b.getF64Type();
+  return buildReduction(b, op, type, op.getKind(),
                         b.reshape(b.permute(op.getInput(), order), shape),
                         AffineMap::getPermutationMap(loops, b.getContext()),
                         [](auto &, ValueRange args) { return args[0]; });
@@ -190,8 +196,9 @@ static Value lower(TensorBuilder &b, MatmulOp op) {
     return AffineMap::getMultiDimMapWithTargets(k + 1, loops, b.getContext());
   };
   return buildReduction(
-      b, op, BinaryKind::Add, op.getOperands(),
-      {getMap(k - 2, k), getMap(k, k - 1)}, [](auto &inner, ValueRange args) {
+      b, op, getComputeType(op.getType().getElementType()), BinaryKind::Add,
+      op.getOperands(), {getMap(k - 2, k), getMap(k, k - 1)},
+      [](auto &inner, ValueRange args) {
         return buildBinary(inner, BinaryKind::Mul, args[0], args[1]);
       });
 }

@@ -63,9 +63,12 @@ Value graft::buildUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x) {
     return arith::XOrIOp::create(
         b, x, arith::ConstantOp::create(b, b.getIntegerAttr(type, ones)));
   }
-  case UnaryKind::Relu:
-    return buildBinary(b, BinaryKind::Max, x,
-                       arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  case UnaryKind::Relu: {
+    // This keeps NaN and minus zero, as PyTorch does.
+    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
+    return arith::SelectOp::create(b, buildCompare(b, Predicate::Lt, x, zero),
+                                   zero, x);
+  }
   case UnaryKind::Rsqrt:
     return math::RsqrtOp::create(b, x);
   case UnaryKind::Sigmoid: {

@@ -26,7 +26,7 @@ plan.scalar "n" = <s0>
 
 // So does a step.
 // expected-error @below {{expects parent op to be one of 'plan.program, plan.initializer'}}
-"plan.call"() <{delegate = "d", operandSegmentSizes = array<i32: 0, 0>, payload = "", sizes = #graft.sizes<>}> : () -> ()
+"plan.call"() <{delegate = "d", operandSegmentSizes = array<i32: 0, 0, 0>, payload = "", sizes = #graft.sizes<>}> : () -> ()
 
 // -----
 

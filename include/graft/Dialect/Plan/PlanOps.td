@@ -151,7 +151,7 @@ def Plan_CallOp : Plan_StepOp<"call", [AttrSizedOperandSegments]> {
                        Variadic<Plan_BufferType>:$outputs, StrAttr:$payload);
   let assemblyFormat = [{
     $delegate (`owns` `(` $constants^ `:` type($constants) `)`)?
-    `(` $inputs `)` $sizes `->` `(` $outputs `)` attr-dict
+    `` `(` $inputs `)` $sizes `->` `(` $outputs `)` attr-dict
     `:` (`(` type($inputs)^ `)`)? (`->` `(` type($outputs)^ `)`)?
   }];
 }

@@ -25,7 +25,7 @@ def Graft_BoolTensor : Graft_TensorOf<I1.predicate, "i1">;
 def Graft_IndexTensor : Graft_TensorOf<I64.predicate, "i64">;
 def Graft_FloatTensor : Graft_TensorOf<
     And<[Graft_Element.predicate, AnyFloat.predicate]>, "floats">;
-def Graft_AnyTensor : Graft_TensorOf<CPred<"true">, "any type">;
+def Graft_AnyTensor : Graft_TensorOf<CPred<"true">, "any kind of number">;
 def Graft_Value : AnyTypeOf<[Graft_AnyTensor, I64, Graft_ObjectType]>;
 
 // A typed op: pure, with one tensor result. Operands are never broadcast or

@@ -146,6 +146,9 @@ void graft::addIndexingRules(AtenRules &rules) {
                    selectAdvanced(call, target, call.tensors("indices")),
                    /*wrap=*/true);
   });
+  // With a rule it is not decomposed, which would let a negative index pass.
+  rules.add("index_add",
+            [](AtenCall &call) { return call.decline("it accumulates"); });
   rules.add("index_copy", [](AtenCall &call) {
     Value target = call.tensor("self", 1);
     return scatter(call, call.tensor("source"), target,
