@@ -4,7 +4,6 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/DynamicLibrary.h"
-#include "llvm/Support/StringSaver.h"
 
 using namespace mlir;
 using namespace graft;
@@ -67,7 +66,9 @@ ArrayRef<const GraftValue *> NativeDelegate::describe(ValueRange list) {
 }
 
 const GraftOp *NativeDelegate::describe(Operation *op) {
-  llvm::StringSaver strings(memory);
+  auto save = [&](const std::string &text) {
+    return ArrayRef(text.c_str(), text.size() + 1).copy(memory).data();
+  };
   std::string name = op->getName().stripDialect().str();
   SmallVector<GraftAttribute> attributes;
   for (NamedAttribute attribute : op->getAttrs()) {
@@ -92,11 +93,11 @@ const GraftOp *NativeDelegate::describe(Operation *op) {
           llvm::append_range(numbers, list.asArrayRef());
         });
     if (!numbers.empty())
-      attributes.push_back({strings.save(attribute.getName().getValue()).data(),
+      attributes.push_back({save(attribute.getName().str()),
                             ArrayRef(numbers).copy(memory).data(),
                             numbers.size()});
   }
-  return new (memory) GraftOp{strings.save(name).data(),
+  return new (memory) GraftOp{save(name),
                               describe(op->getOperands()).data(),
                               op->getNumOperands(),
                               describe(op->getResult(0)),

@@ -76,10 +76,10 @@ class _Page:
 
     def draw(self, target: str) -> Iterator[str]:
         yield '<!doctype html><html lang="en"><meta charset="utf-8"><title>Graft report</title>'
-        yield f"<style>{_STYLE}</style><h1>Graft report</h1><p>Compiled for {escape(target)}. "
+        yield f"<style>{_STYLE}</style><h1>Graft report</h1><p>Compiled for {escape(target)}."
         for place in self._colours:
             owned = self._placement["bytes_owned"].get(place)
-            yield self._draw_chip(place) + (f" owns {owned:,} bytes. " if owned else " ")
+            yield f"<br>{self._draw_chip(place)}" + (f" owns {owned:,} bytes" if owned else "")
         yield "<h2>Modules</h2>"
         for root in self._children[None]:
             yield from self._draw_module(root, _OPEN_ROWS)

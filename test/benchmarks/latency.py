@@ -63,10 +63,11 @@ def main():
     options = parse_arguments()
     usable = [name for name in CONTENDERS if (name, options.device) != ("onnxruntime", "cuda")]
     context = multiprocessing.get_context("spawn")
-    pipes, figures, expected = {}, {}, None
+    processes, pipes, figures, expected = [], {}, {}, None
     for name in dict.fromkeys(["eager", *(options.only or usable)]):
         pipes[name], theirs = context.Pipe()
-        context.Process(target=serve, args=(name, options, theirs), daemon=True).start()
+        processes.append(context.Process(target=serve, args=(name, options, theirs), daemon=True))
+        processes[-1].start()
         theirs.close()
         output, seconds = pipes[name].recv()
         expected = output if expected is None else expected
@@ -85,6 +86,8 @@ def main():
         pipe.send(False)
         figures[name]["median_ms"] = 1e3 * statistics.median(times[name])
         figures[name]["best_ms"] = 1e3 * min(times[name])
+    for process in processes:
+        process.join()
 
     where = (
         torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"

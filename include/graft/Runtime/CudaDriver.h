@@ -57,8 +57,8 @@ struct Range {
 };
 
 struct Driver {
-#define GRAFT_DECLARE(member, symbol, parameters)                              \
-  Result(*member) parameters = nullptr;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declaration.
+#define GRAFT_DECLARE(name, symbol, list) Result(*name) list = nullptr;
   GRAFT_CUDA_DRIVER(GRAFT_DECLARE)
 #undef GRAFT_DECLARE
 

@@ -193,7 +193,7 @@ void MatmulEmitter::stash(ValueRange fetched) {
   for (const Operand &operand : operands) {
     IndexExpr lanes =
         b.getLane(operand.width) * (operand.alongDepth ? 1 : pitch);
-    for (auto [line, step] : getShare(operand)) {
+    for (const auto &[line, step] : getShare(operand)) {
       b.store(shared, line * pitch + step + lanes + operand.offset,
               fetched.front());
       fetched = fetched.drop_front();

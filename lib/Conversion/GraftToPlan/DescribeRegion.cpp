@@ -108,7 +108,7 @@ FailureOr<std::string> graft::describeRegion(func::CallOp call,
       output["updates"] = updated->getOperandNumber();
     outputs.push_back(std::move(output));
   }
-  std::vector<json::Value> types(numbers.size(), nullptr);
+  json::Array types(std::vector<std::nullptr_t>(numbers.size()));
   for (auto [value, position] : numbers)
     if (isSizedTensor(value.getType()))
       types[position] = json::Object{

@@ -11,6 +11,7 @@ struct Placement {
   /// Null for the host.
   StringAttr delegate;
   unsigned level = 0;
+  unsigned usesLeft = 0;
 };
 } // namespace
 
@@ -22,26 +23,33 @@ static StringAttr getClaim(Operation *op) {
 }
 
 std::vector<Level> graft::assignLevels(Block &block) {
-  DenseMap<Operation *, Placement> placements;
+  // An op is forgotten after its last use, which keeps this in the cache.
+  DenseMap<Operation *, Placement> live;
   std::vector<Level> levels;
-  Operation *lastEffect = nullptr;
+  Placement lastEffect;
   for (Operation &op : block.without_terminator()) {
     Placement placement{getClaim(&op)};
-    auto follow = [&](Operation *producer) {
-      auto found = placements.find(producer);
-      if (found == placements.end())
-        return;
-      auto [delegate, level] = found->second;
-      bool leaves = delegate && delegate != placement.delegate;
-      placement.level = std::max(placement.level, level + leaves);
+    auto follow = [&](const Placement &earlier) {
+      bool leaves = earlier.delegate && earlier.delegate != placement.delegate;
+      placement.level = std::max(placement.level, earlier.level + leaves);
     };
     op.walk([&](Operation *nested) {
-      for (Value operand : nested->getOperands())
-        follow(operand.getDefiningOp());
+      for (Value operand : nested->getOperands()) {
+        auto producer = live.find(operand.getDefiningOp());
+        if (producer == live.end())
+          continue;
+        follow(producer->second);
+        if (!--producer->second.usesLeft)
+          live.erase(producer);
+      }
     });
-    if (!isMemoryEffectFree(&op))
-      follow(std::exchange(lastEffect, &op));
-    placements[&op] = placement;
+    if (!isMemoryEffectFree(&op)) {
+      follow(lastEffect);
+      lastEffect = placement;
+    }
+    for (Value result : op.getResults())
+      placement.usesLeft += result.getNumUses();
+    live[&op] = placement;
     levels.resize(std::max<size_t>(levels.size(), placement.level + 1));
     Level &level = levels[placement.level];
     (placement.delegate ? level.regions[placement.delegate] : level.host)
@@ -50,12 +58,17 @@ std::vector<Level> graft::assignLevels(Block &block) {
   return levels;
 }
 
+bool graft::hasHostRegions(Operation *op) {
+  return op->getNumRegions() && isa<RegionBranchOpInterface>(op) &&
+         !op->hasAttr(attr::kClaim);
+}
+
 SmallVector<Block *> graft::getHostBlocks(Operation *function) {
   SmallVector<Block *> blocks;
   for (Region &region : function->getRegions()) {
     for (Block &block : llvm::reverse(region)) {
       for (Operation &op : block)
-        if (isa<RegionBranchOpInterface>(op) && !op.hasAttr(attr::kClaim))
+        if (hasHostRegions(&op))
           blocks.append(getHostBlocks(&op));
       blocks.push_back(&block);
     }

@@ -71,14 +71,12 @@ static SmallVector<Operation *> getEffects(Block &block) {
   return effects;
 }
 
+using NumberedGroups =
+    llvm::MapVector<std::pair<StringAttr, int64_t>, SmallVector<Operation *>>;
+
 /// Forms the regions that `graft.region` spells out.
-static LogicalResult createNumberedRegions(Block &block) {
-  llvm::MapVector<std::pair<StringAttr, int64_t>, SmallVector<Operation *>>
-      groups;
-  for (Operation &op : block)
-    if (auto number = op.getAttrOfType<IntegerAttr>(attr::kRegion))
-      groups[{op.getAttrOfType<StringAttr>(attr::kClaim), number.getInt()}]
-          .push_back(&op);
+static LogicalResult createNumberedRegions(Block &block,
+                                           NumberedGroups &groups) {
   SmallVector<Operation *> effects =
       groups.empty() ? SmallVector<Operation *>() : getEffects(block);
   for (auto &[key, ops] : groups) {
@@ -96,26 +94,44 @@ static LogicalResult createNumberedRegions(Block &block) {
   return success();
 }
 
+static LogicalResult partitionRegions(Operation *parent, func::FuncOp program);
+
+static LogicalResult partitionBlock(Block &block, func::FuncOp program) {
+  NumberedGroups groups;
+  for (Operation &op : block) {
+    if (failed(checkClaim(&op, program)) ||
+        (hasHostRegions(&op) && failed(partitionRegions(&op, program))))
+      return failure();
+    if (auto number = op.getAttrOfType<IntegerAttr>(attr::kRegion))
+      groups[{op.getAttrOfType<StringAttr>(attr::kClaim), number.getInt()}]
+          .push_back(&op);
+  }
+  if (failed(createNumberedRegions(block, groups)))
+    return failure();
+  OpBuilder builder = OpBuilder::atBlockTerminator(&block);
+  for (Level &level : assignLevels(block)) {
+    for (Operation *op : level.host)
+      op->moveBefore(block.getTerminator());
+    for (auto &[delegate, ops] : level.regions)
+      createRegion(builder, delegate, ops);
+  }
+  return success();
+}
+
+static LogicalResult partitionRegions(Operation *parent, func::FuncOp program) {
+  for (Region &region : parent->getRegions())
+    for (Block &block : region)
+      if (failed(partitionBlock(block, program)))
+        return failure();
+  return success();
+}
+
 namespace {
 struct Partition : graft::impl::PartitionBase<Partition> {
   void runOnOperation() override {
     func::FuncOp program = getOperation();
-    if (!isProgram(program))
-      return;
-    for (Block *block : getHostBlocks(program)) {
-      for (Operation &op : *block)
-        if (failed(checkClaim(&op, program)))
-          return signalPassFailure();
-      if (failed(createNumberedRegions(*block)))
-        return signalPassFailure();
-      OpBuilder builder = OpBuilder::atBlockTerminator(block);
-      for (Level &level : assignLevels(*block)) {
-        for (Operation *op : level.host)
-          op->moveBefore(block->getTerminator());
-        for (auto &[delegate, ops] : level.regions)
-          createRegion(builder, delegate, ops);
-      }
-    }
+    if (isProgram(program) && failed(partitionRegions(program, program)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -20,6 +20,9 @@ struct Level {
 /// Follows the rule that `graft-partition` describes, in linear time.
 std::vector<Level> assignLevels(mlir::Block &block);
 
+/// Whether the op is a branch or a loop that no delegate has claimed whole.
+bool hasHostRegions(mlir::Operation *op);
+
 /// The blocks in which regions can form, inner ones first: the function's, and
 /// those of its branches and loops.
 llvm::SmallVector<mlir::Block *> getHostBlocks(mlir::Operation *function);
