@@ -22,10 +22,10 @@ static StringAttr getClaim(Operation *op) {
                          : StringAttr();
 }
 
-std::vector<Level> graft::assignLevels(Block &block) {
+std::deque<Level> graft::assignLevels(Block &block) {
   // An op is forgotten after its last use, which keeps this in the cache.
   DenseMap<Operation *, Placement> live;
-  std::vector<Level> levels;
+  std::deque<Level> levels;
   Placement lastEffect;
   for (Operation &op : block.without_terminator()) {
     Placement placement{getClaim(&op)};

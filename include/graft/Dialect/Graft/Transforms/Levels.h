@@ -7,18 +7,22 @@
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/ADT/MapVector.h"
 
+#include <deque>
+
 namespace graft {
 
 /// A region may use the host's ops of its level, but not the reverse.
 struct Level {
   llvm::SmallVector<mlir::Operation *> host;
-  /// By delegate.
-  llvm::MapVector<mlir::StringAttr, llvm::SmallVector<mlir::Operation *>>
+  /// By delegate. There can be as many levels as ops, so none allocates a
+  /// table.
+  llvm::SmallMapVector<mlir::StringAttr, llvm::SmallVector<mlir::Operation *>,
+                       1>
       regions;
 };
 
 /// Follows the rule that `graft-partition` describes, in linear time.
-std::vector<Level> assignLevels(mlir::Block &block);
+std::deque<Level> assignLevels(mlir::Block &block);
 
 /// Whether the op is a branch or a loop that no delegate has claimed whole.
 bool hasHostRegions(mlir::Operation *op);
