@@ -160,11 +160,20 @@ def get_decompositions(kept: frozenset[str], *, for_export: bool) -> Any:
     return table
 
 
-def _keeping_random_operators() -> contextlib.AbstractContextManager[Any]:
-    """FX drops a random operator whose result is unused, though it advances the generator."""
+@contextlib.contextmanager
+def _keeping_effects() -> Iterator[None]:
+    """Keep the operators that FX would drop for having no users.
+
+    A random one advances the generator. In torch 2.11, linalg's checks count as pure.
+    """
     from torch._inductor import config
 
-    return config.patch(fallback_random=True)  # type: ignore[no-any-return]
+    impure = fx.node._side_effectful_functions | {torch.ops.aten._linalg_check_errors.default}
+    with (
+        config.patch(fallback_random=True),
+        mock.patch.object(fx.node, "_side_effectful_functions", impure),
+    ):
+        yield
 
 
 def _keep_model_frames(_tracer: Any, frames: traceback.StackSummary) -> traceback.StackSummary:
@@ -193,7 +202,7 @@ def exporting(*, small_sizes: bool) -> Iterator[None]:
         patch(backed_size_oblivious=small_sizes),
         frames,
         names,
-        _keeping_random_operators(),
+        _keeping_effects(),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec", FutureWarning)
@@ -427,7 +436,7 @@ def run_aot_autograd(
         decompositions=decompositions,
         keep_inference_input_mutations=True,
     )
-    with _keeping_random_operators():
+    with _keeping_effects():
         return backend(module, examples)
 
 
