@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import huggingface_hub
 import torch
 import transformers
 from torch import nn
@@ -42,11 +43,23 @@ class Embedder(nn.Module):
         return total * total.square().sum(1, keepdim=True).rsqrt()
 
 
+def is_online() -> bool:
+    """Ask the hub once, since transformers would retry for a minute."""
+    try:
+        huggingface_hub.get_hf_file_metadata(
+            huggingface_hub.hf_hub_url(MODEL, "config.json"), timeout=30
+        )
+    except Exception:
+        return False
+    return True
+
+
 def load() -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
     """Return the model, the sentences' tokens and their mask."""
+    offline = not is_online()
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-        bert = transformers.AutoModel.from_pretrained(MODEL)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL, local_files_only=offline)
+        bert = transformers.AutoModel.from_pretrained(MODEL, local_files_only=offline)
     except OSError:
         print(f"{MODEL} cannot be downloaded, so this uses seeded random weights.")
         print("The similarities mean nothing, but the error and the latencies do.\n")
