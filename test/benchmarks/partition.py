@@ -2,6 +2,7 @@
 
 import random
 import re
+import statistics
 import subprocess
 import time
 
@@ -35,12 +36,10 @@ def time_graft(graph):
     head = "!t = tensor<4xf32>\nfunc.func @f(%v0: !t) -> !t"
     ir = f"{head} {{\n{body}\nreturn %v{len(graph)} : !t\n}}"
     flags = ["--graft-partition", "--mlir-timing", "--mlir-output-format=json"]
-    runs = []
-    for _ in range(7):
-        command = [_native_files.find("bin/graft-opt"), *flags, "--mlir-disable-threading"]
-        done = subprocess.run(command, input=ir, capture_output=True, text=True, check=True)
-        runs.append(float(re.search(r'"duration": *([\d.]+)[^\n]*"Partition"', done.stderr)[1]))
-    return min(runs), done.stdout.count("graft.delegate")
+    command = [_native_files.find("bin/graft-opt"), *flags, "--mlir-disable-threading"]
+    done = subprocess.run(command, input=ir, capture_output=True, text=True, check=True)
+    seconds = re.search(r'"duration": *([\d.]+)[^\n]*"Partition"', done.stderr)[1]
+    return float(seconds), done.stdout.count("graft.delegate")
 
 
 def time_fx(graph):
@@ -59,13 +58,18 @@ def time_fx(graph):
 
 
 def main():
+    graphs = {count: make_graph(count) for count in (2_000, 10_000, 100_000)}
+    # The sizes take turns, so that a drift of the machine's speed reaches all alike.
+    rounds = [{count: time_graft(graph) for count, graph in graphs.items()} for _ in range(11)]
+    rows = [
+        ("graft", count, *statistics.median_low(each[count] for each in rounds)) for count in graphs
+    ]
+    rows.append(("fx", 2_000, *time_fx(graphs[2_000])))
     print(f"{'':6} {'ops':>8} {'seconds':>9} {'regions':>8}")
-    for name, measure, count in [
-        ("fx", time_fx, 2_000),
-        *(("graft", time_graft, count) for count in (2_000, 10_000, 100_000)),
-    ]:
-        seconds, regions = measure(make_graph(count))
-        print(f"{name:6} {count:8} {seconds:9.4f} {regions:8}", flush=True)
+    for name, count, seconds, regions in rows:
+        print(f"{name:6} {count:8} {seconds:9.4f} {regions:8}")
+    growth = statistics.median(each[100_000][0] / each[10_000][0] for each in rounds)
+    print(f"ten times the ops take {growth:.1f} times as long")
 
 
 if __name__ == "__main__":

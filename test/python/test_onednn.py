@@ -1,5 +1,6 @@
 """The native delegate interface, through oneDNN."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -85,6 +86,8 @@ def test_a_library_that_is_no_delegate():
 
 def test_it_builds_against_the_installed_headers_alone(tmp_path, monkeypatch):
     source, prefix = Path(__file__).parents[2] / "delegates/onednn", tmp_path / "prefix"
+    cache = _native_files.find("CMakeCache.txt").read_text()
+    monkeypatch.setenv("CXX", re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.MULTILINE)[1])
     for command in (
         ["--install", _native_files.find("."), "--prefix", prefix],
         ["-G", "Ninja", "-S", source, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}"],
