@@ -33,7 +33,9 @@ typedef enum GraftStatus {
   /** The device is missing, or reported a failure. */
   GRAFT_ERROR_DEVICE = 6,
   GRAFT_ERROR_DELEGATE = 7,
-  GRAFT_ERROR_MEMORY = 8
+  GRAFT_ERROR_MEMORY = 8,
+  /** One of the program's own checks failed, such as an `assert`. */
+  GRAFT_ERROR_CHECK = 9
 } GraftStatus;
 
 typedef enum GraftDType {
@@ -84,7 +86,8 @@ typedef struct GraftCall {
   GraftStatus (*allocateResult)(void *user, size_t position,
                                 GraftTensor *layout);
   void *user;
-  /** The CUstream that work is queued on. A call does not wait for it. */
+  /** The CUstream that work is queued on. A call waits for it only to read the
+   *  condition of a branch, a loop or a check. */
   void *stream;
   /** If not NULL, receives the sizes that the signature says are reported. */
   int64_t *reportedSizes;
@@ -100,6 +103,14 @@ GRAFT_API const char *graftGetLastError(void);
 /** Parses and checks a .graft file. It touches no device, and keeps a copy. */
 GRAFT_API GraftStatus graftProgramLoad(const void *bytes, size_t size,
                                        GraftProgram **program);
+/** Loading gives the first of a file's entry points. They share their state if
+ *  each is passed the same memory for the inputs that have the same path. */
+GRAFT_API size_t graftProgramGetNumEntries(const GraftProgram *program);
+/** Gives a program that is destroyed apart from the one that it came from. */
+GRAFT_API GraftStatus graftProgramGetEntry(const GraftProgram *program,
+                                           size_t position,
+                                           GraftProgram **entry);
+GRAFT_API const char *graftProgramGetName(const GraftProgram *program);
 /** Instances stay usable. */
 GRAFT_API void graftProgramDestroy(GraftProgram *program);
 /** "cpu", "cuda" or "cuda-sim". */

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <map>
 
@@ -64,6 +65,9 @@ private:
   void add(plan::AllocOp op);
   void add(plan::LaunchOp op);
   void add(plan::CallOp op);
+  void add(plan::CheckOp op);
+  LogicalResult addControl(Operation *op);
+  LogicalResult addSteps(Block &block);
 
   std::map<std::tuple<Operator, int64_t, int64_t>, uint32_t> nodes;
   DenseMap<Value, uint32_t> buffers;
@@ -251,7 +255,47 @@ void Writer::add(plan::CallOp op) {
   addStep(op).action.Set(std::move(call));
 }
 
+void Writer::add(plan::CheckOp op) {
+  artifact::CheckT check;
+  check.condition = buffers.at(op.getCondition());
+  check.message = op.getMessage().str();
+  addStep(op).action.Set(std::move(check));
+}
+
+LogicalResult Writer::addControl(Operation *op) {
+  artifact::ControlT control;
+  control.loops = isa<plan::WhileOp>(op);
+  control.condition = buffers.at(op->getOperand(0));
+  artifact::StepT &step = addStep(op);
+  for (Region &region : op->getRegions()) {
+    // A region may not run, so the symbols that it binds are its own.
+    llvm::SaveAndRestore restore(boundSymbols);
+    size_t before = result.steps.size();
+    if (failed(addSteps(region.front())))
+      return failure();
+    (region.getRegionNumber() ? control.second : control.first) =
+        result.steps.size() - before;
+  }
+  step.action.Set(control);
+  return success();
+}
+
+LogicalResult Writer::addSteps(Block &block) {
+  for (Operation &op : block) {
+    TypeSwitch<Operation *>(&op)
+        .Case<plan::LaunchOp, plan::CallOp, plan::CheckOp>(
+            [&](auto step) { add(step); });
+    if ((isa<plan::IfOp, plan::WhileOp>(op) && failed(addControl(&op))) ||
+        (isa<plan::InitializerOp>(op) &&
+         failed(addSteps(op.getRegion(0).front()))) ||
+        failed(expectBound(&op)))
+      return failure();
+  }
+  return success();
+}
+
 LogicalResult Writer::add(plan::ProgramOp program) {
+  result.name = program.getEntry().str();
   for (auto symbol : program.getSymbols().getAsRange<SymbolAttr>()) {
     auto &range =
         *result.symbols.emplace_back(std::make_unique<artifact::SymbolT>());
@@ -279,25 +323,30 @@ LogicalResult Writer::add(plan::ProgramOp program) {
     entry.margin = addSize(guard.getMargin());
     entry.text = guard.getText().str();
   }
-  WalkResult walk = program.walk([&](Operation *op) -> WalkResult {
-    TypeSwitch<Operation *>(op).Case<plan::LaunchOp, plan::CallOp>(
-        [&](auto step) { add(step); });
-    return expectBound(op);
-  });
+  if (failed(addSteps(program.getRegion().front())))
+    return failure();
   result.reported = addSizes(program.getReported().getValues());
   result.signature = program.getSignature().str();
-  return failure(walk.wasInterrupted());
+  return expectBound(program);
 }
 
 LogicalResult graft::writeArtifact(ModuleOp module, raw_ostream &os) {
-  auto programs = module.getOps<plan::ProgramOp>();
-  if (!llvm::hasSingleElement(programs))
-    return emitError(module.getLoc(), "expected one plan.program");
+  std::vector<std::unique_ptr<artifact::ProgramT>> entries;
+  for (plan::ProgramOp entry : module.getOps<plan::ProgramOp>()) {
+    Writer writer;
+    if (failed(writer.add(entry)))
+      return failure();
+    entries.push_back(
+        std::make_unique<artifact::ProgramT>(std::move(writer.result)));
+  }
+  if (entries.empty())
+    return emitError(module.getLoc(), "expected a plan.program");
   FailureOr<DeviceCode> code = getDeviceCode(module);
-  Writer writer;
-  if (failed(code) || failed(writer.add(*programs.begin())))
+  if (failed(code))
     return failure();
-  artifact::ProgramT &program = writer.result;
+  artifact::ProgramT &program = *entries.front();
+  std::move(entries.begin() + 1, entries.end(),
+            std::back_inserter(program.others));
   program.target = llvm::StringSwitch<artifact::Target>(code->target)
                        .Case("cuda", artifact::Target::Cuda)
                        .Case("cuda-sim", artifact::Target::CudaSimulator)

@@ -16,6 +16,7 @@ graft_library(GraftCodegen
   Fusion/AssignDestinations.cpp
   Fusion/Fuse.cpp
   Fusion/Grouping.cpp
+  Fusion/Lifetimes.cpp
   Fusion/MergeKernels.cpp
   Fusion/OpRoles.cpp
   Fusion/ReduceThinProducts.cpp

@@ -74,7 +74,8 @@ static void setVerdict(Operation *op, StringRef delegate, const Twine &reason) {
 }
 
 void Auction::forEachOp(function_ref<void(Operation *)> visit) {
-  for (Block *block : llvm::reverse(getHostBlocks(program)))
+  SmallVector<Block *> blocks = getHostBlocks(program);
+  for (Block *block : llvm::reverse(blocks))
     for (Operation &op : block->without_terminator())
       visit(&op);
 }

@@ -66,7 +66,7 @@ int64_t Explanation::getBytes(Value value) const {
 
 void Explanation::addOp(Operation *op, StringRef place, int64_t region) {
   if (!isa_and_present<GraftDialect>(op->getDialect()) ||
-      isa<SizeOp, ObjectOp>(op))
+      isa<SizeOp, ObjectOp, YieldOp>(op))
     return;
   OpGroup group{op->getName().stripDialect().str(), place.str(), region, {}};
   if (auto aten = dyn_cast<AtenOp>(op))
@@ -208,24 +208,33 @@ namespace {
 struct Explain : graft::impl::ExplainBase<Explain> {
   using Base::Base;
 
-  void runOnOperation() override {
-    FailureOr<func::FuncOp> program = getEntryPoint(getOperation());
-    if (failed(program))
-      return signalPassFailure();
-    Explanation explanation(*program, SymbolTable(getOperation()));
+  LogicalResult explain(func::FuncOp program, bool hasSiblings) {
+    Explanation explanation(program, SymbolTable(getOperation()));
     if (format == "text") {
+      if (hasSiblings)
+        llvm::outs() << "entry point " << program.getName() << '\n';
       llvm::outs() << explanation.toText();
     } else if (format == "json") {
       llvm::outs() << llvm::formatv("{0:2}\n", explanation.toJson());
     } else if (format == "attach") {
       json::Value both = explanation.toJson();
       (*both.getAsObject())["text"] = graft::toText(explanation.toText());
-      (*program)->setAttr(attr::kReport,
-                          StringAttr::get(&getContext(), serializeJson(both)));
+      program->setAttr(attr::kReport,
+                       StringAttr::get(&getContext(), serializeJson(both)));
     } else {
-      emitError(program->getLoc(), "the format must be text, json or attach");
-      signalPassFailure();
+      return emitError(program.getLoc(),
+                       "the format must be text, json or attach");
     }
+    return success();
+  }
+
+  void runOnOperation() override {
+    auto programs = getEntryPoints(getOperation());
+    if (failed(programs))
+      return signalPassFailure();
+    for (func::FuncOp program : *programs)
+      if (failed(explain(program, programs->size() > 1)))
+        return signalPassFailure();
   }
 };
 } // namespace

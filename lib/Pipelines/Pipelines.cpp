@@ -22,9 +22,9 @@ static void addSimplification(OpPassManager &passes) {
 static void addPreparation(OpPassManager &passes,
                            const CompileOptions &options) {
   // Delegates must know which inputs are constant before they claim.
+  passes.addNestedPass<func::FuncOp>(createTagStaticMemory());
+  passes.addPass(createTagConstants({options.freeze}));
   OpPassManager &functions = passes.nest<func::FuncOp>();
-  functions.addPass(createTagStaticMemory());
-  functions.addPass(createTagConstants({options.freeze}));
   static const char *const targets[] = {"cpu", "cuda", "cuda-sim"};
   functions.addPass(
       createClaim({targets[static_cast<size_t>(options.target)]}));

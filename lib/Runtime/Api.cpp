@@ -6,7 +6,8 @@
 using namespace graft::runtime;
 
 struct GraftProgram {
-  std::shared_ptr<const Plan> plan;
+  /// This entry point, and the first of its file.
+  std::shared_ptr<const Plan> plan, first;
 };
 
 struct GraftInstance : Instance {
@@ -41,9 +42,29 @@ const char *graftGetLastError() { return getLastError().c_str(); }
 GraftStatus graftProgramLoad(const void *bytes, size_t size,
                              GraftProgram **program) {
   return report({bytes, static_cast<void *>(program)}, [&] {
-    *program = new GraftProgram{
-        readProgram(static_cast<const uint8_t *>(bytes), size)};
+    auto plan = readProgram(static_cast<const uint8_t *>(bytes), size);
+    *program = new GraftProgram{plan, plan};
   });
+}
+
+size_t graftProgramGetNumEntries(const GraftProgram *program) {
+  return 1 + program->first->others.size();
+}
+
+GraftStatus graftProgramGetEntry(const GraftProgram *program, size_t position,
+                                 GraftProgram **entry) {
+  return report({program, static_cast<void *>(entry)}, [&] {
+    const auto &first = program->first;
+    if (position > first->others.size())
+      fail(GRAFT_ERROR_ARGUMENT, "the file has no entry point ", position);
+    *entry = new GraftProgram{
+        {first, position ? first->others[position - 1].get() : first.get()},
+        first};
+  });
+}
+
+const char *graftProgramGetName(const GraftProgram *program) {
+  return program->plan->name.c_str();
 }
 
 void graftProgramDestroy(GraftProgram *program) { delete program; }

@@ -63,6 +63,7 @@ public:
   Allocation allocateVisible(size_t bytes) override;
   void launch(KernelCall &call) override;
   void wait() override;
+  bool readFlag(void *data) override;
 
 private:
   void check(cuda::Result result, const std::string &action) const;
@@ -183,6 +184,14 @@ void CudaDevice::wait() {
   cuda::Result result = driver.synchronizeContext();
   leave();
   check(result, "finish the work on the GPU");
+}
+
+bool CudaDevice::readFlag(void *data) {
+  uint8_t flag = 0;
+  cuda::Stream queue = stream.value_or(nullptr);
+  check(driver.copyToHost(&flag, data, 1, queue), "read a condition");
+  check(driver.synchronizeStream(queue), "finish the work on the GPU");
+  return flag;
 }
 
 std::unique_ptr<Device> runtime::createCudaDevice(const Plan &program,

@@ -42,6 +42,8 @@ public:
   virtual Allocation allocateVisible(size_t bytes) { return allocate(bytes); }
   virtual void launch(KernelCall &call) = 0;
   virtual void wait() {}
+  /// Reads a byte once the launches so far have run.
+  virtual bool readFlag(void *data) { return *static_cast<uint8_t *>(data); }
 };
 
 std::unique_ptr<Device> createCpuDevice(const Plan &program);

@@ -38,12 +38,14 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
                  : createCudaDevice(*program, ordinal)),
       frame(*program) {
   DeviceScope scope(*device, call);
-  size_t words = program->steps.size() + program->initializer.size();
+  // The last word is the initializer's.
+  size_t words = program->steps.size() + 1;
   faults = device->allocateVisible(words * sizeof(int32_t));
   std::fill_n(getFaults(), words, 0);
   frame.bindInputs(call, *device, /*frozen=*/true);
   layOut(Storage::Persistent, persistent);
-  runSteps(program->initializer, call);
+  for (const auto &step : program->initializer)
+    launch(*step->action.AsLaunch(), getFaults() + words - 1, call);
   for (size_t step = 0; step < program->steps.size(); ++step)
     prepareRegion(step, delegates);
 }
@@ -124,9 +126,10 @@ void Instance::layOut(Storage storage, Pool &pool) {
 /// since their sizes may not be known before.
 const BufferView &Instance::place(uint32_t buffer, const GraftCall &call) {
   BufferView &view = frame.buffers[buffer];
-  if (view.placed)
-    return view;
   const BufferT &declared = *program->buffers[buffer];
+  // The size of a deferred buffer may change with each round of a loop.
+  if (view.placed && declared.storage != Storage::Deferred)
+    return view;
   if (declared.storage == Storage::Output) {
     view.data = nullptr;
     GraftTensor layout = frame.describe(buffer, device->getTensorDevice());
@@ -232,31 +235,60 @@ void Instance::raiseFault(size_t step) {
        "index out of range");
 }
 
-void Instance::runSteps(const Steps &steps, const GraftCall &call) {
+void Instance::raiseFaults() {
+  for (size_t step = 0; step < program->steps.size(); ++step)
+    raiseFault(step);
+}
+
+bool Instance::readCondition(uint32_t buffer, const GraftCall &call) {
+  bool holds = device->readFlag(place(buffer, call).data);
+  // After a bad index the condition means nothing, and a loop might never end.
+  if (device->getTensorDevice() != GRAFT_HOST)
+    raiseFaults();
+  return holds;
+}
+
+void Instance::runStep(size_t number, const GraftCall &call) {
+  const StepT &step = *program->steps[number];
+  if (const LaunchT *kernel = step.action.AsLaunch())
+    launch(*kernel, getFaults() + number, call);
+  else if (step.action.AsCall())
+    callDelegate(step, call);
+  else if (!readCondition(step.action.AsCheck()->condition, call))
+    fail(GRAFT_ERROR_CHECK, getPrefix(step), step.action.AsCheck()->message);
+  if (device->getTensorDevice() == GRAFT_HOST)
+    raiseFault(number);
+}
+
+void Instance::runSteps(size_t begin, size_t end, const GraftCall &call) {
   using Clock = std::chrono::steady_clock;
-  bool isMain = &steps == &program->steps;
-  bool isTimed = isMain && call.stepSeconds;
-  bool runsAtOnce = device->getTensorDevice() == GRAFT_HOST;
-  for (size_t number = 0; number < steps.size(); ++number) {
-    Clock::time_point start = isTimed ? Clock::now() : Clock::time_point();
-    if (const LaunchT *step = steps[number]->action.AsLaunch())
-      launch(*step, getFaults() + number, call);
-    else
-      callDelegate(*steps[number], call);
-    if (isTimed) {
+  for (size_t number = begin; number < end; ++number) {
+    if (const ControlT *control = program->steps[number]->action.AsControl()) {
+      size_t first = number + 1, second = first + control->first;
+      number += size_t{control->first} + control->second;
+      if (control->loops)
+        while (runSteps(first, second, call),
+               readCondition(control->condition, call))
+          runSteps(second, number + 1, call);
+      else if (readCondition(control->condition, call))
+        runSteps(first, second, call);
+      else
+        runSteps(second, number + 1, call);
+    } else if (call.stepSeconds) {
+      Clock::time_point start = Clock::now();
+      runStep(number, call);
       device->wait();
       call.stepSeconds[number] +=
           std::chrono::duration<double>(Clock::now() - start).count();
+    } else {
+      runStep(number, call);
     }
-    if (isMain && runsAtOnce)
-      raiseFault(number);
   }
 }
 
 void Instance::run(const GraftCall &call) {
   std::scoped_lock lock(turn);
-  for (size_t step = 0; step < program->steps.size(); ++step)
-    raiseFault(step);
+  raiseFaults();
   frame.bindInputs(call, *device, /*frozen=*/false);
   DeviceScope scope(*device, call);
   if (arenaGeneration != frame.getGeneration()) {
@@ -264,10 +296,9 @@ void Instance::run(const GraftCall &call) {
     arenaGeneration = frame.getGeneration();
   }
   for (size_t number = 0; number < frame.buffers.size(); ++number)
-    if (Storage storage = program->buffers[number]->storage;
-        storage == Storage::Output || storage == Storage::Deferred)
+    if (program->buffers[number]->storage == Storage::Output)
       frame.buffers[number].placed = false;
-  runSteps(program->steps, call);
+  runSteps(0, program->steps.size(), call);
   if (call.reportedSizes)
     std::transform(program->reported.begin(), program->reported.end(),
                    call.reportedSizes,
@@ -277,6 +308,5 @@ void Instance::run(const GraftCall &call) {
 void Instance::check() {
   std::scoped_lock lock(turn);
   device->wait();
-  for (size_t step = 0; step < program->steps.size(); ++step)
-    raiseFault(step);
+  raiseFaults();
 }

@@ -20,7 +20,6 @@ public:
   void check();
 
 private:
-  using Steps = std::vector<std::unique_ptr<artifact::StepT>>;
   /// Memory that only ever grows.
   struct Pool {
     Allocation memory;
@@ -40,9 +39,12 @@ private:
   void launch(const artifact::LaunchT &step, int32_t *fault,
               const GraftCall &call);
   void callDelegate(const artifact::StepT &step, const GraftCall &call);
-  void runSteps(const Steps &steps, const GraftCall &call);
+  bool readCondition(uint32_t buffer, const GraftCall &call);
+  void runStep(size_t number, const GraftCall &call);
+  void runSteps(size_t begin, size_t end, const GraftCall &call);
   int32_t *getFaults() const { return static_cast<int32_t *>(faults.get()); }
   void raiseFault(size_t step);
+  void raiseFaults();
 
   std::shared_ptr<const Plan> program;
   std::unique_ptr<Device> device;

@@ -64,7 +64,35 @@ static void checkBuffers(const ProgramT &program) {
   }
 }
 
+static void checkCondition(const ProgramT &program, uint32_t buffer) {
+  expect(buffer < program.buffers.size() &&
+             program.buffers[buffer]->sizes.empty(),
+         "a condition names no buffer of one element");
+}
+
+/// Each branch and loop must lie within the part of the one around it.
+static void checkNesting(const ProgramT &program) {
+  constexpr size_t kMaxDepth = 1024;
+  std::vector<size_t> ends{program.steps.size()};
+  for (size_t number = 0; number < program.steps.size(); ++number) {
+    while (ends.back() == number)
+      ends.pop_back();
+    const ControlT *control = program.steps[number]->action.AsControl();
+    if (!control)
+      continue;
+    size_t middle = number + 1 + control->first, end = middle + control->second;
+    expect(end <= ends.back(), "a branch or a loop overruns its steps");
+    ends.insert(ends.end(), {end, middle});
+    expect(ends.size() <= 2 * kMaxDepth + 1,
+           "branches and loops nest more than 1024 deep");
+  }
+}
+
 static void checkStep(const ProgramT &program, const StepT &step) {
+  if (const ControlT *control = step.action.AsControl())
+    return checkCondition(program, control->condition);
+  if (const CheckT *check = step.action.AsCheck())
+    return checkCondition(program, check->condition);
   if (const CallT *call = step.action.AsCall()) {
     expect(areIn(call->constants, program.buffers) &&
                areIn(call->inputs, program.buffers) &&
@@ -80,6 +108,17 @@ static void checkStep(const ProgramT &program, const StepT &step) {
              areIn(launch->symbols, program.symbols) &&
              areIn({launch->tasks, launch->work}, program.nodes),
          "a launch names no kernel, buffer or size");
+}
+
+static void checkEntry(const ProgramT &program) {
+  checkNodes(program);
+  checkBuffers(program);
+  checkNesting(program);
+  for (const auto &step : program.initializer)
+    expect(step->action.AsLaunch(), "its initializer does more than launch");
+  for (const auto *list : {&program.initializer, &program.steps})
+    for (const auto &step : *list)
+      checkStep(program, *step);
 }
 
 std::shared_ptr<const ProgramT>
@@ -105,12 +144,13 @@ graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
 
   std::shared_ptr<const ProgramT> program = UnPackProgram(plan.data());
   expect(program->target <= Target::CudaSimulator, "its target is unknown");
-  checkNodes(*program);
-  checkBuffers(*program);
-  for (const auto &step : program->initializer)
-    expect(step->action.AsLaunch(), "its initializer calls a delegate");
-  for (const auto *list : {&program->initializer, &program->steps})
-    for (const auto &step : *list)
-      checkStep(*program, *step);
+  checkEntry(*program);
+  for (const auto &other : program->others) {
+    other->target = program->target;
+    other->arch = program->arch;
+    other->code = program->code;
+    other->ptx = program->ptx;
+    checkEntry(*other);
+  }
   return program;
 }

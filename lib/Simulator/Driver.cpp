@@ -149,6 +149,11 @@ graftSimulatorFillDriver(Driver *driver) {
     return allocate(memory, bytes);
   };
   driver->freeHost = release;
+  driver->copyToHost = [](void *to, Pointer from, size_t bytes, Stream) {
+    std::memcpy(to, from, bytes);
+    return needContext();
+  };
+  driver->synchronizeStream = [](Stream) { return needContext(); };
   driver->launch = launch;
   driver->confineLaunch = [](const Range *ranges, size_t count) {
     getState().ranges.assign(ranges, ranges + count);

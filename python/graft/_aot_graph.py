@@ -73,7 +73,7 @@ class CompiledGraph:
         self, module: fx.GraphModule, *, sources: Sources, options: Options, forward: bool
     ) -> None:
         trace = _build_trace(module, sources, forward=forward)
-        self._compilation = Compilation(trace, options)
+        self._compilation = Compilation({"forward": trace}, options)
         self._results = len(trace.results)
         self._literals = [
             operator.attrgetter(str(each.nodes[0].target))(module)

@@ -11,15 +11,21 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from graft import _export
+from graft import _capture, _torch
 from graft._calls import CallShape
 from graft._compilation import Compilation
+from graft._entry import Entry
 from graft._errors import GraftError
 from graft._executable import Executable
+from graft._export import Capture
 from graft._graph import Graph
 from graft._options import Options
 from graft._program import Program
+from graft._sharing import share_state
+from graft._state import State
 from graft._weights import Weights
+
+_DEFAULT_MAX_PATHS = 16
 
 
 def trace(
@@ -28,49 +34,75 @@ def trace(
     kwargs: Mapping[str, Any] | None = None,
     *,
     dynamic_shapes: Any = None,
+    max_paths: int = _DEFAULT_MAX_PATHS,
 ) -> Graph:
-    """Capture a module, a function or an exported program. The model is left unchanged.
+    """Capture a module, a method of one, a function or an exported program, and leave it unchanged.
 
-    `args`, `kwargs` and `dynamic_shapes` are as for `torch.export.export`.
+    `args`, `kwargs` and `dynamic_shapes` are as for `torch.export.export`. The model is traced once
+    for each way through its branches on tensors' values, of which there may be `max_paths`.
     """
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None:
             raise GraftError("the shapes of an exported program are already fixed")
-        return Graph(_export.capture_exported(model))
+        with _torch.outside_fake_mode():
+            return Graph([_capture.capture_exported(model)])
     if not callable(model):
         raise GraftError(f"cannot trace a {type(model).__name__}: pass a module or a function")
     if not isinstance(args, tuple | list):
         raise GraftError(f"args must be a tuple, such as (x,), not a {type(args).__name__}")
     if not isinstance(kwargs, Mapping | None):
         raise GraftError(f"kwargs must be a dict, not a {type(kwargs).__name__}")
-    return Graph(_export.capture_model(model, args, kwargs or {}, dynamic_shapes))
+    if type(max_paths) is not int or max_paths < 1:
+        raise GraftError(f"'max_paths' is {max_paths!r}, but must be a positive int")
+    with _torch.outside_fake_mode():
+        return Graph(_capture.capture_model(model, args, kwargs or {}, dynamic_shapes, max_paths))
+
+
+def _get_captures(graphs: Mapping[Any, Any]) -> dict[str, Capture]:
+    if not graphs:
+        raise GraftError("a program needs at least one entry point")
+    captures = {}
+    for name, graph in graphs.items():
+        if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
+            raise GraftError(f"the name of an entry point must be an identifier, not {name!r}")
+        if not isinstance(graph, Graph):
+            raise GraftError(f"the entry point '{name}' must be a graph that graft.trace gave")
+        captures |= graph._name(name)
+    return share_state(captures)
 
 
 def compile(
-    model: Callable[..., Any] | ExportedProgram | Graph,
+    model: Callable[..., Any] | ExportedProgram | Graph | Mapping[str, Graph],
     args: Sequence[Any] = (),
     kwargs: Mapping[str, Any] | None = None,
     *,
     dynamic_shapes: Any = None,
+    max_paths: int = _DEFAULT_MAX_PATHS,
     **options: Any,
 ) -> Program:
     """Compile a model, or a graph that `trace` gave, into a program with a copy of its state.
 
-    The options are `target`, `arch`, `fallback`, `delegates` and `quantize`.
+    A dict of graphs gives a program with an entry point for each, which share their state. The
+    options are `target`, `arch`, `fallback`, `delegates` and `quantize`.
     """
     if "freeze" in options:
         raise GraftError("'freeze' is for torch.compile only: a Program always owns its weights")
     checked = dataclasses.replace(Options.parse(options), freeze=True)
-    if not isinstance(model, Graph):
-        model = trace(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+    if not isinstance(model, Graph | Mapping):
+        model = trace(model, args, kwargs, dynamic_shapes=dynamic_shapes, max_paths=max_paths)
     elif dynamic_shapes is not None:
         raise GraftError("the shapes of a traced graph are already fixed")
-    capture = model._capture
-    compilation = Compilation(capture.trace, checked)
+    captures = _get_captures(model if isinstance(model, Mapping) else {"forward": model})
+    compilation = Compilation({name: each.trace for name, each in captures.items()}, checked)
 
     def instantiate(executable: Executable) -> Program:
-        parts = capture.call_shape, capture.state, capture.objects, compilation.device
-        return Program(executable, *parts)
+        state, entries, tensors = State(executable, compilation.device), {}, {}
+        for name, capture in captures.items():
+            entries[name] = Entry(state.entries[name], capture.call_shape, capture.objects)
+            arguments = state.entries[name].signature.arguments
+            tensors |= {arguments[at].paths[0]: each for at, each in capture.state.items()}
+        state.take(tensors)
+        return Program(state, entries, executable.name)
 
     return compilation.prepare(instantiate)
 
@@ -85,21 +117,23 @@ def load(
     """
     try:
         executable = Executable(Path(path).read_bytes(), delegates=delegates)
+        state = State(executable, torch.device("cpu"))
     except (OSError, GraftError) as error:
         raise GraftError(f"cannot load '{path}': {getattr(error, 'strerror', error)}") from error
-    signature = executable.signature
-    shape = (
-        CallShape.from_json(signature.frontend)
-        if signature.frontend
-        else CallShape.from_signature(signature)
-    )
-    initial = {
-        position: executable.get_initial_value(argument)
-        for position, argument in enumerate(signature.arguments)
-        if argument.kind == "tensor" and argument.origin != "argument"
-    }
-    state = {position: value for position, value in initial.items() if value is not None}
-    program = Program(executable, shape, state, {}, torch.device("cpu"))
+    entries, tensors = {}, {}
+    for name, entry in state.entries.items():
+        signature = entry.signature
+        shape = (
+            CallShape.from_json(signature.frontend)
+            if signature.frontend
+            else CallShape.from_signature(signature)
+        )
+        entries[name] = Entry(entry, shape, {})
+        for argument in signature.arguments:
+            is_state = argument.kind == "tensor" and argument.origin != "argument"
+            if is_state and (initial := entry.get_initial_value(argument)) is not None:
+                tensors[argument.paths[0]] = initial
+    state.take(tensors)
     if weights is not None:
-        program.load_weights(weights)
-    return program
+        state.load(weights)
+    return Program(state, entries, executable.name)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import itertools
 import operator
+from collections.abc import Iterator
 from typing import Any, TypeGuard
 
 import torch
@@ -33,17 +35,21 @@ class Body:
     """The ops of the function, and the value of each node."""
 
     def __init__(
-        self, trace: Trace, symbols: Symbols, locations: Locations, claims: Claims
+        self,
+        trace: Trace,
+        symbols: Symbols,
+        locations: Locations,
+        claims: Claims,
+        opaque: list[Any],
     ) -> None:
         self.device = trace.find_device()
         self.lines: list[str] = []
         self.values: dict[fx.Node, Any] = {}
-        self.opaque: list[Any] = []
+        self.opaque = opaque
         # The first node whose tensor lies in each storage.
         self.owners: dict[int, fx.Node] = {}
-        self._trace = trace
-        self._symbols = symbols
-        self._locations = locations
+        self.symbols = symbols
+        self.locations = locations
         self._claims = claims
         self._numbers = itertools.count()
         self._sizes: dict[str, Value] = {}
@@ -61,7 +67,7 @@ class Body:
         """Return the type of a tensor, or that of an object for anything else."""
         if not self.is_held(example):
             return OBJECT
-        sizes = [self._symbols.write(size) for size in example.shape]
+        sizes = [self.symbols.write(size) for size in example.shape]
         shape = "".join(f"{size if size.isdigit() else '?'}x" for size in sizes)
         dynamic = ", ".join(size for size in sizes if not size.isdigit())
         encoding = f", #graft.sizes<{dynamic}>" if dynamic else ""
@@ -71,23 +77,40 @@ class Body:
         """Return the attribute for a Python value."""
         return _syntax.constant(value, self.device, self.opaque)
 
+    def make_value(self, example: Any) -> Value:
+        """Return a new value of an example's type, for an op to define."""
+        return Value(f"%{next(self._numbers)}", self.write_type(example))
+
+    def add_op(self, text: str, result_type: str) -> Value:
+        """Add an op that has one result and stands for no node."""
+        value = Value(f"%{next(self._numbers)}", result_type)
+        self.lines.append(f"{value.name} = {text} loc(unknown)")
+        return value
+
     def add_size(self, expression: str) -> Value:
         """Return the value of a size expression."""
         if expression not in self._sizes:
-            value = self._sizes[expression] = Value(f"%{next(self._numbers)}", "i64")
-            self.lines.append(f"{value.name} = graft.size <{expression}> loc(unknown)")
+            self._sizes[expression] = self.add_op(f"graft.size <{expression}>", "i64")
         return self._sizes[expression]
 
     def add_object(self, constant: Any) -> Value:
         """Return the value of a Python constant."""
-        value = Value(f"%{next(self._numbers)}", OBJECT)
-        attribute = self.write_constant(constant)
-        self.lines.append(f"{value.name} = graft.object {attribute} loc(unknown)")
-        return value
+        return self.add_op(f"graft.object {self.write_constant(constant)}", OBJECT)
+
+    @contextlib.contextmanager
+    def enter_region(self, node: fx.Node) -> Iterator[None]:
+        """Indent the ops of a branch or a loop, and forget their values afterwards."""
+        first, outer = len(self.lines), (self.values, self.owners, self._sizes)
+        self.values, self.owners, self._sizes = dict(outer[0]), dict(outer[1]), dict(outer[2])
+        self.locations.enclosing.append(node)
+        yield
+        self.locations.enclosing.pop()
+        self.values, self.owners, self._sizes = outer
+        self.lines[first:] = [f"  {line}" for line in self.lines[first:]]
 
     def _write_argument(self, argument: Any, types: list[str]) -> str:
         if isinstance(argument, torch.SymInt):
-            argument = self.add_size(self._symbols.write_known(argument))
+            argument = self.add_size(self.symbols.write_known(argument))
         elif isinstance(argument, fx.Node):
             argument = self.values[argument]
         if isinstance(argument, Value):
@@ -151,19 +174,19 @@ class Body:
             + self._write_argument(argument, types)
             for name, argument in self._name_arguments(node).items()
         )
-        results = [Value(f"%{next(self._numbers)}", self.write_type(leaf)) for leaf in leaves]
+        results = [self.make_value(leaf) for leaf in leaves]
         self.lines.append(
             (", ".join(result.name for result in results) + " = " if results else "")
             + ("graft.aten ordered " if _torch.has_effect(node) else "graft.aten ")
             + f"{_syntax.string(self._name_callee(node.target))}({arguments})"
             + f"{self._claims.write_verdicts(node)} : "
             + f"({', '.join(types)}) -> ({', '.join(result.type for result in results)}) "
-            + self._locations.write(node)
+            + self.locations.write(node)
         )
         return structure.unflatten(results) if results else None
 
     def _get_early_size(self, example: Any) -> Value | None:
-        expression = self._symbols.write_early(example) if isinstance(example, Size) else None
+        expression = self.symbols.write_early(example) if isinstance(example, Size) else None
         return self.add_size(expression) if expression and type(example) is not bool else None
 
     def add(self, node: fx.Node) -> None:
@@ -174,7 +197,7 @@ class Body:
         if node in self.values or node.op == "output":
             return
         if node.op == "get_attr":
-            self.values[node] = operator.attrgetter(str(node.target))(self._trace.module)
+            self.values[node] = operator.attrgetter(str(node.target))(node.graph.owning_module)
         elif node.op != "call_function":
             raise GraftError(f"the graph is not made of ATen operators: {node.format_node()}")
         elif size := self._get_early_size(example):

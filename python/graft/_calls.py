@@ -81,6 +81,9 @@ class CallShape:
     # For each input of the program: None for state, or the number of a leaf and the state-dict
     # key of a tensor within it, which is empty for the leaf itself.
     sources: list[tuple[int, str] | None]
+    # For each result that is a constant which varies by path: its position and its values. The
+    # program gives the number of one.
+    choices: list[tuple[int, list[Any]]] = dataclasses.field(default_factory=list)
 
     def to_json(self) -> str | None:
         """Return the stored form, or None if a container's class has no name to be stored by."""
@@ -104,7 +107,7 @@ class CallShape:
                 f"import the module that defines it before loading. {error}"
             ) from None
         sources = [source and tuple(source) for source in fields["sources"]]
-        return cls(fields["positional"], arguments, results, sources)
+        return cls(fields["positional"], arguments, results, sources, fields["choices"])
 
     @classmethod
     def from_signature(cls, signature: Signature) -> CallShape:
@@ -137,3 +140,9 @@ class CallShape:
             except (TypeError, ValueError) as error:
                 raise GraftError(f"{name} is not nested as it was when traced: {error}") from None
         return leaves
+
+    def unflatten(self, results: list[Any]) -> Any:
+        """Return the results as the model nests them."""
+        for position, values in self.choices:
+            results[position] = values[int(results[position])]
+        return self.results.unflatten(results[: self.results.num_leaves])

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from graft import _compiler, _torch
 from graft._claims import Claims
 from graft._errors import PrepareError
 from graft._executable import Executable
-from graft._importer import import_trace
+from graft._importer import import_traces
 from graft._options import Options
 from graft._trace import Trace
 
@@ -18,18 +18,19 @@ T = TypeVar("T")
 
 
 class Compilation:
-    """A trace and its current executable."""
+    """The trace of each entry point, and their current executable."""
 
-    def __init__(self, trace: Trace, options: Options) -> None:
-        self.device = trace.find_device()
-        self._trace = trace
+    def __init__(self, traces: Mapping[str, Trace], options: Options) -> None:
+        devices = [trace.find_device() for trace in traces.values()]
+        self.device = next((each for each in devices if each.type != "cpu"), devices[0])
+        self._traces = traces
         self._options = options.resolve(self.device)
-        self._claims = Claims(options.delegates, owning=options.freeze)
+        self._claims = {name: Claims(options.delegates, owning=options.freeze) for name in traces}
         self.executable = self._compile()
 
     def _compile(self) -> Executable:
         with _torch.outside_fake_mode():
-            imported = import_trace(self._trace, self._claims)
+            imported = import_traces(self._traces, self._claims)
         artifact = _compiler.compile_ir(imported.ir, self._options)
         return Executable(artifact, imported.opaque, self._options.delegates)
 
@@ -39,9 +40,9 @@ class Compilation:
             try:
                 return instantiate(self.executable)
             except PrepareError as error:
-                step = self.executable.signature.steps[error.step]
+                step = self.executable.get_entries()[error.entry].signature.steps[error.step]
                 if step["delegate"] == "pytorch":
                     raise
                 warnings.warn(f"{error}; Graft compiles the region instead", stacklevel=3)
-                self._claims.release(step["delegate"], step["ids"])
+                self._claims[error.entry].release(step["delegate"], step["ids"])
                 self.executable = self._compile()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import dataclasses
 import json
@@ -35,6 +36,8 @@ class Argument:
     order: Sequence[int] = ()
     static: bool = False
     frozen: bool = False
+    # Each is a property, and the branch that it decided.
+    guards: Sequence[Sequence[str]] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,20 +78,32 @@ class Signature:
 
 
 class Executable:
-    """A parsed program that is bound to no device and no weights."""
+    """One entry point of a parsed program, bound to no device and no weights."""
 
     def __init__(self, artifact: bytes, opaque: Sequence[Any] = (), delegates: Any = None) -> None:
-        library = _runtime.library()
         self.artifact = artifact
         self.opaque = opaque
-        self.handle = ctypes.c_void_p()
-        _runtime.check(library.graftProgramLoad(artifact, len(artifact), self.handle))
+        self._given_delegates = delegates
+        self._open(_runtime.library().graftProgramLoad, artifact, len(artifact))
+
+    def _open(self, function: Any, *arguments: Any) -> None:
+        library, self.handle = _runtime.library(), ctypes.c_void_p()
+        _runtime.check(function(*arguments, self.handle))
         weakref.finalize(self, library.graftProgramDestroy, self.handle).atexit = False
+        self.name: str = library.graftProgramGetName(self.handle).decode(errors="replace")
         self.target: str = library.graftProgramGetTarget(self.handle).decode()
         self.signature = Signature.parse(library.graftProgramGetSignature(self.handle))
         self.num_inputs: int = library.graftProgramGetNumInputs(self.handle)
         names = (step["delegate"] for step in self.signature.steps if "delegate" in step)
-        self.delegates = _delegates.find_needed(names, delegates)
+        self.delegates = _delegates.find_needed(names, self._given_delegates)
+
+    def get_entries(self) -> dict[str, Executable]:
+        """Return every entry point of the file, of which this is the first."""
+        library, entries = _runtime.library(), [self]
+        for position in range(1, library.graftProgramGetNumEntries(self.handle)):
+            entries.append(copy.copy(self))
+            entries[-1]._open(library.graftProgramGetEntry, self.handle, position)
+        return {each.name: each for each in entries}
 
     def get_initial_value(self, argument: Argument) -> torch.Tensor | None:
         """Return a copy of the contents that the file holds for a tensor, if it holds any."""

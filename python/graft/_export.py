@@ -1,10 +1,9 @@
-"""Captures a model with `torch.export`, and describes the result for the importer."""
+"""Describes an exported program for the importer."""
 
 from __future__ import annotations
 
 import dataclasses
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import sympy
@@ -13,10 +12,10 @@ from torch import fx, nn
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, InputSpec, OutputKind
 
-from graft import _calls, _compiler, _torch
+from graft import _calls, _torch
 from graft._calls import CallShape
 from graft._errors import GraftError
-from graft._flat_model import FlatModel
+from graft._locations import find_line
 from graft._paths import Path, find_free_tensors, find_tensors
 from graft._trace import Input, Kind, Origin, Scope, Trace
 
@@ -39,7 +38,7 @@ class Capture:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Root:
+class Root:
     """A module whose members export names with a prefix."""
 
     prefix: str
@@ -49,6 +48,7 @@ class _Root:
     leaf: int | None = None
 
     def get_key(self, target: str) -> str | None:
+        """Return the state-dict key for one of export's names, if that lies in this module."""
         if target == self.prefix or not self.prefix:
             return target.removeprefix(self.prefix)
         return (
@@ -56,53 +56,11 @@ class _Root:
         )
 
 
-def _flatten_dynamic_shapes(named: dict[str, Any], dynamic_shapes: Any) -> list[Any]:
-    """Return the entry of `dynamic_shapes` for each leaf of the arguments."""
-    if isinstance(dynamic_shapes, torch.export.ShapesCollection):
-        leaves = _torch.flatten(named)[0]
-        return [dynamic_shapes[x] if isinstance(x, torch.Tensor) else None for x in leaves]
-    if isinstance(dynamic_shapes, list | tuple) and len(dynamic_shapes) == len(named):
-        dynamic_shapes = dict(zip(named, dynamic_shapes, strict=True))
-    if not isinstance(dynamic_shapes, Mapping | None) or set(dynamic_shapes or ()) - set(named):
-        raise GraftError(f"dynamic_shapes must follow the arguments ({', '.join(named)})")
-    entries: list[Any] = []
-    for name, argument in named.items():
-        structure, entry = _torch.flatten(argument)[1], (dynamic_shapes or {}).get(name)
-        try:
-            entries += (
-                [None] * structure.num_leaves if entry is None else structure.flatten_up_to(entry)
-            )
-        except ValueError as error:
-            raise GraftError(
-                f"dynamic_shapes['{name}'] is not nested as {name} is: {error}"
-            ) from None
-    return entries
-
-
-def _decompose(exported: ExportedProgram) -> ExportedProgram:
-    """Take the graph to core ATen, with one input for each buffer however many names it has."""
-    table = _torch.get_decompositions(_compiler.legalizable_operators(), for_export=True)
-    return _torch.remove_effect_tokens(_torch.decompose_with_ties(exported, table))
-
-
-def _make_example(tensor: torch.Tensor) -> torch.Tensor:
-    """Return a tensor with the same strides that is no other argument, nor a view of one."""
-    return _torch.copy_with_strides(tensor, tensor.device)
-
-
-def _export(flat: FlatModel, leaves: list[Any], shapes: list[Any]) -> ExportedProgram:
-    leaves = [_make_example(leaf) if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
-    dynamic = (shapes,) if any(shape is not None for shape in shapes) else None
-    exported = torch.export.export(flat, (leaves,), dynamic_shapes=dynamic)
-    flat.check_python_state(exported.constants.values())
-    return exported
-
-
 class _Describer:
     """Builds the inputs of a trace from an exported program's signature."""
 
     def __init__(
-        self, exported: ExportedProgram, roots: list[_Root], known: dict[int, list[Path]]
+        self, exported: ExportedProgram, roots: list[Root], known: dict[int, list[Path]]
     ) -> None:
         self._exported = exported
         self._roots = roots
@@ -114,7 +72,7 @@ class _Describer:
         self.sources: list[tuple[int, str] | None] = []
         self.state: dict[int, torch.Tensor] = {}
 
-    def _locate(self, target: str) -> tuple[_Root, str] | None:
+    def _locate(self, target: str) -> tuple[Root, str] | None:
         keys = ((root, root.get_key(target)) for root in self._roots)
         return next(((root, key) for root, key in keys if key is not None), None)
 
@@ -137,11 +95,12 @@ class _Describer:
                 f"the model needs an input of a kind that Graft lacks: {spec.kind.name}"
             )
         tensors: dict[str, Any] = self._exported.state_dict | self._exported.constants
-        tensor, found = tensors[target], self._locate(target)
+        is_literal = target.rpartition(".")[2].startswith("lifted_tensor_")
+        tensor, found = tensors[target], None if is_literal else self._locate(target)
         path = (
             found[0].path.follow(found[0].module, found[1])
             if found
-            else Path("graph").attribute(target)
+            else Path("graph").attribute(target.rpartition(".")[2] if is_literal else target)
         )
         given = self._by_identity.get(id(tensor))
         if given is None:
@@ -153,7 +112,7 @@ class _Describer:
                 given.origin = Origin("argument", paths, static=True)
                 self._add(given, (found[0].leaf, found[1]))
             else:
-                given.initial = None if persistent or tensor.is_meta else tensor
+                given.initial = tensor if _torch.has_data(tensor) and not persistent else None
                 self.state[len(self.inputs)] = tensor
                 self._add(given, None)
         elif id(tensor) not in self._known:
@@ -187,7 +146,9 @@ class _Describer:
                 )
         return results
 
-    def describe_guards(self) -> list[tuple[sympy.Basic, str]]:
+    def describe_guards(
+        self, others: Iterable[tuple[sympy.Basic, str]]
+    ) -> list[tuple[sympy.Basic, str]]:
         labels: dict[sympy.Expr, sympy.Symbol] = {}
         for given in reversed(self.inputs):
             path = given.origin.paths[0]
@@ -197,7 +158,8 @@ class _Describer:
                 if _torch.get_expr(size).is_Symbol:
                     labels[_torch.get_expr(size)] = sympy.Symbol(f"{path}.shape[{dim}]")
         guards = []
-        for condition, where in _torch.get_size_guards([each.example for each in self.inputs]):
+        examples = [each.example for each in self.inputs]
+        for condition, where in (*_torch.get_size_guards(examples), *others):
             text = str(condition)
             if isinstance(condition, sympy.Rel):
                 text = f"{condition.lhs} {condition.rel_op} {condition.rhs}"
@@ -207,7 +169,7 @@ class _Describer:
         return guards
 
 
-def _find_paths(model: Any, roots: list[_Root], names: Iterable[str]) -> dict[int, list[Path]]:
+def _find_paths(model: Any, roots: list[Root], names: Iterable[str]) -> dict[int, list[Path]]:
     """Find the tensors that export has lifted, since it keeps the paths of only some."""
     known: dict[int, list[Path]] = {}
     taken = {"graph", "model", "self", *names}
@@ -220,6 +182,21 @@ def _find_paths(model: Any, roots: list[_Root], names: Iterable[str]) -> dict[in
     for root in reversed(roots):
         known |= find_tensors(root.path, root.module) if root.module is not None else {}
     return known
+
+
+def _find_rank_assumptions(exported: ExportedProgram) -> Iterator[tuple[sympy.Basic, str]]:
+    """Export takes a dynamic size not to be one where that would make `squeeze` drop it."""
+    graphs = [x.graph for x in exported.graph_module.modules() if isinstance(x, fx.GraphModule)]
+    for node in (node for graph in graphs for node in graph.nodes):
+        if getattr(node.target, "overloadpacket", None) is not torch.ops.aten.squeeze:
+            continue
+        shape = node.args[0].meta["val"].shape
+        dims = _torch.flatten(node.args[1])[0] if node.args[1:] else range(len(shape))
+        file, line = find_line(node) or ("squeeze", "")
+        for size in (shape[dim] for dim in dims if shape):
+            expr = _torch.get_expr(size)
+            if not expr.is_number and not _torch.depends_on_data(expr):
+                yield sympy.Ne(expr, 1), f"{file.rpartition('/')[2]}:{line}"
 
 
 def _check_state_is_apart(describer: _Describer) -> None:
@@ -235,13 +212,16 @@ def _check_state_is_apart(describer: _Describer) -> None:
             )
 
 
-def _describe(
+def describe(
     exported: ExportedProgram,
     model: Any,
-    roots: list[_Root],
+    roots: list[Root],
     positional: list[str],
     named: dict[str, Any],
+    results: _torch.Structure,
+    guards: Iterable[tuple[sympy.Basic, str]] = (),
 ) -> Capture:
+    """`named` are the example's arguments, and `results` is how the model nests its own."""
     describer = _Describer(exported, roots, _find_paths(model, roots, named))
     specs = exported.graph_signature.input_specs
     for spec in specs:
@@ -254,7 +234,7 @@ def _describe(
             objects[len(describer.inputs)] = leaf
         describer.add_leaf(number, path, leaf, next(traced) if _calls.is_traceable(leaf) else None)
     structures = {name: _torch.flatten(argument)[1] for name, argument in named.items()}
-    shape = CallShape(positional, structures, exported.call_spec.out_spec, describer.sources)
+    shape = CallShape(positional, structures, results, describer.sources)
     trace = Trace(
         exported.graph_module,
         describer.inputs,
@@ -262,61 +242,8 @@ def _describe(
         describer.get_scopes,
         standalone=True,
         ranges={expr: _torch.to_range(each) for expr, each in exported.range_constraints.items()},
-        guards=describer.describe_guards(),
+        guards=describer.describe_guards([*guards, *_find_rank_assumptions(exported)]),
         frontend=shape.to_json(),
     )
     _check_state_is_apart(describer)
     return Capture(trace, shape, describer.state, objects)
-
-
-def capture_model(
-    model: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], dynamic_shapes: Any
-) -> Capture:
-    """Trace a module or a function."""
-    is_module = isinstance(model, nn.Module)
-    positional = _calls.get_positional_names(model.forward if is_module else model)  # type: ignore[attr-defined]
-    named = _calls.name_arguments(positional, args, kwargs)
-    _torch.register_dataclasses(named)
-    flat, leaves = FlatModel(model, named, len(args)), _torch.flatten(named)[0]
-    shapes = _flatten_dynamic_shapes(named, dynamic_shapes)
-    traced = [at for at in range(len(leaves)) if at not in flat.fixed]
-    root = "model" if "model" not in named else "self"
-    roots = [_Root("model", Path(root), model)] if isinstance(model, nn.Module) else []
-    paths = _calls.get_leaf_paths(named)
-    for at, leaf in flat.fixed.items():
-        if isinstance(leaf, nn.Module):
-            roots.append(_Root(f"leaf{at}", paths[at], leaf, at))
-    example = [leaves[at] for at in traced], [shapes[at] for at in traced]
-    for small_sizes in (True, False):
-        with _torch.exporting(small_sizes=small_sizes):
-            try:
-                exported = _decompose(_export(flat, *example))
-            except GraftError:
-                raise
-            except Exception as error:
-                if small_sizes and _torch.is_constraint_violation(error):
-                    continue
-                problem = f"{type(error).__name__}: {error}"
-                raise GraftError(f"cannot trace the model: {problem}") from error
-            capture = _describe(exported, model, roots, positional, named)
-            break
-    if not small_sizes:
-        warnings.warn(
-            "the trace does not hold for dynamic sizes below 2, so calls with those are refused",
-            stacklevel=3,
-        )
-        for size, (low, high) in capture.trace.ranges.items():
-            capture.trace.ranges[size] = max(low or 0, 2), high
-    return capture
-
-
-def capture_exported(exported: ExportedProgram) -> Capture:
-    """Describe a program that the user has exported."""
-    structure = exported.call_spec.in_spec
-    args, kwargs = structure.unflatten([None] * structure.num_leaves)
-    signature = exported.module_call_graph[0].signature
-    positional = list((signature and signature.forward_arg_names) or ())[: len(args)]
-    named = _calls.name_arguments(positional, args, kwargs)
-    root = _Root("", Path("model" if "model" not in named else "self"), None)
-    with _torch.exporting(small_sizes=True):
-        return _describe(_decompose(exported), None, [root], positional, named)

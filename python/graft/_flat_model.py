@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,7 +12,10 @@ import torch
 from torch import nn
 
 from graft import _calls, _torch
+from graft._argument_guards import BranchFinder
+from graft._decisions import Decisions
 from graft._errors import GraftError
+from graft._weightless import OnCpu
 
 _ADVICE = "which a Program cannot repeat; use torch.compile"
 
@@ -25,13 +30,31 @@ def _get_attributes(root: nn.Module) -> dict[str, Any]:
     }
 
 
-class FlatModel(nn.Module):
-    """Gives export only the leaves that it can take, and sees the effects that export drops."""
+def get_owner(model: Callable[..., Any]) -> nn.Module | None:
+    """Return the module that is traced, or whose method is."""
+    owner = model.__self__ if inspect.ismethod(model) else model
+    return owner if isinstance(owner, nn.Module) else None
 
-    def __init__(self, model: Callable[..., Any], named: dict[str, Any], positional: int) -> None:
+
+class FlatModel(nn.Module):
+    """Gives export only the leaves that it can take, and sees the effects that export drops.
+
+    It takes one path, and returns the model's result and the condition of each branch.
+    """
+
+    def __init__(
+        self,
+        model: Callable[..., Any],
+        named: dict[str, Any],
+        positional: int,
+        decisions: Decisions,
+    ) -> None:
         super().__init__()
         leaves, self.structure = _torch.flatten(named)
-        self.model = model
+        self.model = get_owner(model)
+        self.call = functools.partial(model)
+        self.decisions = decisions
+        self.finder = BranchFinder(_calls.get_leaf_paths(named))
         self.positional = positional
         self.count = len(leaves)
         self.fixed = {at: leaf for at, leaf in enumerate(leaves) if not _calls.is_traceable(leaf)}
@@ -51,7 +74,12 @@ class FlatModel(nn.Module):
 
         items = list(named.items())
         args = [value for _, value in items[: self.positional]]
-        result = self.model(*args, **dict(items[self.positional :]))
+        result, state = (
+            None,
+            {"model": self.call.func if self.model is None else self.model, **named},
+        )
+        with OnCpu(), self.decisions.steering(state), self.finder.watching(leaves):
+            result = self.call(*args, **dict(items[self.positional :]))
 
         after, structure = _torch.flatten(named)
         if structure != self.structure or any(
@@ -65,7 +93,7 @@ class FlatModel(nn.Module):
             if now.get(name) is not old and (torch.is_tensor(old) or now.get(name) != old)
         )
         _torch.register_dataclasses(result)
-        return self._write_rebound_buffers(buffers, result)
+        return self._write_rebound_buffers(buffers, result), self.decisions.conditions
 
     def _write_rebound_buffers(self, before: dict[str, torch.Tensor], result: Any) -> Any:
         """Turn `self.b = new` into a write of the buffer, as late as it can be."""

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graft import _compiler
 from graft._claims import Claims
 from graft._export import Capture
-from graft._importer import import_trace
+from graft._importer import import_traces
+from graft._sharing import share_state
 
 
 class Graph:
     """What `graft.trace` returns and `graft.compile` takes. `str` of it is the imported MLIR."""
 
-    def __init__(self, capture: Capture) -> None:
-        self._capture = capture
-        self._ir = import_trace(capture.trace, Claims()).ir
+    def __init__(self, captures: Sequence[Capture]) -> None:
+        self._captures = captures
+        traces = {name: each.trace for name, each in share_state(self._name("forward")).items()}
+        self._ir = import_traces(traces, {name: Claims() for name in traces}).ir
+
+    def _name(self, entry: str) -> dict[str, Capture]:
+        """The variants of an entry point follow it, as `entry.1`, `entry.2` and so on."""
+        return {f"{entry}.{at}" if at else entry: x for at, x in enumerate(self._captures)}
 
     def __str__(self) -> str:
         return self._ir

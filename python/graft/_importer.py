@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import fx
 
-from graft import _syntax, _torch
+from graft import _control_flow, _syntax, _torch
 from graft._body import OBJECT, Body, Value
 from graft._claims import Claims
 from graft._errors import GraftError
@@ -40,11 +41,11 @@ def _get_example(result: Any) -> Any:
 
 
 class _Importer:
-    def __init__(self, trace: Trace, claims: Claims) -> None:
+    def __init__(self, trace: Trace, claims: Claims, aliases: list[str], opaque: list[Any]) -> None:
         self._trace = trace
         self._symbols = Symbols(trace.ranges)
-        self._locations = Locations(trace)
-        self._body = Body(trace, self._symbols, self._locations, claims)
+        self._locations = Locations(trace, aliases)
+        self._body = Body(trace, self._symbols, self._locations, claims, opaque)
         self._claims = claims
 
     def _keeps_strides(self, tensor: torch.Tensor) -> bool:
@@ -180,14 +181,16 @@ class _Importer:
                     f"tracing assumed that {text}, which Graft cannot check; make that size static"
                 ) from None
             guards.append(f"#graft.guard<{margin}, {_syntax.string(text)}>")
+        for each in self._trace.argument_guards:
+            path, text = _syntax.string(str(each.path)), _syntax.string(each.text)
+            guards.append(f"#graft.argument_guard<{each.property} of {path}, {text}>")
         return f"[{', '.join(dict.fromkeys(guards))}]"
 
-    def run(self) -> Imported:
+    def run(self, name: str) -> list[str]:
         trace, body = self._trace, self._body
         self._bind_symbols()
         inputs = [self._write_input(position, each) for position, each in enumerate(trace.inputs)]
-        for node in trace.module.graph.nodes:
-            body.add(node)
+        _control_flow.add_graph(body, trace.module.graph)
         results = self._write_results()
         attributes = [
             f"graft.guards = {self._write_guards()}",
@@ -201,18 +204,21 @@ class _Importer:
         types = ", ".join(value.type for value, _ in results)
         outputs = [_write_entry(value.type, described) for value, described in results]
         separator = ",\n    "
-        lines = [
-            *self._locations.definitions,
-            f"func.func @forward(\n    {separator.join(inputs)})",
+        return [
+            f"func.func @{name}(\n    {separator.join(inputs)})",
             f"  -> ({separator.join(outputs)})",
             f"  attributes {{{separator.join(attributes)}}} {{",
             *(f"  {line}" for line in body.lines),
             f"  return {names} : {types} loc(unknown)" if results else "  return loc(unknown)",
             "} loc(unknown)\n",
         ]
-        return Imported("\n".join(lines), body.opaque)
 
 
-def import_trace(trace: Trace, claims: Claims) -> Imported:
-    """Return the MLIR for a trace."""
-    return _Importer(trace, claims).run()
+def import_traces(traces: Mapping[str, Trace], claims: Mapping[str, Claims]) -> Imported:
+    """Return the MLIR for the entry points of a program."""
+    aliases: list[str] = []
+    opaque: list[Any] = []
+    lines = []
+    for name, trace in traces.items():
+        lines += _Importer(trace, claims[name], aliases, opaque).run(name)
+    return Imported("\n".join(aliases + lines), opaque)

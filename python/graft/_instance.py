@@ -11,7 +11,14 @@ from typing import Any
 import torch
 
 from graft import _dtypes, _runtime, _syntax, _torch
-from graft._errors import GraftError, LayoutError, OverlapError
+from graft._errors import (
+    ArgumentError,
+    CheckError,
+    GraftError,
+    LayoutError,
+    OverlapError,
+    make_check_error,
+)
 from graft._executable import Argument, Executable, Result
 from graft._regions import Regions
 
@@ -38,7 +45,7 @@ class _Slot:
         descriptor.dtype, descriptor.device = _dtypes.CODES[torch.int64], _runtime.HOST
 
     def _refuse(self, problem: str) -> GraftError:
-        return GraftError(f"{self.argument.paths[0]} {problem}")
+        return ArgumentError(f"{self.argument.paths[0]} {problem}")
 
     def fill(self, value: Any) -> None:
         if self.argument.kind == "scalar":
@@ -82,7 +89,7 @@ class Instance:
         self._guarded = guarded
         self._written = signature.get_written()
         self._turn = threading.Lock()
-        self._regions = Regions(executable.delegates, device, executable.opaque)
+        self._regions = Regions(executable, device)
         self._outputs: dict[int, torch.Tensor] = {}
         self._reported = (ctypes.c_int64 * signature.reported)()
         inputs = (_runtime.Tensor * executable.num_inputs)()
@@ -212,14 +219,26 @@ class Instance:
                 self._regions.objects[number] = values[position]
             try:
                 self._execute(passed, separate=separate)
-                for position in self._written:
-                    if passed[position] is not values[position]:
-                        values[position].detach().copy_(passed[position])
+                self._write_back(values, passed)
                 rules = (each for each in self._signature.results if each.kind != "write")
                 return [self._build_result(rule, values, passed) for rule in rules]
+            except CheckError as error:
+                self._write_back(values, passed)
+                raise self._as_in_eager(str(error)) from None
             finally:
                 self._outputs.clear()
                 self._regions.objects.clear()
+
+    def _as_in_eager(self, message: str) -> Exception:
+        checks = (step for step in self._signature.steps if "raises" in step)
+        failed = (step for step in checks if message.endswith(step["message"]))
+        step = max(failed, key=lambda each: message.startswith(each["where"]), default={})
+        return make_check_error(step.get("raises", ""), message)
+
+    def _write_back(self, given: Sequence[Any], passed: Sequence[Any]) -> None:
+        for position in self._written:
+            if passed[position] is not given[position]:
+                given[position].detach().copy_(passed[position])
 
     def _execute(self, values: list[Any], *, separate: bool) -> None:
         try:

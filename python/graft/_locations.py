@@ -3,33 +3,35 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 
-import torch
 from torch import fx
 
-from graft import _syntax
+from graft import _stack, _syntax
 from graft._trace import Scope, Trace
 
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+), in ', re.MULTILINE)
-_LIBRARIES = tuple(f"{Path(file).parent}/" for file in (torch.__file__, __file__))
 
 
-def _find_line(node: fx.Node) -> tuple[str, str] | None:
+def find_line(node: fx.Node) -> tuple[str, str] | None:
     """Return the innermost line that is not PyTorch's or Graft's own."""
     frames: list[tuple[str, str]] = _FRAME.findall(node.meta.get("stack_trace") or "")
-    own = [frame for frame in frames if not frame[0].startswith(_LIBRARIES)]
+    own = [frame for frame in frames if not frame[0].startswith(_stack.LIBRARIES)]
     return own[-1] if own else None
 
 
 class Locations:
-    """Collects the table of module calls as locations are written."""
+    """Collects the table of module calls as locations are written.
 
-    def __init__(self, trace: Trace) -> None:
+    `definitions` gets those of the aliases, which all functions of a text share.
+    """
+
+    def __init__(self, trace: Trace, definitions: list[str]) -> None:
         self._trace = trace
         self._aliases: dict[tuple[Scope, ...], str] = {}
         self._calls: dict[str, int] = {}
-        self.definitions: list[str] = []
+        self._definitions = definitions
+        # The branches and loops around the node that is being imported, outermost first.
+        self.enclosing: list[fx.Node] = []
 
     def _get_alias(self, stack: tuple[Scope, ...]) -> str:
         if stack not in self._aliases:
@@ -41,15 +43,19 @@ class Locations:
                 fields.append(f"call = {call}")
             if len(stack) > 1:
                 fields.append(f"parent = {self._get_alias(stack[:-1])}")
-            alias = self._aliases[stack] = f"#module{len(self._aliases)}"
-            self.definitions.append(f"{alias} = #graft.module<{', '.join(fields)}>")
+            alias = self._aliases[stack] = f"#module{len(self._definitions)}"
+            self._definitions.append(f"{alias} = #graft.module<{', '.join(fields)}>")
         return self._aliases[stack]
 
     def write(self, node: fx.Node) -> str:
         """Return the trailing location of a node's op."""
-        frame = _find_line(node)
+        frame, stack = None, tuple[Scope, ...]()
+        for each in (*self.enclosing, node):
+            frame, own = find_line(each) or frame, tuple(self._trace.get_scopes(each))
+            # PyTorch leaves the outer modules out of the stacks in a subgraph.
+            is_whole = own and (not stack or own[0].path == stack[0].path)
+            stack = own if is_whole else stack + tuple(x for x in own if x not in stack)
         line = f"{_syntax.string(frame[0])}:{frame[1]}:0" if frame else "unknown"
-        stack = tuple(self._trace.get_scopes(node))
         return f"loc(fused<{self._get_alias(stack)}>[{line}])" if stack else f"loc({line})"
 
     def write_table(self) -> str:

@@ -56,7 +56,7 @@ def _make_events(
             yield from _make_events(inner, start, depth + 1)
         for step, seconds in inner:
             if not call:
-                name = step.get("kernel") or step["delegate"]
+                name = step.get("kernel") or step.get("delegate") or step["control"]
                 yield span(name, "step", seconds, where=step["where"])
             start += seconds
 

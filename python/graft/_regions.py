@@ -5,32 +5,32 @@ from __future__ import annotations
 import ctypes
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from graft import _delegates, _pytorch_delegate, _region_graph, _runtime, _syntax, _torch
-from graft._delegates import AnyDelegate, Delegate, NativeDelegate
+from graft._delegates import Delegate, NativeDelegate
 from graft._errors import GraftError, PrepareError
+from graft._executable import Executable
 
 
 class Regions:
     """Runs the regions of one instance, one call at a time."""
 
-    def __init__(
-        self, delegates: Sequence[AnyDelegate], device: torch.device, opaque: Sequence[Any]
-    ) -> None:
+    def __init__(self, executable: Executable, device: torch.device) -> None:
         # The Python values that pass between the caller and the regions during a call.
         self.objects: dict[int, Any] = {}
         # An exception cannot cross the runtime, so it waits here for the caller.
         self.failure: BaseException | None = None
         self._device = device
-        self._opaque = opaque
+        self._opaque = executable.opaque
+        self._entry = executable.name
         self._regions: list[tuple[str, dict[str, Any], Callable[..., Any]]] = []
         interfaces = [
             self._connect_native(each) if isinstance(each, NativeDelegate) else self._connect(each)
-            for each in (None, *delegates)
+            for each in (None, *executable.delegates)
         ]
         self.interfaces = (_runtime.Delegate * len(interfaces))(*interfaces)
 
@@ -51,7 +51,7 @@ class Regions:
                 init(user, info, handle)
             except Exception as error:
                 message = f"the delegate '{name}' failed to prepare a region: {error}"
-                raise PrepareError(message, info.contents.step) from error
+                raise PrepareError(message, self._entry, info.contents.step) from error
 
         return _runtime.Init(self._catching(init_or_blame))
 

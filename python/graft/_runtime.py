@@ -10,12 +10,25 @@ from typing import Any
 import torch
 
 from graft import _dtypes, _native_files
-from graft._errors import GraftError, IndexOutOfRangeError, LayoutError, OverlapError
+from graft._errors import (
+    ArgumentError,
+    CheckError,
+    GraftError,
+    IndexOutOfRangeError,
+    LayoutError,
+    OverlapError,
+)
 
 OK, DELEGATE_FAILED, OUT_OF_MEMORY = 0, 7, 8
 HOST = -1
 DELEGATE_ABI_VERSION = 1
-_ERRORS: dict[int, type[GraftError]] = {3: LayoutError, 4: OverlapError, 5: IndexOutOfRangeError}
+_ERRORS: dict[int, type[GraftError]] = {
+    2: ArgumentError,
+    3: LayoutError,
+    4: OverlapError,
+    5: IndexOutOfRangeError,
+    9: CheckError,
+}
 
 
 class Tensor(ctypes.Structure):
@@ -104,6 +117,9 @@ class Delegate(ctypes.Structure):
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "graftGetLastError": (c_char_p,),
     "graftProgramLoad": (c_int, c_char_p, c_size_t, POINTER(c_void_p)),
+    "graftProgramGetNumEntries": (c_size_t, c_void_p),
+    "graftProgramGetEntry": (c_int, c_void_p, c_size_t, POINTER(c_void_p)),
+    "graftProgramGetName": (c_char_p, c_void_p),
     "graftProgramDestroy": (None, c_void_p),
     "graftProgramGetTarget": (c_char_p, c_void_p),
     "graftProgramGetSignature": (c_char_p, c_void_p),

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import inspect
 import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from types import CodeType
 from typing import Any
 from unittest import mock
 
@@ -16,9 +18,17 @@ import torch
 import torch.fx.experimental._config
 from torch import fx, nn
 from torch._prims_common import is_non_overlapping_and_dense_or_false
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.export import ExportedProgram
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import (
+    ConstraintViolationError,
+    ShapeEnv,
+    free_unbacked_symbols,
+    statically_known_true,
+)
 from torch.utils import _pytree as pytree
+
+from graft import _stack
 
 Range = tuple[int | None, int | None]
 Structure = pytree.TreeSpec
@@ -50,6 +60,27 @@ def register_dataclasses(tree: Any) -> None:
 def get_expr(size: int | torch.SymInt) -> sympy.Expr:
     """Return a size as an expression."""
     return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+
+
+def get_condition(truth: bool | torch.SymBool) -> sympy.Basic:
+    """Return a truth value as an expression."""
+    return truth.node.expr if isinstance(truth, torch.SymBool) else sympy.S(truth)
+
+
+def get_data_symbol(value: Any) -> sympy.Symbol | None:
+    """Return a symbol of a number or a truth value that depends on data, if it does."""
+    is_symbolic = isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool)
+    return next(iter(free_unbacked_symbols(value.node.expr)), None) if is_symbolic else None
+
+
+def depends_on_data(expr: sympy.Basic) -> bool:
+    """Tell whether an expression has a symbol that no input's size gives a value."""
+    return bool(free_unbacked_symbols(expr))
+
+
+def get_type(tensor: torch.Tensor) -> tuple[Any, ...]:
+    """Return the element type and the sizes, in a form that is compared without adding a guard."""
+    return tensor.dtype, *(str(get_expr(size)) for size in tensor.shape)
 
 
 def to_range(bounds: Any) -> Range:
@@ -133,6 +164,12 @@ def has_plain_default(argument: Any) -> bool:
 
 def has_effect(node: fx.Node) -> bool:
     """Tell whether a node must run, and in its turn, even if its results are not used."""
+    if node.target in (torch.ops.higher_order.cond, torch.ops.higher_order.while_loop):
+        owner: Any = node.graph.owning_module
+        parts = [getattr(owner, str(x.target)) for x in node.all_input_nodes if x.op == "get_attr"]
+        parts = [part for part in parts if isinstance(part, fx.GraphModule)]
+        calls = (x for part in parts for x in part.graph.nodes if x.op == "call_function")
+        return any(map(has_effect, calls))
     if isinstance(node.target, torch._ops.HigherOrderOperator):
         return True
     # An operator with no result is there for its effect, such as raising an error.
@@ -178,8 +215,15 @@ def _keeping_effects() -> Iterator[None]:
 
 def _keep_model_frames(_tracer: Any, frames: traceback.StackSummary) -> traceback.StackSummary:
     first = next((at for at, frame in enumerate(frames) if frame.name == "forward"), len(frames))
-    own = [frame for frame in frames[first:] if not frame.filename.startswith(_TORCH_FOLDER)]
-    return traceback.StackSummary.from_list(own)
+    # `torch.cond` runs its arms as generated code.
+    others = (*_stack.LIBRARIES, "<eval_with_key>")
+    own = [
+        frame
+        for frame in frames[first + 1 :]
+        if not frame.filename.startswith(others)
+        and (frame.filename, frame.name) != ("<string>", "<lambda>")
+    ]
+    return traceback.StackSummary.from_list(frames[first : first + 1] + own)
 
 
 def _format_target(base: str, target: str) -> str:
@@ -190,22 +234,130 @@ def _format_target(base: str, target: str) -> str:
 
 
 @contextlib.contextmanager
-def exporting(*, small_sizes: bool) -> Iterator[None]:
-    """Set export up. Left alone, it records only the lines of functions named `forward`.
+def _guarding_sizes() -> Iterator[None]:
+    """Keep a trace that holds for only part of a declared range; its guards say for which.
 
-    Without `small_sizes` it silently assumes that each dynamic size is at least two.
+    Each guard gets the model's line. Sizes of zero and one are not assumed away.
     """
-    patch = torch.fx.experimental._config.patch  # type: ignore[attr-defined]
+    from torch.export import _trace, _unlift
+
+    solve, find_frame = _trace.produce_guards_and_solve_constraints, ShapeEnv._get_user_frame  # type: ignore[attr-defined]
+
+    def solve_leniently(**arguments: Any) -> None:
+        with contextlib.suppress(ConstraintViolationError):
+            solve(**arguments)
+
+    def find_model_frame(environment: ShapeEnv) -> Any:
+        return next(iter(_stack.get_model_frames()), None) or find_frame(environment)
+
+    with (
+        torch.fx.experimental._config.patch(backed_size_oblivious=True),  # type: ignore[attr-defined]
+        mock.patch.object(_trace, "produce_guards_and_solve_constraints", solve_leniently),
+        mock.patch.object(ShapeEnv, "_get_user_frame", find_model_frame),
+        # Decomposing would trace that function, whose `max(1, size)` adds guards of its own.
+        mock.patch.object(_unlift, "_ok_to_generate_guards_fn", lambda: False),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def exporting() -> Iterator[None]:
+    """Set export up. Left alone, it records only the lines of functions named `forward`."""
     frames = mock.patch.object(fx.proxy.TracerBase, "_filter_traceback_frames", _keep_model_frames)
     names = mock.patch.object(fx.graph, "_format_target", _format_target)
-    with (
-        patch(backed_size_oblivious=small_sizes),
-        frames,
-        names,
-        _keeping_effects(),
-        warnings.catch_warnings(),
-    ):
+    with _guarding_sizes(), frames, names, _keeping_effects(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec", FutureWarning)
+        yield
+
+
+def is_traced_directly() -> bool:
+    """Tell whether export is running the model's code, and not dynamo, as for `torch.cond`."""
+    return not torch.compiler.is_dynamo_compiling() and not torch._guards.CompileContext.try_get()
+
+
+def get_calling_code() -> list[CodeType]:
+    """Return the code of the innermost function outside Graft and PyTorch's function modes."""
+    frame = inspect.currentframe()
+    while frame and (
+        frame.f_code.co_filename.startswith(_stack.LIBRARIES[1])
+        or (
+            frame.f_code.co_name in ("__torch_function__", "__bool__")
+            and not _stack.is_users(frame)
+        )
+    ):
+        frame = frame.f_back
+    return [frame.f_code] if frame else []
+
+
+@contextlib.contextmanager
+def unwinding_modules() -> Iterator[None]:
+    """Take the modules that an exception has left off export's stack, so that it can go on."""
+    stack = torch.fx.experimental.proxy_tensor.get_proxy_mode().tracer.module_stack  # type: ignore[union-attr]
+    depth = len(stack)
+    try:
+        yield
+    finally:
+        while len(stack) > depth:
+            stack.popitem()
+
+
+@contextlib.contextmanager
+def deciding_on_data(decide: Callable[[torch.SymBool], bool]) -> Iterator[None]:
+    """Have `decide` answer the model's own tests of `.item()` and of sizes that depend on data."""
+    original = torch.SymBool.__bool__
+
+    def to_bool(truth: torch.SymBool) -> bool:
+        if (
+            get_data_symbol(truth) is None
+            or any(code.co_filename.startswith(_TORCH_FOLDER) for code in get_calling_code())
+            or statically_known_true(truth)
+            or statically_known_true(torch.sym_not(truth))
+        ):
+            return bool(original(truth))  # type: ignore[no-untyped-call]
+        return decide(truth)
+
+    with mock.patch.object(torch.SymBool, "__bool__", to_bool):
+        yield
+
+
+@contextlib.contextmanager
+def noting_nonzero_sizes(note: Callable[[sympy.Symbol], None]) -> Iterator[None]:
+    """Report each size that the model compares in a way that zero would change.
+
+    The symbols of sizes are positive, so `x.numel() == 0` is false without leaving a guard.
+    """
+
+    def wrap(name: str, relation: type[sympy.Rel]) -> Any:
+        original = getattr(torch.SymInt, name)
+
+        def compare(size: torch.SymInt, other: Any) -> Any:
+            is_own = not any(x.co_filename.startswith(_TORCH_FOLDER) for x in get_calling_code())
+            if is_own and isinstance(other, int | torch.SymInt):
+                sides = get_expr(size), get_expr(other)
+                known = relation(*sides)
+                for symbol in sides[0].free_symbols | sides[1].free_symbols:
+                    at_zero = (side.subs(symbol, 0) for side in sides)
+                    with contextlib.suppress(ZeroDivisionError):
+                        if known.is_Atom and symbol.is_positive and relation(*at_zero) != known:
+                            note(symbol)
+            return original(size, other)
+
+        return compare
+
+    names = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
+    relations = (sympy.Eq, sympy.Ne, sympy.Lt, sympy.Le, sympy.Gt, sympy.Ge)
+    with mock.patch.multiple(
+        torch.SymInt, **dict(zip(names, map(wrap, names, relations), strict=True))
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def propagating(like: torch.Tensor) -> Iterator[None]:
+    """Run operators on the fake tensors of the trace that `like` belongs to."""
+    mode = like.fake_mode  # type: ignore[attr-defined]
+    dispatcher = torch._dispatch.python.enable_python_dispatcher()
+    with mode, mode.shape_env.ignore_fresh_unbacked_symbols(), dispatcher, running_as_traced():
         yield
 
 
@@ -270,12 +422,24 @@ def unwrap_effects(graph: fx.Graph) -> None:
             graph.erase_node(user)
 
 
-def is_constraint_violation(error: Exception) -> bool:
-    """Tell whether export failed because the trace does not hold over a declared range."""
-    return getattr(getattr(error, "error_type", None), "name", "") == "CONSTRAINT_VIOLATION"
-
-
 # Memory.
+
+
+def has_data(tensor: torch.Tensor) -> bool:
+    """Tell whether a tensor is neither on the meta device nor fake."""
+    return not (tensor.is_meta or isinstance(tensor, FakeTensor))
+
+
+def get_fake_factory() -> Callable[[torch.Tensor, torch.device], torch.Tensor]:
+    """Return a function that makes a fake tensor like another. All that it makes can meet."""
+    mode = FakeTensorMode(allow_non_fake_inputs=True)
+
+    def make(like: torch.Tensor, device: torch.device) -> torch.Tensor:
+        layout = like.shape, like.stride()
+        with mode, torch.no_grad():
+            return torch.empty_strided(*layout, dtype=like.dtype, device=device)
+
+    return make
 
 
 def get_storage_id(tensor: torch.Tensor) -> int:

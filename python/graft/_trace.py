@@ -57,6 +57,25 @@ class Scope:
         return cls(path, name, int(call[1]) if call else 0)
 
 
+@dataclasses.dataclass(frozen=True)
+class ArgumentGuard:
+    """A property of an argument that tracing relied on, and the branch that it decided, if any."""
+
+    path: Path
+    property: Literal["rank", "shape", "dtype", "value"]
+    text: str
+
+
+def branch(condition: torch.Tensor) -> Any:
+    """The target of a node whose `meta["arms"]` are two graphs, which use outer nodes directly."""
+    raise TypeError("a branch is imported, never called")
+
+
+def check(condition: torch.Tensor, message: str, raises: str, late: bool) -> None:
+    """The target of a node that becomes a `graft.check`."""
+    raise TypeError("a check is imported, never called")
+
+
 @dataclasses.dataclass
 class Trace:
     """A functional graph of ATen operators, and its signature."""
@@ -70,6 +89,7 @@ class Trace:
     ranges: dict[sympy.Expr, Range] = dataclasses.field(default_factory=dict)
     # Conditions on sizes that nobody else checks, each with its wording.
     guards: list[tuple[sympy.Basic, str]] = dataclasses.field(default_factory=list)
+    argument_guards: list[ArgumentGuard] = dataclasses.field(default_factory=list)
     frontend: str | None = None
 
     def find_device(self) -> torch.device:

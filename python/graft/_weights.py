@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import safetensors
 import safetensors.torch
 import torch
 from torch import nn
 
-from graft import _dtypes
+from graft import _dtypes, _torch
 from graft._errors import GraftError
 from graft._executable import Argument
 
@@ -34,7 +35,7 @@ def _read(weights: Weights) -> Mapping[str, torch.Tensor]:
 
 
 def _find_problem(argument: Argument, key: str, tensor: object) -> str | None:
-    if not isinstance(tensor, torch.Tensor) or tensor.is_meta:
+    if not isinstance(tensor, torch.Tensor) or not _torch.has_data(tensor):
         return f"'{key}' is no tensor with data"
     if argument.kind != "tensor":
         return None
@@ -46,27 +47,57 @@ def _find_problem(argument: Argument, key: str, tensor: object) -> str | None:
     return None
 
 
-def match_weights(
-    arguments: list[Argument], written: list[int], weights: Weights
-) -> dict[int, torch.Tensor]:
-    """Return the checkpoint's tensor for each piece of state, or report all that is wrong.
+def _find_unsaved(module: nn.Module, key: str) -> torch.Tensor | None:
+    """Return a tensor that a module holds outside its state dict."""
+    found: Any = module
+    for name in key.split("."):
+        if isinstance(found, list | tuple | dict):
+            items = found.items() if isinstance(found, dict) else enumerate(found)
+            found = next((item for label, item in items if str(label) == name), None)
+        else:
+            found = getattr(found, name, None)
+    return found if isinstance(found, torch.Tensor) and _torch.has_data(found) else None
 
-    A buffer that does not persist is taken if it is written and given, as in a program's own
-    state dict.
+
+def _explain_unsaved(argument: Argument) -> str:
+    what = "a non-persistent buffer" if argument.origin == "buffer" else "a plain tensor"
+    return (
+        f"'{argument.keys[0]}' is {what}, which no checkpoint holds, and it had no value when "
+        "it was traced; pass as weights a module in which it has one, or add it to the state "
+        "dict under that key"
+    )
+
+
+def match_weights(
+    arguments: Mapping[str, Argument],
+    wanted: Collection[str],
+    lacking: Collection[str],
+    weights: Weights,
+) -> dict[str, torch.Tensor]:
+    """Return the checkpoint's tensor for each path, or report all that is wrong.
+
+    A tensor that does not persist is taken if it is `wanted` and given, as a written one is in a
+    program's own state dict. One that is `lacking` must be given.
     """
     given = _read(weights)
     found, problems = {}, []
-    for position, argument in enumerate(arguments):
-        if argument.origin == "argument" or not (argument.persistent or position in written):
+    for path, argument in arguments.items():
+        if not argument.persistent and path not in wanted:
             continue
-        key = next((key for key in argument.keys if key in given), None)
-        if key is not None:
-            found[position] = given[key]
-            problems.append(_find_problem(argument, key, given[key]))
+        key = next((key for key in argument.keys if key in given), argument.keys[0])
+        tensor = given.get(key)
+        if key not in given and path in lacking and isinstance(weights, nn.Module):
+            tensor = None if argument.persistent else _find_unsaved(weights, key)
+        if tensor is not None:
+            found[path] = tensor
+            problems.append(_find_problem(argument, key, tensor))
         elif argument.persistent and argument.kind != "dropped":
-            near = difflib.get_close_matches(argument.keys[0], list(given), n=1)
-            hint = f" (the nearest is '{near[0]}')" if near else ""
-            problems.append(f"'{argument.keys[0]}' is missing{hint}")
+            near = difflib.get_close_matches(key, list(given), n=1)
+            problems.append(
+                f"'{key}' is missing" + (f" (the nearest is '{near[0]}')" if near else "")
+            )
+        elif path in lacking:
+            problems.append(_explain_unsaved(argument))
     if any(problems):
         raise GraftError("\n  ".join(["the weights do not fit:", *filter(None, problems)]))
     return found

@@ -8,24 +8,28 @@
 
 // Regions form inside branches and loop bodies, and may use values from outside them.
 // CHECK-LABEL: @nested
-// CHECK:      scf.for
-// CHECK-NEXT:   scf.if
+// CHECK:      } do {
+// CHECK:        graft.if
 // CHECK-NEXT:     graft.delegate "npu"
 // CHECK-NEXT:       graft.unary exp
 // CHECK-NEXT:       graft.binary add
 // CHECK:        } else {
 // CHECK-NEXT:     graft.delegate "pytorch"
-func.func @nested(%x: !t, %w: !t {graft.frozen}, %c: i1, %n: index) -> !t {
-  %r = scf.for %i = %n to %n step %n iter_args(%carried = %x) -> !t {
-    %next = scf.if %c -> !t {
+func.func @nested(%x: !t, %w: !t {graft.frozen}, %c: tensor<i1>) -> !t {
+  %r = graft.while (%x : !t) {
+  ^bb0(%carried: !t):
+    graft.yield %c : tensor<i1>
+  } do {
+  ^bb0(%carried: !t):
+    %next = graft.if %c -> !t {
       %0 = graft.unary exp %carried {graft.claim = "npu"} : !t
       %1 = graft.binary add %0, %w {graft.claim = "npu"} : !t
-      scf.yield %1 : !t
+      graft.yield %1 : !t
     } else {
       %0 = graft.aten "aten.i0.default"(self = %carried) : (!t) -> !t
-      scf.yield %0 : !t
+      graft.yield %0 : !t
     }
-    scf.yield %next : !t
+    graft.yield %next : !t
   }
   return %r : !t
 }

@@ -81,7 +81,10 @@ def test_a_shared_constant_is_stored_once(target):
     delegate = Recording("mm")
     program = check(Shared(), torch.randn(4, 4), target=target, delegates=[delegate])
     addresses = {get_owned(region)["model.weight"].data_ptr() for region in delegate.regions}
-    assert (len(delegate.regions), addresses) == (2, {program._state[0].data_ptr()})
+    assert (len(delegate.regions), addresses) == (
+        2,
+        {next(iter(program._state.tensors.values())).data_ptr()},
+    )
     assert program.explain().placement["bytes_owned"] == {"npu": 64}
 
 

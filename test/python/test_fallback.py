@@ -86,10 +86,11 @@ def test_an_operator_raises_its_own_error(target):
     assert torch.equal(program(torch.eye(2)), torch.eye(2))
 
 
-def test_cond_runs_in_pytorch(target):
+def test_a_cond_whose_arms_differ_in_size_runs_in_pytorch(target):
     def choose(x):
-        return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x * 2,)) + 1
+        return torch.cond(x.sum() > 0, lambda y: y[:2].sin(), torch.cos, (x * 2,)) + 1
 
-    compiled = torch.compile(choose, backend="graft", options={"target": target}, fullgraph=True)
+    program = graft.compile(choose, (torch.ones(3),), target=target)
+    assert "cond" in program.explain().fallbacks[0].operator
     for x in torch.ones(3), -torch.ones(3):
-        torch.testing.assert_close(compiled(x), choose(x))
+        assert_agrees(program, choose, x)

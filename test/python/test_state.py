@@ -174,7 +174,7 @@ def test_any_strides_in_and_traced_strides_out(target):
 def test_a_dropped_program_frees_its_state(target):
     program = graft.compile(Counter(), (torch.randn(4),), target=target)
     program(torch.randn(4))
-    weight = weakref.ref(program._state[0])
+    weight = weakref.ref(next(iter(program._state.tensors.values())))
     del program
     gc.collect()
     assert weight() is None

@@ -74,10 +74,10 @@ static LogicalResult serialize(ModuleOp module, Product product,
 
 static LogicalResult printSelection(ModuleOp module,
                                     ArrayRef<std::string> selectors) {
-  FailureOr<func::FuncOp> program = graft::getEntryPoint(module);
-  if (failed(program))
+  auto programs = graft::getEntryPoints(module);
+  if (failed(programs))
     return failure();
-  auto selection = graft::ModuleSelection::get(*program, selectors);
+  auto selection = graft::ModuleSelection::get(programs->front(), selectors);
   if (failed(selection))
     return failure();
   llvm::json::OStream json(llvm::outs(), /*IndentSize=*/2);

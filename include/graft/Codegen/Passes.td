@@ -31,7 +31,9 @@ def AssignDestinations : Pass<"graft-assign-destinations", "::mlir::ModuleOp"> {
   let description = [{
     A scatter, and the launch that computes a write to an input, get that memory
     as their target when no later op needs its old contents. Otherwise a copy is
-    added. Every other result of the program gets memory of its own.
+    added. Every other result of the program gets memory of its own. Both arms
+    of a branch leave each result in the same memory, and a loop's body leaves
+    what it carries where it found it.
   }];
 }
 

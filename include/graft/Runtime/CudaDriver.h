@@ -45,6 +45,8 @@ inline constexpr unsigned kHostAllocDeviceMap = 2;
   X(free, "cuMemFree_v2", (Pointer))                                           \
   X(allocateHost, "cuMemHostAlloc", (void **, size_t, unsigned))               \
   X(freeHost, "cuMemFreeHost", (void *))                                       \
+  X(copyToHost, "cuMemcpyDtoHAsync_v2", (void *, Pointer, size_t, Stream))     \
+  X(synchronizeStream, "cuStreamSynchronize", (Stream))                        \
   X(launch, "cuLaunchKernel",                                                  \
     (Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,     \
      unsigned, Stream, void **, void **))

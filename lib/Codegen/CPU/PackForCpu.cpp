@@ -80,10 +80,8 @@ struct PackForCpu : graft::impl::PackForCpuBase<PackForCpu> {
     FailureOr<Processor> processor = Processor::get(arch, function.getLoc());
     if (failed(processor))
       return signalPassFailure();
-    for (MatmulOp op : function.getOps<MatmulOp>())
-      packRightOperand(op, *processor);
-    for (AttentionOp op : function.getOps<AttentionOp>())
-      transposeMask(op);
+    function.walk([&](MatmulOp op) { packRightOperand(op, *processor); });
+    function.walk(transposeMask);
   }
 };
 } // namespace

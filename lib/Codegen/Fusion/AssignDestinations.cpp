@@ -1,9 +1,11 @@
 //===- AssignDestinations.cpp - Decide which launches write in place ------===//
 
 #include "Grouping.h"
+#include "Lifetimes.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Levels.h"
 
 namespace graft {
 #define GEN_PASS_DEF_ASSIGNDESTINATIONS
@@ -14,10 +16,16 @@ using namespace mlir;
 using namespace graft;
 
 namespace {
+/// An operand of a terminator, and the value whose memory it must end up in.
+struct Delivery {
+  OpOperand *use;
+  Value destination;
+};
+
 class DestinationAssigner {
 public:
-  DestinationAssigner(ModuleOp module, func::FuncOp program)
-      : program(program), symbols(module),
+  DestinationAssigner(func::FuncOp program, SymbolTable &symbols)
+      : program(program), symbols(symbols),
         terminator(program.front().getTerminator()),
         written(getWrittenArguments(program)) {}
 
@@ -34,30 +42,30 @@ private:
   }
   LaunchOp copy(Value value, Operation *before);
   void setTarget(LaunchOp launch, Value target);
-  void placeScatter(LaunchOp launch);
+  bool mayOverwrite(Value value, Operation *op);
   bool readsOnlyInPlace(LaunchOp launch, Value value);
-  bool writeDirectly(Value value, BlockArgument argument);
+  bool deliverDirectly(const Delivery &delivery);
+  void deliverByCopies(SmallVector<Delivery> pending);
+  void deliver(Block &block, ValueRange destinations);
+  void place(LaunchOp scatter);
+  void place(IfOp branch);
+  void place(WhileOp loop);
+  void place(Block &block);
   void placeResults();
   void assignStrides();
 
   func::FuncOp program;
-  SymbolTable symbols;
+  SymbolTable &symbols;
   Operation *terminator;
   BitVector written;
-  /// The arguments whose memory some launch has taken over.
-  DenseSet<Value> overwritten;
+  /// Those that leave the inputs as they were if they fail.
+  SmallVector<CheckOp> checks;
 };
 } // namespace
 
 static bool takesTarget(LaunchOp scatter) {
   return !scatter.getInputs().empty() &&
          scatter.getInputs().front().getType() == scatter.getType();
-}
-
-static bool isUsedAfter(Value value, Operation *op) {
-  return llvm::any_of(value.getUsers(), [&](Operation *user) {
-    return op->isBeforeInBlock(user);
-  });
 }
 
 LaunchOp DestinationAssigner::copy(Value value, Operation *before) {
@@ -73,19 +81,17 @@ void DestinationAssigner::setTarget(LaunchOp launch, Value target) {
   launch.getTargetMutable().assign(target);
   getKernel(launch)->setAttr(attr::kInPlace,
                              UnitAttr::get(launch.getContext()));
-  overwritten.insert(getMemoryOwner(target));
 }
 
-void DestinationAssigner::placeScatter(LaunchOp launch) {
-  Value target = launch.getInputs().front();
-  auto argument = dyn_cast<BlockArgument>(target);
-  if (isUsedAfter(target, launch) ||
-      llvm::count(launch.getInputs(), target) > 1 ||
-      (argument && !written[argument.getArgNumber()])) {
-    target = copy(target, launch);
-    launch.getInputsMutable()[0].assign(target);
-  }
-  setTarget(launch, target);
+bool DestinationAssigner::mayOverwrite(Value value, Operation *op) {
+  if (isLiveAfter(value, op))
+    return false;
+  auto argument = dyn_cast<BlockArgument>(getMemoryOwner(value));
+  return !argument || (written[argument.getArgNumber()] &&
+                       llvm::none_of(checks, [&](CheckOp check) {
+                         return op->isAncestor(check) ||
+                                mayFollow(check, op, &program.front());
+                       }));
 }
 
 /// Whether each element of `value` is read only to compute the element of the
@@ -106,27 +112,130 @@ bool DestinationAssigner::readsOnlyInPlace(LaunchOp launch, Value value) {
   return true;
 }
 
-/// Makes the launch that first fills the memory of `value` fill the argument's.
-bool DestinationAssigner::writeDirectly(Value value, BlockArgument argument) {
-  auto launch = getMemoryOwner(value).getDefiningOp<LaunchOp>();
-  if (!launch || overwritten.contains(argument) ||
-      isUsedAfter(argument, launch) || !readsOnlyInPlace(launch, argument))
+/// Makes what first fills the memory of the value fill the destination's.
+bool DestinationAssigner::deliverDirectly(const Delivery &delivery) {
+  auto [use, destination] = delivery;
+  if (getMemoryOwner(use->get()) == getMemoryOwner(destination))
+    return true;
+  Block &block = *use->getOwner()->getBlock();
+  Operation *first = getFirstHolder(use->get(), block).getDefiningOp();
+  if (!first || first->getBlock() != &block ||
+      isOverwrittenIn(destination, block) || !mayOverwrite(destination, first))
     return false;
-  setTarget(launch, argument);
+  if (auto memory = dyn_cast<AllocOp>(first)) {
+    memory.replaceAllUsesWith(destination);
+    memory.erase();
+    return true;
+  }
+  auto launch = dyn_cast<LaunchOp>(first);
+  if (!launch || !readsOnlyInPlace(launch, destination))
+    return false;
+  setTarget(launch, destination);
   return true;
 }
 
+/// One copy may replace what another is to read, as in a swap.
+void DestinationAssigner::deliverByCopies(SmallVector<Delivery> pending) {
+  while (!pending.empty()) {
+    auto *next = llvm::find_if(pending, [&](const Delivery &candidate) {
+      return llvm::none_of(pending, [&](const Delivery &other) {
+        return getMemoryOwner(other.use->get()) ==
+               getMemoryOwner(candidate.destination);
+      });
+    });
+    if (next == pending.end()) {
+      OpOperand *use = pending.front().use;
+      use->set(copy(use->get(), use->getOwner()));
+      std::rotate(pending.begin(), pending.begin() + 1, pending.end());
+      continue;
+    }
+    LaunchOp launch = copy(next->use->get(), next->use->getOwner());
+    setTarget(launch, next->destination);
+    next->use->set(launch);
+    pending.erase(next);
+  }
+}
+
+void DestinationAssigner::deliver(Block &block, ValueRange destinations) {
+  SmallVector<Delivery> pending;
+  for (auto [use, destination] :
+       llvm::zip(block.back().getOpOperands(), destinations))
+    if (!deliverDirectly({&use, destination}))
+      pending.push_back({&use, destination});
+  deliverByCopies(pending);
+}
+
+void DestinationAssigner::place(LaunchOp scatter) {
+  Value target = scatter.getInputs().front();
+  if (!mayOverwrite(target, scatter) ||
+      llvm::count(scatter.getInputs(), target) > 1) {
+    target = copy(target, scatter);
+    scatter.getInputsMutable()[0].assign(target);
+  }
+  setTarget(scatter, target);
+}
+
+/// A result stays in the memory that an arm found it in, if nothing else needs
+/// that. So a cache that one arm updates is not copied by the other.
+void DestinationAssigner::place(IfOp branch) {
+  Block *arms[] = {&branch.getThenRegion().front(),
+                   &branch.getElseRegion().front()};
+  for (Block *arm : arms)
+    place(*arm);
+  SmallVector<Value> destinations(branch.getNumResults());
+  for (auto [result, first, second, destination] :
+       llvm::zip(branch.getResults(), arms[0]->back().getOperands(),
+                 arms[1]->back().getOperands(), destinations))
+    if (first == second)
+      result.replaceAllUsesWith(destination = first);
+  OpBuilder builder(branch);
+  for (auto [position, destination] : llvm::enumerate(destinations)) {
+    for (Block *arm : arms) {
+      Value holder = getFirstHolder(arm->back().getOperand(position), *arm);
+      if (!destination && holder.getParentBlock() != arm &&
+          !llvm::is_contained(destinations, holder) &&
+          mayOverwrite(holder, branch))
+        destination = holder;
+    }
+    if (!destination)
+      destination =
+          AllocOp::create(builder, branch.getLoc(), branch.getType(position));
+  }
+  for (Block *arm : arms)
+    deliver(*arm, destinations);
+}
+
+void DestinationAssigner::place(WhileOp loop) {
+  for (OpOperand &init : loop->getOpOperands())
+    if (!mayOverwrite(init.get(), loop) ||
+        llvm::any_of(init.get().getUses(), [&](OpOperand &use) {
+          return &use != &init && loop->isAncestor(use.getOwner());
+        }))
+      init.set(copy(init.get(), loop));
+  Block &body = loop.getBodyRegion().front();
+  place(loop.getTestRegion().front());
+  place(body);
+  deliver(body, body.getArguments());
+}
+
+void DestinationAssigner::place(Block &block) {
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    if (auto launch = dyn_cast<LaunchOp>(op); launch && isScatter(launch))
+      place(launch);
+    else if (auto branch = dyn_cast<IfOp>(op))
+      place(branch);
+    else if (auto loop = dyn_cast<WhileOp>(op))
+      place(loop);
+  }
+}
+
 void DestinationAssigner::placeResults() {
-  SmallVector<std::pair<OpOperand *, BlockArgument>> lateWrites;
+  SmallVector<Delivery> lateWrites;
   for (OpOperand &result : terminator->getOpOperands()) {
     std::optional<unsigned> position =
         getWrittenArgument(program, result.getOperandNumber());
-    if (!position)
-      continue;
-    BlockArgument argument = program.getArgument(*position);
-    if (getMemoryOwner(result.get()) != argument &&
-        !writeDirectly(result.get(), argument))
-      lateWrites.emplace_back(&result, argument);
+    if (position && !deliverDirectly({&result, program.getArgument(*position)}))
+      lateWrites.push_back({&result, program.getArgument(*position)});
   }
   DenseSet<Value> taken;
   for (OpOperand &result : terminator->getOpOperands()) {
@@ -136,16 +245,7 @@ void DestinationAssigner::placeResults() {
         (isa<BlockArgument>(owner) || !taken.insert(owner).second))
       result.set(copy(result.get(), terminator));
   }
-  // One late write may replace what another is to copy, as in a swap.
-  for (OpOperand *result : llvm::make_first_range(lateWrites))
-    if (llvm::is_contained(llvm::make_second_range(lateWrites),
-                           getMemoryOwner(result->get())))
-      result->set(copy(result->get(), terminator));
-  for (auto [result, argument] : lateWrites) {
-    LaunchOp launch = copy(result->get(), terminator);
-    setTarget(launch, argument);
-    result->set(launch);
-  }
+  deliverByCopies(lateWrites);
 }
 
 void DestinationAssigner::assignStrides() {
@@ -156,30 +256,32 @@ void DestinationAssigner::assignStrides() {
   for (auto [position, result] : llvm::enumerate(terminator->getOperands()))
     strides.try_emplace(getMemoryOwner(result),
                         program.getResultAttr(position, attr::kStrides));
-  for (LaunchOp launch : program.getOps<LaunchOp>()) {
+  program.walk([&](LaunchOp launch) {
     func::FuncOp kernel = getKernel(launch);
     for (auto [position, input] : llvm::enumerate(launch.getInputs()))
       if (Attribute known = strides.lookup(getMemoryOwner(input)))
         kernel.setArgAttr(position, attr::kStrides, known);
     if (Attribute known = strides.lookup(getMemoryOwner(launch)))
       kernel.setResultAttr(0, attr::kStrides, known);
-  }
+  });
 }
 
 LogicalResult DestinationAssigner::run() {
   DenseSet<Operation *> kernels;
-  for (Operation &op : program.front()) {
-    auto launch = dyn_cast<LaunchOp>(op);
-    if (launch ? launch.getTarget() ||
-                     (isScatter(launch) && !takesTarget(launch)) ||
-                     !kernels.insert(getKernel(launch)).second
-               : getRole(&op) != Role::Boundary && !isa<SizeOp>(op))
-      return emitErrorInScope(op.getLoc())
-             << "expected the output of graft-fuse";
+  for (Block *block : getHostBlocks(program)) {
+    for (Operation &op : *block) {
+      auto launch = dyn_cast<LaunchOp>(op);
+      if (launch ? launch.getTarget() ||
+                       (isScatter(launch) && !takesTarget(launch)) ||
+                       !kernels.insert(getKernel(launch)).second
+                 : getRole(&op) != Role::Boundary && !isa<SizeOp>(op))
+        return emitErrorInScope(op.getLoc())
+               << "expected the output of graft-fuse";
+      if (auto check = dyn_cast<CheckOp>(op); check && !check.getLate())
+        checks.push_back(check);
+    }
   }
-  for (LaunchOp launch : llvm::to_vector(program.getOps<LaunchOp>()))
-    if (isScatter(launch))
-      placeScatter(launch);
+  place(program.front());
   placeResults();
   assignStrides();
   return success();
@@ -189,10 +291,13 @@ namespace {
 struct AssignDestinations
     : graft::impl::AssignDestinationsBase<AssignDestinations> {
   void runOnOperation() override {
-    FailureOr<func::FuncOp> program = getEntryPoint(getOperation());
-    if (failed(program) ||
-        failed(DestinationAssigner(getOperation(), *program).run()))
-      signalPassFailure();
+    auto programs = getEntryPoints(getOperation());
+    if (failed(programs))
+      return signalPassFailure();
+    SymbolTable symbols(getOperation());
+    for (func::FuncOp program : *programs)
+      if (failed(DestinationAssigner(program, symbols).run()))
+        return signalPassFailure();
   }
 };
 } // namespace

@@ -4,6 +4,7 @@
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -104,43 +105,85 @@ LaunchOp graft::outlineKernel(const KernelGroup &group, func::FuncOp program,
 }
 
 /// Canonicalization hoists constants out of the bodies that emitters evaluate.
-static void sinkConstants(func::FuncOp program) {
-  for (linalg::GenericOp generic : program.getOps<linalg::GenericOp>()) {
-    OpBuilder builder = OpBuilder::atBlockBegin(generic.getBody());
-    visitUsedValuesDefinedAbove(generic->getRegions(), [&](OpOperand *use) {
-      if (auto constant = use->get().getDefiningOp<arith::ConstantOp>())
-        use->set(builder.clone(*constant)->getResult(0));
-    });
-  }
+static void sinkConstants(linalg::GenericOp generic) {
+  OpBuilder builder = OpBuilder::atBlockBegin(generic.getBody());
+  visitUsedValuesDefinedAbove(generic->getRegions(), [&](OpOperand *use) {
+    if (auto constant = use->get().getDefiningOp<arith::ConstantOp>())
+      use->set(builder.clone(*constant)->getResult(0));
+  });
+}
+
+/// A kernel lies in one block, so a branch or a loop gets its own copies of the
+/// outer ops that cost nothing to repeat.
+static void sinkViews(Block &block) {
+  DenseMap<Value, Value> copies;
+  std::function<Value(Value)> sink = [&](Value value) -> Value {
+    Operation *op = value.getDefiningOp();
+    if (!op || block.findAncestorOpInBlock(*op) || isa<MaterializeOp>(op) ||
+        !llvm::is_contained({Role::View, Role::Trivial}, getRole(op)))
+      return value;
+    if (Value known = copies.lookup(value))
+      return known;
+    Operation *copy = op->clone();
+    Operation *last = nullptr;
+    for (OpOperand &operand : copy->getOpOperands()) {
+      operand.set(sink(operand.get()));
+      Operation *source = operand.get().getDefiningOp();
+      if (source && source->getBlock() == &block &&
+          (!last || last->isBeforeInBlock(source)))
+        last = source;
+    }
+    block.getOperations().insert(
+        last ? std::next(last->getIterator()) : block.begin(), copy);
+    return copies[value] = copy->getResult(0);
+  };
+  SmallVector<OpOperand *> uses;
+  visitUsedValuesDefinedAbove(*block.getParent(), *block.getParent(),
+                              [&](OpOperand *use) { uses.push_back(use); });
+  for (OpOperand *use : uses)
+    if (getRole(block.findAncestorOpInBlock(*use->getOwner())) !=
+        Role::Boundary)
+      use->set(sink(use->get()));
 }
 
 static LogicalResult checkOps(func::FuncOp program) {
-  for (Operation &op : program.front())
-    if (getRole(&op) == Role::Unsupported)
-      return emitErrorInScope(op.getLoc())
-             << "no kernel can be made of this '" << op.getName() << "'";
+  for (Block *block : getHostBlocks(program))
+    for (Operation &op : *block)
+      if (getRole(&op) == Role::Unsupported)
+        return emitErrorInScope(op.getLoc())
+               << "no kernel can be made of this '" << op.getName() << "'";
   return verifySymbols(program);
 }
 
-namespace {
-struct Fuse : graft::impl::FuseBase<Fuse> {
-  void runOnOperation() override {
-    FailureOr<func::FuncOp> entry = getEntryPoint(getOperation());
-    if (failed(entry))
-      return signalPassFailure();
-    func::FuncOp program = *entry;
-    sinkConstants(program);
-    if (failed(checkOps(program)))
-      return signalPassFailure();
-    eraseDeadOps(program.front());
-    SymbolTable symbols(getOperation());
-    std::deque<KernelGroup> groups = groupKernels(program);
+static LogicalResult fuse(func::FuncOp program, SymbolTable &symbols) {
+  program.walk(sinkConstants);
+  if (failed(checkOps(program)))
+    return failure();
+  eraseDeadOps(program.front());
+  for (Block *block : getHostBlocks(program)) {
+    sinkViews(*block);
+    eraseDeadOps(*block);
+    std::deque<KernelGroup> groups = groupKernels(*block, program);
     for (const KernelGroup &group : llvm::reverse(groups)) {
       Operation *root = group.ops.front();
       OpBuilder builder(root);
       root->replaceAllUsesWith(outlineKernel(group, program, symbols, builder));
     }
-    eraseDeadOps(program.front());
+    eraseDeadOps(*block);
+  }
+  return success();
+}
+
+namespace {
+struct Fuse : graft::impl::FuseBase<Fuse> {
+  void runOnOperation() override {
+    auto programs = getEntryPoints(getOperation());
+    if (failed(programs))
+      return signalPassFailure();
+    SymbolTable symbols(getOperation());
+    for (func::FuncOp program : *programs)
+      if (failed(fuse(program, symbols)))
+        return signalPassFailure();
   }
 };
 } // namespace

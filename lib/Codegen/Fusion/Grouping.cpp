@@ -49,7 +49,7 @@ struct Access {
 
 class Grouper {
 public:
-  explicit Grouper(func::FuncOp program) : program(program), ranges(program) {}
+  Grouper(Block &block, func::FuncOp program) : block(block), ranges(program) {}
   std::deque<KernelGroup> run();
 
 private:
@@ -65,7 +65,7 @@ private:
   void readWhole(Value value, Loops &loops, bool irregular);
   double countElements(ArrayRef<IndexExpr> shape) const;
 
-  func::FuncOp program;
+  Block &block;
   SymbolRanges ranges;
   std::deque<KernelGroup> groups;
   std::deque<Loops> allLoops;
@@ -97,7 +97,6 @@ static bool keepsRows(Operation *op) {
 /// Takes the longest run of following ops from which only the last value is
 /// needed elsewhere.
 void Grouper::claimEpilogue(Operation *dominant) {
-  Block &block = program.front();
   SmallVector<Operation *> run{dominant};
   size_t accepted = 1;
   auto getOutsideUsers = [&](Operation *op) {
@@ -326,7 +325,8 @@ void Grouper::visit(Operation *op) {
   if (roles[op] == Role::Support)
     return;
   if (roles[op] == Role::Boundary) {
-    stored.insert_range(op->getOperands());
+    op->walk(
+        [&](Operation *user) { stored.insert_range(user->getOperands()); });
     return;
   }
   SmallVector<Access, 1> reads = std::move(accesses[op->getResult(0)]);
@@ -341,16 +341,17 @@ void Grouper::visit(Operation *op) {
 }
 
 std::deque<KernelGroup> Grouper::run() {
-  for (Operation &op : program.front()) {
+  for (Operation &op : block) {
     Role role = roles[&op] = getRole(&op);
     if (role == Role::Matmul || role == Role::Attention)
       claimEpilogue(&op);
   }
-  for (Operation &op : llvm::reverse(program.front()))
+  for (Operation &op : llvm::reverse(block))
     visit(&op);
   return std::move(groups);
 }
 
-std::deque<KernelGroup> graft::groupKernels(func::FuncOp program) {
-  return Grouper(program).run();
+std::deque<KernelGroup> graft::groupKernels(Block &block,
+                                            func::FuncOp program) {
+  return Grouper(block, program).run();
 }

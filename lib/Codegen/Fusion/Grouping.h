@@ -20,9 +20,10 @@ struct KernelGroup {
   unsigned rowRank = 0;
 };
 
-/// Groups the ops of a program, none of which has the role `Unsupported`. Later
+/// Groups the ops of a block, none of which has the role `Unsupported`. Later
 /// kernels come first.
-std::deque<KernelGroup> groupKernels(mlir::func::FuncOp program);
+std::deque<KernelGroup> groupKernels(mlir::Block &block,
+                                     mlir::func::FuncOp program);
 
 /// Moves copies of a group's ops into a new kernel, and launches that at the
 /// builder's insertion point.

@@ -120,7 +120,8 @@ Role graft::getRole(Operation *op) {
     return Role::Attention;
   if (isa<ScatterOp>(op))
     return Role::Scatter;
-  if (isa<func::CallOp, func::ReturnOp, LaunchOp, ObjectOp>(op))
+  if (isa<func::CallOp, func::ReturnOp, LaunchOp, ObjectOp, IfOp, WhileOp,
+          YieldOp, CheckOp>(op))
     return Role::Boundary;
   if (!isa<SizeOp, arith::ConstantOp, arith::IndexCastOp, tensor::EmptyOp,
            linalg::FillOp>(op))
@@ -214,13 +215,11 @@ StoredForm graft::getStoredForm(Value tensor) {
       break;
     tensor = op->getOperand(0);
   }
-  auto argument = dyn_cast<BlockArgument>(tensor);
+  func::FuncOp function = getFunctionOfArgument(tensor);
   Shape strides =
-      argument && argument.getOwner()->isEntryBlock()
-          ? getArgumentStrides(
-                cast<func::FuncOp>(argument.getOwner()->getParentOp()),
-                argument.getArgNumber())
-          : getContiguousStrides(getShape(tensor));
+      function ? getArgumentStrides(function,
+                                    cast<BlockArgument>(tensor).getArgNumber())
+               : getContiguousStrides(getShape(tensor));
   std::optional<IndexExpr::Linear> address =
       linearize(index, strides).splitLinear(last);
   return {tensor, address && (address->stride == 1 || address->stride == 0)};

@@ -32,17 +32,16 @@ struct ReduceThinProducts
   void runOnOperation() override {
     if (!isProgram(getOperation()))
       return;
-    for (MatmulOp op :
-         llvm::make_early_inc_range(getOperation().getOps<MatmulOp>())) {
+    getOperation().walk([](MatmulOp op) {
       Shape shape = getShape(op.getType());
       bool thin = shape.back() == 1 || shape.end()[-2] == 1 ||
                   getShape(op.getLhs()).back() == 1;
       if (!thin ||
           getStoredForm(op.getRhs()).source.getDefiningOp<MaterializeOp>())
-        continue;
+        return;
       op.replaceAllUsesWith(buildReduction(op));
       op.erase();
-    }
+    });
   }
 };
 } // namespace

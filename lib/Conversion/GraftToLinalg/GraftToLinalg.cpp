@@ -209,9 +209,9 @@ struct ConvertGraftToLinalg
   void runOnOperation() override {
     if (!isProgram(getOperation()))
       return;
-    for (Operation &op : llvm::make_early_inc_range(getOperation().getOps())) {
-      TensorBuilder builder(&op);
-      TypeSwitch<Operation *>(&op)
+    getOperation().walk([&](Operation *op) {
+      TensorBuilder builder(op);
+      TypeSwitch<Operation *>(op)
           .Case<FullOp, IotaOp, UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp,
                 GatherOp, ReduceOp, MatmulOp>([&](auto typed) {
             typed.replaceAllUsesWith(lower(builder, typed));
@@ -224,7 +224,7 @@ struct ConvertGraftToLinalg
                     << "' has no linalg form; run graft-decompose first";
                 signalPassFailure();
               });
-    }
+    });
     for (Block &block : getOperation().getBody())
       eraseDeadOps(block);
   }

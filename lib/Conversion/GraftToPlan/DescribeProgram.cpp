@@ -81,6 +81,12 @@ json::Object ProgramDescriber::describe(ArgumentRuleAttr rule) {
       {"keys", std::move(keys)},
       {"expressions", std::move(expressions)},
       {"identifiers", std::move(identifiers)}};
+  json::Array guards;
+  for (ArgumentGuardAttr guard : getArgumentGuards(program, origin))
+    guards.push_back(json::Array{stringifyEnum(guard.getProperty()),
+                                 toText(guard.getText())});
+  if (!guards.empty())
+    description["guards"] = std::move(guards);
   if (auto size = dyn_cast_if_present<SizeAttr>(rule.getValue()))
     description["size"] = size.getValue().str();
   else if (rule.getValue())
@@ -137,6 +143,14 @@ json::Object ProgramDescriber::describeStep(Operation *step) {
                            {"stack", describeStack(getScope(step->getLoc()))}};
   if (auto launch = dyn_cast<LaunchOp>(step)) {
     description["kernel"] = toText(launch.getKernel());
+    return description;
+  }
+  if (auto check = dyn_cast<CheckOp>(step)) {
+    description["message"] = toText(check.getMessage());
+    description["raises"] = toText(check.getRaises().value_or(""));
+  }
+  if (!isa<func::CallOp>(step)) {
+    description["control"] = step->getName().stripDialect();
     return description;
   }
   auto region = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(

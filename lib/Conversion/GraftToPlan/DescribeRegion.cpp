@@ -1,6 +1,7 @@
-//===- DescribeRegion.cpp - A region as PyTorch is to run it --------------===//
+//===- DescribeRegion.cpp - A region as its delegate is given it ----------===//
 
 #include "Descriptions.h"
+#include "graft/Delegates/NativeDelegate.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -118,4 +119,26 @@ FailureOr<std::string> graft::describeRegion(func::CallOp call,
                                     {"inputs", std::move(inputs)},
                                     {"operators", std::move(operators)},
                                     {"outputs", std::move(outputs)}});
+}
+
+FailureOr<std::string> graft::serializeNative(func::CallOp call,
+                                              func::FuncOp region,
+                                              DelegateAttr delegate) {
+  auto compiler = NativeDelegate::load(delegate, call.getLoc());
+  if (failed(compiler))
+    return failure();
+  SmallVector<Value> constants, inputs;
+  for (auto [use, argument] :
+       llvm::zip(call->getOpOperands(), region.getArguments()))
+    if (isSizedTensor(argument.getType()))
+      (isOwned(use) ? constants : inputs).push_back(argument);
+  std::optional<std::string> payload =
+      NativeDelegate(**compiler, call->getParentOfType<func::FuncOp>())
+          .serialize(llvm::to_vector(llvm::make_pointer_range(
+                         region.front().without_terminator())),
+                     constants, inputs, region.front().back().getOperands());
+  if (!payload)
+    return emitErrorInScope(call.getLoc())
+           << "'" << delegate.getName() << "' cannot run this region";
+  return *payload;
 }

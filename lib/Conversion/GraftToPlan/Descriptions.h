@@ -40,6 +40,11 @@ mlir::FailureOr<std::string> describeRegion(mlir::func::CallOp call,
                                             mlir::func::FuncOp region,
                                             ObjectNumbers &objects);
 
+/// What a native delegate's library writes for a call.
+mlir::FailureOr<std::string> serializeNative(mlir::func::CallOp call,
+                                             mlir::func::FuncOp region,
+                                             DelegateAttr delegate);
+
 /// The calling convention and the steps. Sizes that the caller needs in order
 /// to build its results are added to `reported`.
 std::string describeProgram(mlir::func::FuncOp program,

@@ -2,11 +2,12 @@
 
 #include "Descriptions.h"
 #include "graft/Conversion/Passes.h"
-#include "graft/Delegates/NativeDelegate.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/IR/SharedState.h"
 #include "graft/Dialect/Plan/Plan.h"
 
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace graft {
 #define GEN_PASS_DEF_CONVERTGRAFTTOPLAN
@@ -37,6 +38,11 @@ private:
   Value getBuffer(Value tensor);
   LogicalResult convert(LaunchOp launch);
   LogicalResult convert(func::CallOp call);
+  LogicalResult convert(CheckOp check);
+  LogicalResult convert(IfOp branch);
+  LogicalResult convert(WhileOp loop);
+  LogicalResult convertRegions(Operation *from, Operation *to);
+  LogicalResult convert(Block &block);
 
   func::FuncOp function;
   SymbolTable symbols;
@@ -102,14 +108,9 @@ LogicalResult PlanBuilder::declareOutputs() {
   return success();
 }
 
-static bool isTarget(OpOperand &use) {
-  auto launch = dyn_cast<LaunchOp>(use.getOwner());
-  return launch && launch.getTarget() == use.get();
-}
-
 bool PlanBuilder::isConstant(LaunchOp launch) const {
   return !launch.getTarget() && !buffers.contains(launch) &&
-         llvm::none_of(launch->getUses(), isTarget) &&
+         llvm::none_of(launch->getUses(), donatesMemory) &&
          llvm::all_of(launch.getInputs(),
                       [&](Value input) { return constants.contains(input); });
 }
@@ -149,27 +150,6 @@ LogicalResult PlanBuilder::convert(LaunchOp launch) {
   plan::LaunchOp::create(hoisted ? initializer : steps, launch.getLoc(),
                          launch.getKernel(), inputs, getBuffer(launch), config);
   return success();
-}
-
-static FailureOr<std::string>
-serializeNative(func::CallOp call, func::FuncOp region, DelegateAttr delegate) {
-  auto compiler = NativeDelegate::load(delegate, call.getLoc());
-  if (failed(compiler))
-    return failure();
-  SmallVector<Value> constants, inputs;
-  for (auto [use, argument] :
-       llvm::zip(call->getOpOperands(), region.getArguments()))
-    if (isSizedTensor(argument.getType()))
-      (isOwned(use) ? constants : inputs).push_back(argument);
-  std::optional<std::string> payload =
-      NativeDelegate(**compiler, call->getParentOfType<func::FuncOp>())
-          .serialize(llvm::to_vector(llvm::make_pointer_range(
-                         region.front().without_terminator())),
-                     constants, inputs, region.front().back().getOperands());
-  if (!payload)
-    return emitErrorInScope(call.getLoc())
-           << "'" << delegate.getName() << "' cannot run this region";
-  return *payload;
 }
 
 LogicalResult PlanBuilder::convert(func::CallOp call) {
@@ -213,6 +193,66 @@ LogicalResult PlanBuilder::convert(func::CallOp call) {
   return success();
 }
 
+LogicalResult PlanBuilder::convert(CheckOp check) {
+  plan::CheckOp::create(steps, check.getLoc(), getBuffer(check.getCondition()),
+                        check.getMessage());
+  runSteps.push_back(check);
+  return success();
+}
+
+LogicalResult PlanBuilder::convertRegions(Operation *from, Operation *to) {
+  Operation *last = &from->getRegions().back().front().back();
+  for (auto [result, yielded] :
+       llvm::zip(from->getResults(), last->getOperands()))
+    if (getMemoryOwner(result) != getMemoryOwner(yielded))
+      return emitErrorInScope(from->getLoc())
+             << "result " << result.getResultNumber() << " of this '"
+             << from->getName()
+             << "' has no one place; run graft-assign-destinations first";
+  runSteps.push_back(from);
+  OpBuilder::InsertionGuard guard(steps);
+  for (auto [source, target] :
+       llvm::zip(from->getRegions(), to->getRegions())) {
+    steps.setInsertionPointToEnd(&target.emplaceBlock());
+    if (failed(convert(source.front())))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult PlanBuilder::convert(IfOp branch) {
+  return convertRegions(branch,
+                        plan::IfOp::create(steps, branch.getLoc(),
+                                           getBuffer(branch.getCondition())));
+}
+
+LogicalResult PlanBuilder::convert(WhileOp loop) {
+  Value condition = loop.getTestRegion().front().back().getOperand(0);
+  return convertRegions(
+      loop, plan::WhileOp::create(steps, loop.getLoc(), getBuffer(condition)));
+}
+
+LogicalResult PlanBuilder::convert(Block &block) {
+  SmallVector<Operation *> ops, late;
+  for (Operation &op : block.without_terminator()) {
+    auto check = dyn_cast<CheckOp>(op);
+    (check && check.getLate() ? late : ops).push_back(&op);
+  }
+  ops.append(late);
+  return success(llvm::all_of(ops, [&](Operation *op) {
+    return succeeded(
+        TypeSwitch<Operation *, LogicalResult>(op)
+            .Case<LaunchOp, func::CallOp, CheckOp, IfOp, WhileOp>(
+                [&](auto step) { return convert(step); })
+            .Case<SizeOp, ObjectOp, AllocOp>([](auto) { return success(); })
+            .Default([](Operation *other) -> LogicalResult {
+              return emitErrorInScope(other->getLoc())
+                     << "'" << other->getName()
+                     << "' is in no kernel or region";
+            }));
+  }));
+}
+
 LogicalResult PlanBuilder::run() {
   if (!function->hasAttr(attr::kConvention))
     return emitError(function.getLoc(), "run graft-filter-arguments first");
@@ -223,7 +263,9 @@ LogicalResult PlanBuilder::run() {
   };
   auto program = plan::ProgramOp::create(
       builder, function.getLoc(), getList(attr::kSymbols),
-      getList(attr::kGuards), SizesAttr::get(context, {}), "");
+      builder.getArrayAttr(llvm::filter_to_vector(getList(attr::kGuards),
+                                                  llvm::IsaPred<GuardAttr>)),
+      SizesAttr::get(context, {}), "", function.getName());
   steps.setInsertionPointToEnd(&program.getRegion().emplaceBlock());
   auto setup = plan::InitializerOp::create(steps, function.getLoc());
   initializer.setInsertionPointToEnd(&setup.getRegion().emplaceBlock());
@@ -231,20 +273,8 @@ LogicalResult PlanBuilder::run() {
 
   earlySymbols = getInputSymbols(function);
   declareInputs();
-  if (failed(declareOutputs()))
+  if (failed(declareOutputs()) || failed(convert(function.front())))
     return failure();
-  for (Operation &op : function.front().without_terminator()) {
-    LogicalResult converted = success();
-    if (auto launch = dyn_cast<LaunchOp>(op))
-      converted = convert(launch);
-    else if (auto call = dyn_cast<func::CallOp>(op))
-      converted = convert(call);
-    else if (!isa<SizeOp, ObjectOp>(op))
-      converted = emitErrorInScope(op.getLoc())
-                  << "'" << op.getName() << "' is in no kernel or region";
-    if (failed(converted))
-      return failure();
-  }
   Shape reported;
   program.setSignature(describeProgram(function, runSteps, objects, reported));
   program.setReportedAttr(SizesAttr::get(context, reported));
@@ -256,9 +286,12 @@ struct ConvertGraftToPlan
     : graft::impl::ConvertGraftToPlanBase<ConvertGraftToPlan> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    FailureOr<func::FuncOp> function = getEntryPoint(module);
-    if (failed(function) || failed(PlanBuilder(module, *function).run()))
+    auto functions = getEntryPoints(module);
+    if (failed(functions) || failed(SharedState(module).verify()))
       return signalPassFailure();
+    for (func::FuncOp function : *functions)
+      if (failed(PlanBuilder(module, function).run()))
+        return signalPassFailure();
     for (auto done : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
       done.erase();
   }

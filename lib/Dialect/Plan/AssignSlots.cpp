@@ -40,33 +40,57 @@ private:
   SmallVector<unsigned> free;
 };
 
+/// The first and the last step, in the order of the text, during which each
+/// scratch buffer holds something.
+class Lifetimes {
+public:
+  explicit Lifetimes(plan::ProgramOp program) { visit(program); }
+
+  SmallVector<SmallVector<plan::AllocOp>> starts;
+  llvm::MapVector<plan::AllocOp, size_t> ends;
+
+private:
+  void visit(Operation *step) {
+    size_t number = starts.size();
+    starts.emplace_back();
+    for (Value buffer : step->getOperands()) {
+      auto alloc = buffer.getDefiningOp<plan::AllocOp>();
+      if (!alloc || alloc.getLifetime() != plan::Lifetime::Scratch)
+        continue;
+      if (ends.insert_or_assign(alloc, number).second)
+        starts[number].push_back(alloc);
+    }
+    size_t known = ends.size();
+    for (Region &region : step->getRegions())
+      for (Operation &inner : region.front())
+        visit(&inner);
+    // The next round needs again what a loop uses but did not make.
+    if (isa<plan::WhileOp>(step))
+      for (auto &[alloc, end] :
+           llvm::make_range(ends.begin(), ends.begin() + known))
+        if (end >= number)
+          end = starts.size() - 1;
+  }
+};
+
 struct AssignSlots : plan::impl::AssignSlotsBase<AssignSlots> {
   void runOnOperation() override {
-    plan::ProgramOp program = getOperation();
-    SymbolRanges ranges(program.getSymbols());
+    SymbolRanges ranges(getOperation().getSymbols());
+    Lifetimes lifetimes(getOperation());
+    SmallVector<SmallVector<plan::AllocOp>> ending(lifetimes.starts.size());
+    for (auto [alloc, end] : lifetimes.ends)
+      ending[end].push_back(alloc);
     Slots slots;
-    DenseMap<Operation *, size_t> usesLeft;
-    auto getScratch = [](Value buffer) {
-      auto alloc = buffer.getDefiningOp<plan::AllocOp>();
-      return alloc && alloc.getLifetime() == plan::Lifetime::Scratch
-                 ? alloc
-                 : plan::AllocOp();
-    };
-    program.walk([&](Operation *step) {
-      for (Value buffer : step->getOperands()) {
-        plan::AllocOp alloc = getScratch(buffer);
-        if (!alloc || !usesLeft.try_emplace(alloc, buffer.getNumUses()).second)
-          continue;
+    for (auto [started, ended] : llvm::zip(lifetimes.starts, ending)) {
+      for (plan::AllocOp alloc : started) {
         RankedTensorType tensor = alloc.getType().getTensor();
         alloc.setSlot(slots.take(
             ranges.getHint(IndexExpr::product(getShape(tensor)) *
                            getElementBytes(tensor.getElementType()))));
       }
-      for (Value buffer : step->getOperands())
-        if (plan::AllocOp alloc = getScratch(buffer);
-            alloc && !--usesLeft[alloc])
-          slots.release(alloc.getSlot().value_or(0));
-    });
+      for (plan::AllocOp alloc : ended)
+        slots.release(alloc.getSlot().value_or(0));
+    }
   }
 };
 } // namespace

@@ -44,3 +44,9 @@ graft::Shape graft::plan::getStrides(BufferType buffer) {
              ? buffer.getStrides().getValues()
              : getContiguousStrides(getShape(buffer.getTensor()));
 }
+
+bool graft::plan::isCondition(Type type) {
+  auto buffer = dyn_cast<BufferType>(type);
+  return buffer && !buffer.getTensor().getRank() &&
+         buffer.getTensor().getElementType().isInteger(1);
+}

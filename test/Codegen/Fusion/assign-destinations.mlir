@@ -44,7 +44,7 @@ func.func @transposed(%b: tensor<8x8xf32> {graft.origin = #graft.buffer<"m.b">})
 
 // -----
 
-// A swap saves the old values before it writes either.
+// A swap saves one old value before it writes either.
 // CHECK-LABEL: @swap(
 // CHECK-SAME: %[[A:[^:]+]]:{{[^%]*}}%[[B:[^:]+]]:
 func.func @swap(
@@ -52,10 +52,9 @@ func.func @swap(
     %b: tensor<8xf32> {graft.origin = #graft.buffer<"m.b">})
     -> (tensor<8xf32> {graft.writes = #graft.path<"m.a">},
         tensor<8xf32> {graft.writes = #graft.path<"m.b">}) {
-  // CHECK-DAG: %[[OLD_A:[a-z0-9_]+]] = graft.launch @{{.*}}(%[[A]]) :
-  // CHECK-DAG: %[[OLD_B:[a-z0-9_]+]] = graft.launch @{{.*}}(%[[B]]) :
-  // CHECK: graft.launch @{{.*}}(%[[OLD_B]]) into %[[A]]
-  // CHECK: graft.launch @{{.*}}(%[[OLD_A]]) into %[[B]]
+  // CHECK: %[[OLD_B:[a-z0-9_]+]] = graft.launch @{{.*}}(%[[B]]) :
+  // CHECK-NEXT: graft.launch @{{.*}}(%[[A]]) into %[[B]]
+  // CHECK-NEXT: graft.launch @{{.*}}(%[[OLD_B]]) into %[[A]]
   return %b, %a : tensor<8xf32>, tensor<8xf32>
 }
 

@@ -10,18 +10,9 @@ func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
 // -----
 
 // A module has an entry point.
-// expected-error @below {{expected one public function to compile, but found 0}}
+// expected-error @below {{expected a public function to compile}}
 module {
   func.func private @declared()
-}
-
-// -----
-
-// It has only one.
-// expected-error @below {{expected one public function to compile, but found 2}}
-module {
-  func.func @f() { return }
-  func.func @g() { return }
 }
 
 // -----

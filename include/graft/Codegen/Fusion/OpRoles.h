@@ -20,7 +20,7 @@ enum class Role : uint8_t {
   Matmul,
   Attention,
   Scatter,
-  /// Stays in the program: a call, a launch or a return.
+  /// Stays in the program: a call, a launch, control flow or a return.
   Boundary,
   Unsupported,
 };

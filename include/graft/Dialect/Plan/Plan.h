@@ -16,6 +16,10 @@
 #define GET_ATTRDEF_CLASSES
 #include "graft/Dialect/Plan/PlanAttrs.h.inc"
 
+namespace graft::plan {
+bool isCondition(mlir::Type type);
+} // namespace graft::plan
+
 #define GET_OP_CLASSES
 #include "graft/Dialect/Plan/PlanOps.h.inc"
 

@@ -59,12 +59,13 @@ def Plan_ProgramOp : Plan_Op<"program",
   let summary = "the buffers and steps of one entry point";
   let description = [{
     `reported` lists the sizes that a call hands back. `signature` is JSON for
-    the caller, which the runtime passes on unread.
+    the caller, which the runtime passes on unread. `entry` is its name.
   }];
   let arguments = (ins
     TypedArrayAttrBase<Plan_GraftAttr<"Symbol">, "symbols">:$symbols,
     TypedArrayAttrBase<Plan_GraftAttr<"Guard">, "guards">:$guards,
-    Plan_GraftAttr<"Sizes">:$reported, StrAttr:$signature);
+    Plan_GraftAttr<"Sizes">:$reported, StrAttr:$signature,
+    DefaultValuedStrAttr<StrAttr, "forward">:$entry);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$region attr-dict";
 }
@@ -127,7 +128,38 @@ def Plan_InitializerOp : Plan_Op<"initializer",
 }
 
 class Plan_StepOp<string mnemonic, list<Trait> traits = []>
-    : Plan_Op<mnemonic, [ParentOneOf<["ProgramOp", "InitializerOp"]>] # traits>;
+    : Plan_Op<mnemonic, [ParentOneOf<["ProgramOp", "InitializerOp", "IfOp",
+                                      "WhileOp"]>] # traits>;
+
+class Plan_ControlOp<string mnemonic, list<Trait> traits = []>
+    : Plan_Op<mnemonic, [ParentOneOf<["ProgramOp", "IfOp", "WhileOp"]>] # traits>;
+
+def Plan_Condition : Type<CPred<"::graft::plan::isCondition($_self)">,
+                          "buffer of one i1", "::graft::plan::BufferType">,
+    BuildableType<[{::graft::plan::BufferType::get($_builder.getContext(),
+        ::mlir::RankedTensorType::get({}, $_builder.getI1Type()), nullptr)}]>;
+
+def Plan_IfOp : Plan_ControlOp<"if",
+    [NoRegionArguments, NoTerminator, SingleBlock]> {
+  let summary = "waits for a condition, and runs one of two lists of steps";
+  let arguments = (ins Plan_Condition:$condition);
+  let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
+  let assemblyFormat = "$condition $thenRegion `else` $elseRegion attr-dict";
+}
+
+def Plan_WhileOp : Plan_ControlOp<"while",
+    [NoRegionArguments, NoTerminator, SingleBlock]> {
+  let summary = "runs the test, then the body if that left the condition true";
+  let arguments = (ins Plan_Condition:$condition);
+  let regions = (region SizedRegion<1>:$testRegion, SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = "$condition $testRegion `do` $bodyRegion attr-dict";
+}
+
+def Plan_CheckOp : Plan_ControlOp<"check"> {
+  let summary = "waits for a condition, and ends the call if it is false";
+  let arguments = (ins Plan_Condition:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition $message attr-dict";
+}
 
 def Plan_LaunchOp : Plan_StepOp<"launch"> {
   let summary = "runs a kernel of the binary";

@@ -1,4 +1,5 @@
 graft_library(GraftDialect
+  ControlFlow.cpp
   ConventionVerifier.cpp
   Delegation.cpp
   GraftAttrs.cpp
@@ -7,6 +8,7 @@ graft_library(GraftDialect
   ModuleSelection.cpp
   OpVerifiers.cpp
   Scopes.cpp
+  SharedState.cpp
   Signature.cpp
   SignatureVerifiers.cpp
   LINK GraftSupport

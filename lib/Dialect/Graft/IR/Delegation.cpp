@@ -22,16 +22,8 @@ DelegateAttr graft::findDelegate(func::FuncOp program, StringRef name) {
   return {};
 }
 
-/// The function of which the value is an argument, or null.
-static func::FuncOp getFunction(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  return argument && argument.getOwner()->isEntryBlock()
-             ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
-             : func::FuncOp();
-}
-
 bool graft::isFrozenArgument(Value value) {
-  func::FuncOp function = getFunction(value);
+  func::FuncOp function = getFunctionOfArgument(value);
   return function &&
          function.getArgAttr(cast<BlockArgument>(value).getArgNumber(),
                              attr::kFrozen) &&
@@ -56,7 +48,7 @@ OpOperand *graft::getUpdatedOperand(OpResult result) {
 }
 
 static std::string describeInput(Value value) {
-  func::FuncOp function = getFunction(value);
+  func::FuncOp function = getFunctionOfArgument(value);
   if (!function)
     return "a computed value";
   Attribute origin =
@@ -68,7 +60,7 @@ static std::string describeInput(Value value) {
 
 /// The value that replaces an argument when the program returns, or null.
 static Value getNewValue(Value value) {
-  func::FuncOp function = getFunction(value);
+  func::FuncOp function = getFunctionOfArgument(value);
   Operation *last = function ? &function.getBody().back().back() : nullptr;
   if (!isa_and_present<func::ReturnOp>(last))
     return {};
@@ -86,7 +78,7 @@ std::string graft::checkUpdate(func::CallOp call, StringRef name, Value operand,
       program ? findDelegate(program, name) : DelegateAttr();
   if (!delegate || !delegate.getMutates())
     return "it does not declare that it handles mutation";
-  if (!getFunction(operand) ||
+  if (!getFunctionOfArgument(operand) ||
       !isa<BufferAttr>(
           getOrigin(program, cast<BlockArgument>(operand).getArgNumber())) ||
       !cast<TensorType>(operand.getType()).hasStaticShape())

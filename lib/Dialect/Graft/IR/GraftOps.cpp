@@ -146,14 +146,3 @@ OpFoldResult SliceOp::fold(FoldAdaptor) {
                getStart().getValue() == 0 && getStep() == 1;
   return whole ? getInput() : OpFoldResult();
 }
-
-Value graft::getMemoryOwner(Value value) {
-  while (auto launch = value.getDefiningOp<LaunchOp>()) {
-    if (!launch.getTarget())
-      break;
-    value = launch.getTarget();
-  }
-  auto result = dyn_cast<OpResult>(value);
-  OpOperand *updated = result ? getUpdatedOperand(result) : nullptr;
-  return updated ? updated->get() : value;
-}

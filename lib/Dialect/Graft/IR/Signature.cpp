@@ -21,18 +21,18 @@ LogicalResult graft::verifyProgramBody(func::FuncOp function) {
   return success();
 }
 
-FailureOr<func::FuncOp> graft::getEntryPoint(ModuleOp module) {
+FailureOr<SmallVector<func::FuncOp>> graft::getEntryPoints(ModuleOp module) {
   SmallVector<func::FuncOp> entries;
-  for (func::FuncOp function : module.getOps<func::FuncOp>())
-    if (isProgram(function) && function.isPublic())
-      entries.push_back(function);
-  if (entries.size() != 1)
-    return emitError(module.getLoc())
-           << "expected one public function to compile, but found "
-           << entries.size();
-  if (failed(verifyProgramBody(entries[0])))
-    return failure();
-  return entries[0];
+  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    if (!isProgram(function) || !function.isPublic())
+      continue;
+    if (failed(verifyProgramBody(function)))
+      return failure();
+    entries.push_back(function);
+  }
+  if (entries.empty())
+    return emitError(module.getLoc(), "expected a public function to compile");
+  return entries;
 }
 
 ArrayRef<PathAttr> graft::getPaths(Attribute origin) {
@@ -67,6 +67,25 @@ BitVector graft::getWrittenArguments(func::FuncOp function) {
     if (std::optional<unsigned> argument = getWrittenArgument(function, result))
       written.set(*argument);
   return written;
+}
+
+func::FuncOp graft::getFunctionOfArgument(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  return argument && argument.getOwner()->isEntryBlock()
+             ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
+             : func::FuncOp();
+}
+
+SmallVector<ArgumentGuardAttr> graft::getArgumentGuards(func::FuncOp function,
+                                                        Attribute origin) {
+  SmallVector<ArgumentGuardAttr> found;
+  if (auto guards = function->getAttrOfType<ArrayAttr>(attr::kGuards))
+    for (Attribute each : guards)
+      if (auto guard = dyn_cast<ArgumentGuardAttr>(each))
+        for (PathAttr path : getPaths(origin))
+          if (path.getValue() == guard.getPath())
+            found.push_back(guard);
+  return found;
 }
 
 static Shape getStrides(Attribute strides, Type type) {

@@ -6,10 +6,10 @@
 using namespace mlir;
 using namespace graft;
 
-template <typename Element>
+template <typename... Elements>
 static bool isArrayOf(Attribute attribute) {
   auto array = dyn_cast<ArrayAttr>(attribute);
-  return array && llvm::all_of(array, llvm::IsaPred<Element>);
+  return array && llvm::all_of(array, llvm::IsaPred<Elements...>);
 }
 
 /// Reports at the op without printing it, since a function may be very long.
@@ -61,7 +61,8 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
                                  "an array of #graft.symbol")) ||
                    failed(verifySymbols(function)));
   if (name == attr::kGuards)
-    return expect(isArrayOf<GuardAttr>(value), "an array of #graft.guard");
+    return expect(isArrayOf<GuardAttr, ArgumentGuardAttr>(value),
+                  "an array of #graft.guard and #graft.argument_guard");
   if (name == attr::kModules)
     return failure(failed(expect(isArrayOf<ModuleAttr>(value),
                                  "an array of #graft.module")) ||

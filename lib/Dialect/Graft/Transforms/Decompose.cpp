@@ -134,12 +134,12 @@ struct Decompose : graft::impl::DecomposeBase<Decompose> {
   void runOnOperation() override {
     if (!isProgram(getOperation()))
       return;
-    for (Operation &op : llvm::make_early_inc_range(getOperation().getOps())) {
+    getOperation().walk([&](Operation *op) {
       auto attention = dyn_cast<AttentionOp>(op);
       if (keepAttention && attention && suitsAttentionEmitter(attention))
-        continue;
-      TensorBuilder builder(&op);
-      TypeSwitch<Operation *>(&op)
+        return;
+      TensorBuilder builder(op);
+      TypeSwitch<Operation *>(op)
           .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, AttentionOp>(
               [&](auto whole) {
                 whole.replaceAllUsesWith(
@@ -147,7 +147,7 @@ struct Decompose : graft::impl::DecomposeBase<Decompose> {
                                     whole.getType().getElementType()));
                 whole.erase();
               });
-    }
+    });
   }
 };
 } // namespace

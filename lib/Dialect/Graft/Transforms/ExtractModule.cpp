@@ -35,8 +35,8 @@ public:
 
 private:
   bool isInside(Operation *op) const {
-    return isWithin(
-        getScope(whole.front().findAncestorOpInBlock(*op)->getLoc()), call);
+    op = block->findAncestorOpInBlock(*op);
+    return op && isWithin(getScope(op->getLoc()), call);
   }
   Attribute makeOrigin(const Twine &name);
   Value addArgument(Type type, ArrayRef<NamedAttribute> attributes);
@@ -47,6 +47,8 @@ private:
 
   mutable func::FuncOp whole;
   ModuleAttr call;
+  /// Where the call's ops lie: in the function, a branch or a loop.
+  Block *block = &whole.front();
   OpBuilder builder;
   func::FuncOp part;
   IRMapping mapping;
@@ -76,8 +78,9 @@ void Extractor::provide(Value value) {
     return;
   }
   NamedAttrList attributes;
-  if (auto argument = dyn_cast<BlockArgument>(value))
-    attributes = whole.getArgAttrDict(argument.getArgNumber());
+  if (getFunctionOfArgument(value))
+    attributes =
+        whole.getArgAttrDict(cast<BlockArgument>(value).getArgNumber());
   if (!isa_and_present<ParameterAttr, BufferAttr, ConstantAttr>(
           attributes.get(attr::kOrigin)))
     attributes.set(attr::kOrigin, makeOrigin("input" + Twine(activations++)));
@@ -97,7 +100,7 @@ void Extractor::addResults() {
                ? getWrittenArgument(whole, use.getOperandNumber())
                : std::nullopt;
   };
-  for (Operation &op : whole.front().without_terminator())
+  for (Operation &op : block->without_terminator())
     for (Value value : op.getResults())
       if (isInside(&op) && llvm::any_of(value.getUses(), [&](OpOperand &use) {
             return use.getOwner() == terminator ? !getWritten(use)
@@ -128,7 +131,7 @@ void Extractor::bindSymbols() {
     guards = llvm::filter_to_vector(all, [&](Attribute guard) {
       SmallVector<unsigned> joint = used;
       collectSymbols(guard, joint);
-      return joint == used;
+      return isa<GuardAttr>(guard) && joint == used;
     });
   part->setAttr(attr::kGuards, builder.getArrayAttr(guards));
   if (Attribute symbols = whole->getAttr(attr::kSymbols))
@@ -189,7 +192,13 @@ void Extractor::reroot() {
 }
 
 void Extractor::run() {
-  for (Operation &op : whole.front().without_terminator()) {
+  whole.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!isWithin(getScope(op->getLoc()), call))
+      return WalkResult::advance();
+    block = op->getBlock();
+    return WalkResult::interrupt();
+  });
+  for (Operation &op : block->without_terminator()) {
     if (!isInside(&op))
       continue;
     SetVector<Value> operands(op.operand_begin(), op.operand_end());
@@ -235,13 +244,15 @@ struct ExtractModule : graft::impl::ExtractModuleBase<ExtractModule> {
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<func::FuncOp> function = getEntryPoint(getOperation());
-    if (failed(function))
+    auto functions = getEntryPoints(getOperation());
+    if (failed(functions))
       return signalPassFailure();
-    FailureOr<ModuleAttr> found = findCall(*function, selector, call);
+    FailureOr<ModuleAttr> found = findCall(functions->front(), selector, call);
     if (failed(found))
       return signalPassFailure();
-    Extractor(*function, *found).run();
+    Extractor(functions->front(), *found).run();
+    for (func::FuncOp other : llvm::drop_begin(*functions))
+      other.erase();
   }
 };
 } // namespace

@@ -112,6 +112,9 @@ void ArgumentFilter::findNeededTensors() {
   for (ResultRuleAttr rule : resultRules)
     if (rule.getKind() == ResultKind::Input)
       neededTensors.set(rule.getPosition().value_or(0));
+  for (unsigned position : llvm::seq(function.getNumArguments()))
+    if (!getArgumentGuards(function, getOrigin(function, position)).empty())
+      neededTensors.set(position);
   // An unused tensor stays while no other gives a value to its symbols.
   for (bool unused : {false, true}) {
     for (BlockArgument argument : function.getArguments()) {

@@ -33,9 +33,13 @@ SmallVector<StringRef> graft::getLegalizableOperators() {
 }
 
 void graft::eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
     if (isOpTriviallyDead(&op))
       op.erase();
+    else if (hasHostRegions(&op))
+      for (Region &region : op.getRegions())
+        eraseDeadOps(region.front());
+  }
 }
 
 /// Says why no typed op could take or give this value, or nothing.
@@ -129,10 +133,11 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
       return signalPassFailure();
     SymbolRanges ranges(function);
     SmallVector<unsigned> symbols = getInputSymbols(function);
-    for (Block *hostBlock : llvm::reverse(getHostBlocks(function))) {
-      Block &block = *hostBlock;
+    for (Block &block : function.getBody())
       eraseDeadOps(block);
-      for (AtenOp op : llvm::make_early_inc_range(block.getOps<AtenOp>())) {
+    SmallVector<Block *> blocks = getHostBlocks(function);
+    for (Block *block : llvm::reverse(blocks)) {
+      for (AtenOp op : llvm::make_early_inc_range(block->getOps<AtenOp>())) {
         size_t known = symbols.size();
         for (Type type : op.getResultTypes())
           collectSymbols(type, symbols);
@@ -148,8 +153,9 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
         else
           op->setAttr(attr::kDeclined, StringAttr::get(&getContext(), reason));
       }
-      eraseDeadOps(block);
     }
+    for (Block &block : function.getBody())
+      eraseDeadOps(block);
     function.walk([&](AtenOp op) {
       auto reason = op->getAttrOfType<StringAttr>(attr::kDeclined);
       if (!reason)

@@ -27,13 +27,17 @@ std::deque<Level> graft::assignLevels(Block &block) {
   DenseMap<Operation *, Placement> live;
   std::deque<Level> levels;
   Placement lastEffect;
+  // What follows a check may rely on it, as an index on a test of its range.
+  unsigned lastCheck = 0;
   for (Operation &op : block.without_terminator()) {
-    Placement placement{getClaim(&op)};
+    Placement placement{getClaim(&op), lastCheck};
+    bool checks = false;
     auto follow = [&](const Placement &earlier) {
       bool leaves = earlier.delegate && earlier.delegate != placement.delegate;
       placement.level = std::max(placement.level, earlier.level + leaves);
     };
     op.walk([&](Operation *nested) {
+      checks |= isa<CheckOp>(nested);
       for (Value operand : nested->getOperands()) {
         auto producer = live.find(operand.getDefiningOp());
         if (producer == live.end())
@@ -47,6 +51,8 @@ std::deque<Level> graft::assignLevels(Block &block) {
       follow(lastEffect);
       lastEffect = placement;
     }
+    if (checks)
+      lastCheck = placement.level;
     for (Value result : op.getResults())
       placement.usesLeft += result.getNumUses();
     live[&op] = placement;
@@ -59,8 +65,7 @@ std::deque<Level> graft::assignLevels(Block &block) {
 }
 
 bool graft::hasHostRegions(Operation *op) {
-  return op->getNumRegions() && isa<RegionBranchOpInterface>(op) &&
-         !op->hasAttr(attr::kClaim);
+  return isa<IfOp, WhileOp>(op) && !op->hasAttr(attr::kClaim);
 }
 
 SmallVector<Block *> graft::getHostBlocks(Operation *function) {

@@ -1,6 +1,7 @@
 //===- OutlineDelegates.cpp - Move delegate regions into functions --------===//
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Dialect/Graft/IR/SharedState.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -13,12 +14,14 @@ namespace graft {
 using namespace mlir;
 using namespace graft;
 
-static void assignOwnership(func::CallOp call, StringRef delegate) {
+static void assignOwnership(func::CallOp call, StringRef delegate,
+                            const SharedState &state) {
   SmallVector<int64_t> owns, updates(call.getNumResults(), -1);
   for (auto [position, operand] : llvm::enumerate(call.getOperands())) {
     auto update =
         llvm::find_if(call.getResults(), [&, input = operand](Value result) {
-          return checkUpdate(call, delegate, input, result).empty();
+          return checkUpdate(call, delegate, input, result).empty() &&
+                 !state.isShared(cast<BlockArgument>(input));
         });
     if (update != call.getResults().end())
       updates[(*update).getResultNumber()] = static_cast<int64_t>(position);
@@ -33,7 +36,8 @@ static void assignOwnership(func::CallOp call, StringRef delegate) {
     call->setAttr(attr::kUpdates, builder.getDenseI64ArrayAttr(updates));
 }
 
-static void outline(DelegateOp region, unsigned number, SymbolTable &symbols) {
+static void outline(DelegateOp region, unsigned number, SymbolTable &symbols,
+                    const SharedState &state) {
   SetVector<Value> used;
   getUsedValuesDefinedAbove(region.getRegion(), used);
   ValueRange inputs = used.getArrayRef();
@@ -54,7 +58,7 @@ static void outline(DelegateOp region, unsigned number, SymbolTable &symbols) {
   function.getBody().takeBody(region.getRegion());
   auto call = func::CallOp::create(builder, function, inputs);
   region.replaceAllUsesWith(call);
-  assignOwnership(call, region.getDelegate());
+  assignOwnership(call, region.getDelegate(), state);
   region.erase();
 
   Operation *yield = body->getTerminator();
@@ -70,8 +74,9 @@ struct OutlineDelegates : graft::impl::OutlineDelegatesBase<OutlineDelegates> {
     SmallVector<DelegateOp> regions;
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
       function.walk([&](DelegateOp region) { regions.push_back(region); });
+    SharedState state(getOperation());
     for (auto [number, region] : llvm::enumerate(regions))
-      outline(region, number, symbols);
+      outline(region, number, symbols, state);
   }
 };
 } // namespace

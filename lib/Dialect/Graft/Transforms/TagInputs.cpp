@@ -1,5 +1,6 @@
 //===- TagInputs.cpp - Tag static addresses and constant contents ---------===//
 
+#include "graft/Dialect/Graft/IR/SharedState.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
 namespace graft {
@@ -40,9 +41,17 @@ struct TagConstants : graft::impl::TagConstantsBase<TagConstants> {
   using Base::Base;
 
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (freeze)
-      tagState(function, attr::kFrozen, getWrittenArguments(function));
+    if (!freeze)
+      return;
+    SharedState state(getOperation());
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
+      if (!isProgram(function))
+        continue;
+      BitVector written;
+      for (BlockArgument argument : function.getArguments())
+        written.push_back(state.isWritten(argument));
+      tagState(function, attr::kFrozen, written);
+    }
   }
 };
 } // namespace

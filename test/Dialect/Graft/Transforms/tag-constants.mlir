@@ -45,9 +45,17 @@ func.func @read_by_a_write(
 
 // A write through either path of a tied parameter counts.
 // CHECK-LABEL: @tied(
-func.func @tied(%w: tensor<4xf32> {graft.origin = #graft.parameter<"m.a" = "m.b">})
-    -> (tensor<4xf32> {graft.writes = #graft.path<"m.b">}) {
-  // CHECK-SAME: {graft.origin = #graft.parameter<"m.a" = "m.b">}
+func.func @tied(%w: tensor<4xf32> {graft.origin = #graft.parameter<"m.one" = "m.two">})
+    -> (tensor<4xf32> {graft.writes = #graft.path<"m.two">}) {
+  // CHECK-SAME: {graft.origin = #graft.parameter<"m.one" = "m.two">}
   %0 = graft.unary neg %w : tensor<4xf32>
   return %0 : tensor<4xf32>
+}
+
+// What another entry point writes is not frozen.
+// CHECK-LABEL: @reads_what_another_writes(
+func.func @reads_what_another_writes(
+    %state: tensor<4xf32> {graft.origin = #graft.buffer<"m.state">}) -> tensor<4xf32> {
+  // CHECK-SAME: {graft.origin = #graft.buffer<"m.state">}
+  return %state : tensor<4xf32>
 }

@@ -33,8 +33,12 @@ mlir::Type getComputeType(mlir::Type element);
 /// The bytes that one element takes in memory.
 unsigned getElementBytes(mlir::Type element);
 
-/// The value that first had the memory which launches have handed on to
-/// `value`.
+/// The value whose memory `value` has taken over, or null. For the result of a
+/// branch or a loop, that holds once destinations are assigned.
+mlir::Value getMemoryDonor(mlir::Value value);
+/// Whether the user takes the operand's memory over.
+bool donatesMemory(mlir::OpOperand &use);
+/// The first of the donors that have handed their memory on to `value`.
 mlir::Value getMemoryOwner(mlir::Value value);
 
 /// The number that `GraftDType` and the artifact give an element type.

@@ -179,6 +179,21 @@ def Graft_GuardAttr : Graft_Attr<"Guard", "guard"> {
   let assemblyFormat = "`<` $margin `,` $text `>`";
 }
 
+def Graft_ArgumentGuardAttr : Graft_Attr<"ArgumentGuard", "argument_guard"> {
+  let summary = "a fixed property of an argument that tracing relied on";
+  let description = [{
+    Every call must repeat it, as the argument's type or `graft.value` has it,
+    even if no op uses the argument. The text is the branch that it decided.
+
+    ```mlir
+    #graft.argument_guard<rank of "x", "x.dim() == 2 (m.py:12)">
+    ```
+  }];
+  let parameters = (ins EnumParameter<Graft_Property>:$property,
+                        Graft_PathParameter:$path, StringRefParameter<>:$text);
+  let assemblyFormat = "`<` $property `of` $path `,` $text `>`";
+}
+
 //===----------------------------------------------------------------------===//
 // Calls
 //===----------------------------------------------------------------------===//

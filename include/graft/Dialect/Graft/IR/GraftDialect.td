@@ -10,12 +10,14 @@ def Graft_Dialect : Dialect {
   let summary = "PyTorch programs, with their modules, state and sizes";
   let description = [{
     A program is a public `func.func` on tensors. It is functional: a write to
-    an input is a result that names that input. These attributes describe it.
+    an input is a result that names that input. The programs of one module are
+    entry points that share the state with the same path. These attributes
+    describe a program.
 
     | Attribute | On | Value |
     |---|---|---|
     | `graft.symbols` | function | a `#graft.symbol` for each of `s0`, `s1`, ... |
-    | `graft.guards` | function | `#graft.guard`s that every call must meet |
+    | `graft.guards` | function | `#graft.guard`s and `#graft.argument_guard`s that every call must meet |
     | `graft.modules` | function | every `#graft.module` that a location names |
     | `graft.convention` | function | how a call maps onto the filtered signature |
     | `graft.frontend` | function | a string kept in the artifact for the caller |

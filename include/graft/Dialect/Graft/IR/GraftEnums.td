@@ -32,6 +32,9 @@ def Graft_Emitter : Graft_Enum<"Emitter", "kind of kernel", [
   ["Loop", "loop"], ["Row", "row"], ["Matmul", "matmul"],
   ["Attention", "attention"], ["Scatter", "scatter"]]>;
 
+def Graft_Property : Graft_Enum<"Property", "property of an argument", [
+  ["Rank", "rank"], ["Shape", "shape"], ["DType", "dtype"], ["Value", "value"]]>;
+
 def Graft_AliasKind : Graft_Enum<"AliasKind", "owner of shared memory", [
   ["Input", "input"], ["Result", "result"]]>;
 

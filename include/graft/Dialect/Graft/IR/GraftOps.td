@@ -423,6 +423,88 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
 }
 
 //===----------------------------------------------------------------------===//
+// Control flow
+//===----------------------------------------------------------------------===//
+
+def Graft_Condition : 0DTensorOf<[I1]>,
+    BuildableType<"::mlir::RankedTensorType::get({}, $_builder.getI1Type())">;
+
+def Graft_IfOp : Graft_Op<"if",
+    [RecursiveMemoryEffects, SingleBlock, NoRegionArguments]> {
+  let summary = "runs one of two regions";
+  let description = [{
+    Both use outside values directly, and yield the types of the results.
+
+    ```mlir
+    %0 = graft.if %c -> tensor<4xf32> {
+      %1 = graft.unary neg %x : tensor<4xf32>
+      graft.yield %1 : tensor<4xf32>
+    } else {
+      graft.yield %x : tensor<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Graft_Condition:$condition);
+  let results = (outs Variadic<Graft_AnyTensor>:$outputs);
+  let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
+  let assemblyFormat = [{
+    $condition (`->` type($outputs)^)? attr-dict-with-keyword
+    $thenRegion `else` $elseRegion
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Graft_WhileOp : Graft_Op<"while",
+    [RecursiveMemoryEffects, SingleBlock,
+     RangedTypesMatchWith<"gives the types that it carries", "inits", "outputs",
+                          "$_self">]> {
+  let summary = "repeats a region for as long as another yields true";
+  let description = [{
+    Both regions take the carried tensors, whose types never change. The test
+    yields a `tensor<i1>`, and the body the tensors for the next round.
+
+    ```mlir
+    %0 = graft.while (%x : tensor<f32>) {
+    ^bb0(%a: tensor<f32>):
+      %c = graft.compare lt %a, %limit : tensor<f32> -> tensor<i1>
+      graft.yield %c : tensor<i1>
+    } do {
+    ^bb0(%a: tensor<f32>):
+      %1 = graft.binary add %a, %a : tensor<f32>
+      graft.yield %1 : tensor<f32>
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<Graft_AnyTensor>:$inits);
+  let results = (outs Variadic<Graft_AnyTensor>:$outputs);
+  let regions = (region SizedRegion<1>:$testRegion, SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = [{
+    ` ` `(` $inits `:` type($inits) `)` attr-dict-with-keyword
+    $testRegion `do` $bodyRegion
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Graft_CheckOp : Graft_Op<"check", [MemoryEffects<[MemWrite]>]> {
+  let summary = "fails the call unless a condition holds";
+  let description = [{
+    A call that fails here writes nothing. With `late`, which is only for the
+    function's own block, it fails after all of its writes instead. `raises` is
+    the qualified name of the exception that a Python caller gets.
+
+    ```mlir
+    graft.check %c "x is negative" raises "builtins.ValueError"
+    ```
+  }];
+  let arguments = (ins Graft_Condition:$condition, StrAttr:$message,
+                       OptionalAttr<StrAttr>:$raises, UnitAttr:$late);
+  let assemblyFormat = [{
+    (`late` $late^)? $condition $message (`raises` $raises^)? attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
 // Delegates
 //===----------------------------------------------------------------------===//
 
@@ -449,8 +531,8 @@ def Graft_DelegateOp : Graft_Op<"delegate",
 }
 
 def Graft_YieldOp : Graft_Op<"yield",
-    [Pure, Terminator, HasParent<"DelegateOp">]> {
-  let summary = "gives the results of a delegate region";
+    [Pure, Terminator, ParentOneOf<["DelegateOp", "IfOp", "WhileOp"]>]> {
+  let summary = "gives the results of a region";
   let arguments = (ins Variadic<Graft_Value>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
@@ -474,6 +556,17 @@ def Graft_MaterializeOp : Graft_TensorOp<"materialize",
   let results = (outs Graft_AnyTensor:$result);
   let assemblyFormat = "$input attr-dict `:` type($result)";
   let hasVerifier = 0;
+}
+
+def Graft_AllocOp : Graft_Op<"alloc", [MemoryEffects<[MemAlloc]>]> {
+  let summary = "memory that either arm of a `graft.if` fills";
+  let description = [{
+    ```mlir
+    %0 = graft.alloc : tensor<4xf32>
+    ```
+  }];
+  let results = (outs Graft_AnyTensor:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
 }
 
 def Graft_CheckedIndexOp : Graft_Op<"checked_index", [Pure]> {

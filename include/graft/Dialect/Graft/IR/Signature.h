@@ -40,8 +40,9 @@ inline constexpr llvm::StringLiteral kPyTorchDelegate = "pytorch";
 bool isProgram(mlir::func::FuncOp function);
 /// Checks that a program is one block that returns.
 mlir::LogicalResult verifyProgramBody(mlir::func::FuncOp function);
-/// The one public program of a module. Reports an error if there is not one.
-mlir::FailureOr<mlir::func::FuncOp> getEntryPoint(mlir::ModuleOp module);
+/// The public programs of a module. Reports an error if there is none.
+mlir::FailureOr<llvm::SmallVector<mlir::func::FuncOp>>
+getEntryPoints(mlir::ModuleOp module);
 
 /// The paths of an origin attribute; none for any other attribute.
 llvm::ArrayRef<PathAttr> getPaths(mlir::Attribute origin);
@@ -51,6 +52,11 @@ mlir::Attribute getOrigin(mlir::func::FuncOp function, unsigned argument);
 std::optional<unsigned> getWrittenArgument(mlir::func::FuncOp function,
                                            unsigned result);
 llvm::BitVector getWrittenArguments(mlir::func::FuncOp function);
+/// The function of which the value is an argument, or null.
+mlir::func::FuncOp getFunctionOfArgument(mlir::Value value);
+/// The guards that name one of an origin's paths.
+llvm::SmallVector<ArgumentGuardAttr>
+getArgumentGuards(mlir::func::FuncOp function, mlir::Attribute origin);
 
 Shape getArgumentStrides(mlir::func::FuncOp function, unsigned argument);
 Shape getResultStrides(mlir::func::FuncOp function, unsigned result);

@@ -21,7 +21,8 @@ llvm::SmallVector<llvm::StringRef> getLegalizableOperators();
 /// queries over vector lanes, which a single query would leave idle.
 bool suitsAttentionEmitter(AttentionOp op);
 
-/// Erases the ops of a block that have neither users nor effects.
+/// Erases the ops that have neither users nor effects, in branches and loops
+/// too.
 void eraseDeadOps(mlir::Block &block);
 
 } // namespace graft

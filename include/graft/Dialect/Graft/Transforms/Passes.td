@@ -35,11 +35,11 @@ def TagStaticMemory : Pass<"graft-tag-static-memory", "::mlir::func::FuncOp"> {
   }];
 }
 
-def TagConstants : Pass<"graft-tag-constants", "::mlir::func::FuncOp"> {
+def TagConstants : Pass<"graft-tag-constants", "::mlir::ModuleOp"> {
   let summary = "Tag the inputs whose contents may be folded or packed";
   let description = [{
-    A parameter, buffer or constant becomes `graft.frozen` unless a result
-    writes it.
+    A parameter, buffer or constant becomes `graft.frozen` unless a result of
+    any entry point writes it.
   }];
   let options = [
     Option<"freeze", "freeze", "bool", "true",
@@ -79,7 +79,8 @@ def ExtractModule : Pass<"graft-extract-module", "::mlir::ModuleOp"> {
     The module becomes the root `model`, so its own state dict binds, and its
     writes stay writes. What it takes from the rest of the program becomes the
     arguments `input0`, `input1` and so on, in order of first use. Run it before
-    CSE, which keeps only the first of two ops' modules.
+    CSE, which keeps only the first of two ops' modules. Of several entry
+    points, it takes the first.
   }];
   let options = [
     Option<"selector", "module", "std::string", "", "A selector of one module">,

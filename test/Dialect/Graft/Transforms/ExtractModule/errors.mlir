@@ -38,13 +38,7 @@ func.func @called_once() attributes {graft.modules = [#graft.module<"net.block",
 
 // -----
 
-// There must be one program.
-// expected-error @below {{expected one public function to compile, but found 2}}
+// There must be a program.
+// expected-error @below {{expected a public function to compile}}
 module {
-  func.func @first() {
-    return
-  }
-  func.func @second() {
-    return
-  }
 }
