@@ -6,6 +6,7 @@ graft_library(GraftCodegen
   CPU/LinkCpu.cpp
   CPU/Loops.cpp
   CPU/Matmul.cpp
+  CPU/Ordering.cpp
   CPU/PackForCpu.cpp
   CPU/Processor.cpp
   Emit/ElementEmitter.cpp
@@ -26,5 +27,6 @@ graft_library(GraftCodegen
   GPU/LinkSimulated.cpp
   GPU/Loops.cpp
   GPU/Matmul.cpp
-  LINK GraftPlan GraftTransforms
+  GPU/Ordering.cpp
+  LINK GraftConversion GraftPlan GraftTransforms
 )

@@ -204,8 +204,10 @@ struct Claim : graft::impl::ClaimBase<Claim> {
     OpPassManager legalize(func::FuncOp::getOperationName());
     legalize.addPass(createLegalizeAten());
     // Folding lets a native delegate see a weight through two transposes.
-    if (auction.hasNativeBidder())
+    if (auction.hasNativeBidder()) {
+      legalize.addPass(createRecognize());
       legalize.addPass(createCanonicalizerPass());
+    }
     // Each round turns at least one acceptance into a refusal, so this ends.
     do {
       auction.claim(/*native=*/false);

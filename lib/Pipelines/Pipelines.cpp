@@ -29,6 +29,7 @@ static void addPreparation(OpPassManager &passes,
   functions.addPass(
       createClaim({targets[static_cast<size_t>(options.target)]}));
   functions.addPass(createLegalizeAten({options.fallback}));
+  functions.addPass(createRecognize());
   passes.addPass(createFilterArguments());
   passes.addNestedPass<func::FuncOp>(createPartition());
   passes.addPass(createOutlineDelegates());
@@ -45,7 +46,8 @@ static void addKernelFormation(OpPassManager &passes,
   bool isCpu = options.target == Target::Cpu;
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createGuardViews());
-  functions.addPass(createDecompose({/*keepAttention=*/isCpu}));
+  functions.addPass(
+      createDecompose({/*keepAttention=*/isCpu, /*keepPartialSorts=*/isCpu}));
   addSimplification(functions);
   if (isCpu)
     functions.addPass(createPackForCpu({getArch(options)}));

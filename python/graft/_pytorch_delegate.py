@@ -46,7 +46,11 @@ def _call(function: Any, arguments: dict[str, Any]) -> Any:
     elif function.is_view and "self" in arguments:
         # Strides here need not be the traced ones, and any view of a dense tensor exists.
         arguments["self"] = arguments["self"].contiguous()
-    return function(**arguments)
+    result = function(**arguments)
+    # The region may end before the graph waits, and its memory is then used again.
+    if _torch.is_collective(function):
+        _torch.wait_for(result)
+    return result
 
 
 def _find_function(name: str, opaque: Sequence[Any]) -> Any:

@@ -175,7 +175,22 @@ def has_effect(node: fx.Node) -> bool:
     # An operator with no result is there for its effect, such as raising an error.
     if (schema := get_schema(node.target)) and not schema.returns:
         return True
-    return node.is_impure() or is_random(node.target)
+    return node.is_impure() or is_random(node.target) or is_collective(node.target)
+
+
+def is_collective(target: Any) -> bool:
+    """Tell whether an operator is one that all ranks must reach in the same order."""
+    return getattr(target, "namespace", "") in (
+        "_c10d_functional",
+        "_c10d_functional_autograd",
+        "_dtensor",
+    )
+
+
+def wait_for(results: Any) -> None:
+    """Wait until a collective has written its results."""
+    for tensor in filter(torch.is_tensor, flatten(results)[0]):
+        torch.ops._c10d_functional.wait_tensor(tensor)
 
 
 def find_operator(name: str) -> Callable[..., Any]:
@@ -185,11 +200,27 @@ def find_operator(name: str) -> Callable[..., Any]:
     return found
 
 
+# Beyond core ATen's own. Not every one that PyTorch has will do: many give operators that only
+# its tracing knows, draw other random numbers, or skip eager's checks.
+_FURTHER_DECOMPOSITIONS = (
+    "_addmm_activation _batch_norm_with_update_functional _native_batch_norm_legit "
+    "_native_batch_norm_legit_functional addmv batch_norm_backward dist grid_sampler_2d ldexp "
+    "linalg_vector_norm narrow_copy native_batch_norm tril_indices triu_indices unbind_copy "
+    "upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d "
+    "upsample_nearest2d upsample_nearest3d upsample_trilinear3d _upsample_nearest_exact1d "
+    "_upsample_nearest_exact2d _upsample_nearest_exact3d"
+)
+
+
 def get_decompositions(kept: frozenset[str], *, for_export: bool) -> Any:
     """Return the table that takes a graph to core ATen, but for the operators in `kept`."""
-    from torch._decomp import core_aten_decompositions
+    from torch import _decomp
 
-    table = torch.export.default_decompositions() if for_export else core_aten_decompositions()
+    table = (
+        torch.export.default_decompositions() if for_export else _decomp.core_aten_decompositions()
+    )
+    packets = [getattr(torch.ops.aten, name) for name in _FURTHER_DECOMPOSITIONS.split()]
+    table.update(_decomp.get_decompositions(packets))
     for name in kept:
         with contextlib.suppress(AttributeError):
             if find_operator(name) in table:

@@ -19,22 +19,27 @@ using namespace mlir;
 using namespace graft;
 
 namespace {
-/// LLVM has no intrinsic for `erf`, so f64 calls libm lane by lane.
-struct CallErf : OpRewritePattern<math::ErfOp> {
-  using Base::Base;
+/// Calls libm lane by lane, for a function that LLVM has no intrinsic for and
+/// would lose accuracy in spelling out.
+template <typename Op>
+struct CallLibm : OpRewritePattern<Op> {
+  using OpRewritePattern<Op>::OpRewritePattern;
 
-  LogicalResult matchAndRewrite(math::ErfOp op,
+  LogicalResult matchAndRewrite(Op op,
                                 PatternRewriter &rewriter) const override {
     Type element = getElementTypeOrSelf(op.getType());
-    if (!element.isF64())
+    if (std::is_same_v<Op, math::ErfOp> && element.isF32())
       return failure();
-    auto module = op->getParentOfType<ModuleOp>();
-    auto erf = module.lookupSymbol<func::FuncOp>("erf");
-    if (!erf) {
+    std::string name =
+        (op->getName().stripDialect() + (element.isF32() ? "f" : "")).str();
+    auto module = op->template getParentOfType<ModuleOp>();
+    auto function = module.template lookupSymbol<func::FuncOp>(name);
+    if (!function) {
       OpBuilder builder = OpBuilder::atBlockBegin(module.getBody());
-      erf = func::FuncOp::create(builder, op.getLoc(), "erf",
-                                 builder.getFunctionType(element, element));
-      erf.setPrivate();
+      function =
+          func::FuncOp::create(builder, op.getLoc(), name,
+                               builder.getFunctionType(element, element));
+      function.setPrivate();
     }
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
     bool isVector = isa<VectorType>(op.getType());
@@ -42,7 +47,7 @@ struct CallErf : OpRewritePattern<math::ErfOp> {
     if (isVector)
       lanes = vector::ToElementsOp::create(b, op.getOperand()).getResults();
     for (Value &lane : lanes)
-      lane = func::CallOp::create(b, erf, lane).getResult(0);
+      lane = func::CallOp::create(b, function, lane).getResult(0);
     rewriter.replaceOp(
         op, isVector ? vector::FromElementsOp::create(b, op.getType(), lanes)
                      : lanes.front());
@@ -59,7 +64,10 @@ struct ApproximateMath : graft::impl::ApproximateMathBase<ApproximateMath> {
                                  math::ErfOp::getOperationName()},
                                 name);
     });
-    patterns.add<CallErf>(&getContext());
+    patterns.add<CallLibm<math::AcoshOp>, CallLibm<math::AsinhOp>,
+                 CallLibm<math::AtanhOp>, CallLibm<math::ErfOp>,
+                 CallLibm<math::ErfcOp>, CallLibm<math::ExpM1Op>,
+                 CallLibm<math::Log1pOp>>(&getContext());
     walkAndApplyPatterns(getOperation(), std::move(patterns));
   }
 };

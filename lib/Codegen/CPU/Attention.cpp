@@ -29,6 +29,8 @@ public:
 
 private:
   Shape at(const IndexExpr &row, const IndexExpr &column) const;
+  /// Likewise in the keys or the values, whose heads may be fewer.
+  Shape atShared(const IndexExpr &row, const IndexExpr &column) const;
   /// Where a vector of queries lies in a row of one of the buffers.
   IndexExpr slot(const IndexExpr &row, int64_t vector) {
     return row * queryBlock + b.getLane(lanes) + vector * lanes;
@@ -58,7 +60,7 @@ private:
   int64_t queryBlock;
   /// Each has a row for every feature or key, and a column for every query.
   Memory transposed, scores, sums;
-  Shape batch;
+  Shape batch, sharedBatch;
   IndexExpr firstQuery;
 };
 } // namespace
@@ -80,6 +82,13 @@ AttentionEmitter::AttentionEmitter(CpuEmitter &b)
 Shape AttentionEmitter::at(const IndexExpr &row,
                            const IndexExpr &column) const {
   Shape index = batch;
+  index.append({row, column});
+  return index;
+}
+
+Shape AttentionEmitter::atShared(const IndexExpr &row,
+                                 const IndexExpr &column) const {
+  Shape index = sharedBatch;
   index.append({row, column});
   return index;
 }
@@ -108,7 +117,7 @@ void AttentionEmitter::computeScores(const IndexExpr &firstKey,
     for (unsigned row : llvm::seq(kRows))
       rows.push_back(b.clamp(firstKey + tile * kRows + row, keys));
     auto key = [&](unsigned row, const IndexExpr &feature) {
-      return b.read(op.getKey(), at(rows[row], feature));
+      return b.read(op.getKey(), atShared(rows[row], feature));
     };
     auto query = [&](unsigned vector, const IndexExpr &feature) {
       return b.load(transposed, slot(feature, vector));
@@ -135,6 +144,12 @@ Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
     return b.apply<arith::SelectOp>(
         {bias, b.constant(element, 0), b.constant(element, -kInfinity)});
   };
+  auto isAfter = [&](const IndexExpr &key, int64_t vector) -> Value {
+    Value ahead =
+        b.index(firstKey + key - firstQuery - slot(0, vector), b.getI32Type());
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, ahead,
+                                 b.constant(b.getI32Type(), 0, lanes));
+  };
   Value scale = b.constant(element, op.getScale().convertToDouble());
   return b.loop(count, peaks, [&](const IndexExpr &key, ValueRange running) {
     Values next;
@@ -144,6 +159,9 @@ Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
       if (op.getMask())
         score =
             b.apply<arith::AddFOp>({score, getBias(firstKey + key, vector)});
+      if (Value hidden = op.getCausal() ? isAfter(key, vector) : Value())
+        score = b.apply<arith::SelectOp>(
+            {hidden, b.constant(element, -kInfinity), score});
       b.store(scores, slot(key, vector), score);
       // A NaN need not win here: it spreads through the exponential.
       Value higher = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, score,
@@ -169,7 +187,7 @@ void AttentionEmitter::addValues(const IndexExpr &firstKey,
              corrections[vector]}));
     }
     auto value = [&](unsigned row, const IndexExpr &key) {
-      return b.read(op.getValue(), at(firstKey + key, features[row]));
+      return b.read(op.getValue(), atShared(firstKey + key, features[row]));
     };
     auto weight = [&](unsigned vector, const IndexExpr &key) {
       return b.load(scores, slot(key, vector));
@@ -241,11 +259,19 @@ IndexExpr AttentionEmitter::emit() {
   return b.forEachTask(space, [&](Shape task) {
     IndexExpr block = task.pop_back_val();
     firstQuery = block * queryBlock;
-    batch = task;
+    sharedBatch = batch = task;
+    if (int64_t group = op.getGroupSize(); group > 1)
+      sharedBatch.back() = b.bind(b.index(batch.back().floorDiv(group)),
+                                  getShape(op.getKey()).end()[-3]);
+    IndexExpr blocks = keys.ceilDiv(kKeyBlock), seen = blocks;
+    if (op.getCausal())
+      seen = b.bind(b.index(IndexExpr::min(
+                        blocks, (firstQuery + queryBlock).ceilDiv(kKeyBlock))),
+                    blocks + 1);
     loadQueries();
     Values state = filled(-kInfinity);
     state.append(filled(0));
-    state = b.loop(keys.ceilDiv(kKeyBlock), state,
+    state = b.loop(0, seen, blocks, state,
                    [&](const IndexExpr &keyBlock, ValueRange running) {
                      return attendTo(keyBlock, running);
                    });

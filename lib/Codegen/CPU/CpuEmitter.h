@@ -53,6 +53,8 @@ private:
 IndexExpr emitCpuLoops(CpuEmitter &b);
 IndexExpr emitCpuMatmul(CpuEmitter &b);
 IndexExpr emitCpuAttention(CpuEmitter &b);
+IndexExpr emitCpuScan(CpuEmitter &b);
+IndexExpr emitCpuSort(CpuEmitter &b);
 
 } // namespace graft
 

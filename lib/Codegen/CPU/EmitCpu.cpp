@@ -46,6 +46,10 @@ struct EmitCpu : graft::impl::EmitCpuBase<EmitCpu> {
         return {emitCpuMatmul(b)};
       if (kernel.emitter == Emitter::Attention)
         return {emitCpuAttention(b)};
+      if (kernel.emitter == Emitter::Scan)
+        return {emitCpuScan(b)};
+      if (kernel.emitter == Emitter::Sort)
+        return {emitCpuSort(b)};
       return {emitCpuLoops(b)};
     };
     if (failed(emitKernels(module, emit)))

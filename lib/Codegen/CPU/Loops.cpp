@@ -38,6 +38,14 @@ IndexExpr graft::emitCpuLoops(CpuEmitter &b) {
   const Kernel &kernel = b.kernel;
   RowsAndColumns space(kernel);
   IndexExpr columns = space.getColumns();
+  if (kernel.accumulates && columns != 0)
+    return b.forEachTask({}, [&](const Shape &) {
+      b.forEach(space.getRows(), [&](const IndexExpr &row) {
+        b.forEach(columns, [&](const IndexExpr &column) {
+          b.emitResult(space.getIndex(row, column));
+        });
+      });
+    });
   unsigned width = b.processor.getLanes(getElementTypeOrSelf(kernel.result));
   if (kernel.hasColumnReduction)
     width *= kChains;

@@ -2,6 +2,7 @@
 
 #include "graft/Codegen/Emit/ElementEmitter.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Conversion/ScalarMath.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -204,17 +205,52 @@ void ElementEmitter::emitScatter(ScatterOp scatter, Index index) {
   if (valid && getLaneCount(valid) > 1)
     mask = both(mask, std::exchange(valid, Value()));
   when(valid, [&] {
-    store(getResultMemory(kernel, pointers),
-          linearize(position, getResultStrides(kernel.function, 0)), update);
+    if (std::optional<BinaryKind> combiner = scatter.getCombiner())
+      accumulate(getResultMemory(kernel, pointers),
+                 linearize(position, getResultStrides(kernel.function, 0)),
+                 *combiner, update);
+    else
+      storeResult(position, update);
   });
+}
+
+void ElementEmitter::storeResult(Index index, Value value) {
+  store(getResultMemory(kernel, pointers),
+        linearize(index, getResultStrides(kernel.function, 0)), value);
+}
+
+Value ElementEmitter::loadResult(Index index) {
+  return load(getResultMemory(kernel, pointers),
+              linearize(index, getResultStrides(kernel.function, 0)));
+}
+
+Value ElementEmitter::precedes(ArgsortOp sort, Index row, Value first,
+                               Value second) {
+  auto getKey = [&](Value position) {
+    Shape index(row);
+    index.push_back(
+        bind(resize(position, indexType), getShape(sort.getInput()).back()));
+    return read(sort.getInput(), index);
+  };
+  auto isLess = [&](Value lhs, Value rhs) {
+    Value less = buildCompare(*this, Predicate::Lt, lhs, rhs);
+    Value isNumber = buildCompare(*this, Predicate::Eq, lhs, lhs);
+    Value isNan = buildCompare(*this, Predicate::Ne, rhs, rhs);
+    return apply<arith::OrIOp>({less, both(isNumber, isNan)});
+  };
+  Value low = getKey(first), high = getKey(second);
+  if (sort.getDescending())
+    std::swap(low, high);
+  Value ahead = isLess(low, high), behind = isLess(high, low);
+  Value differ = apply<arith::OrIOp>({ahead, behind});
+  return apply<arith::SelectOp>(
+      {differ, ahead, buildCompare(*this, Predicate::Lt, first, second)});
 }
 
 void ElementEmitter::emitResult(Index index) {
   if (auto scatter = dyn_cast_if_present<ScatterOp>(kernel.dominant))
     return emitScatter(scatter, index);
-  Value value = read(kernel.result, index);
-  store(getResultMemory(kernel, pointers),
-        linearize(index, getResultStrides(kernel.function, 0)), value);
+  storeResult(index, read(kernel.result, index));
 }
 
 void ElementEmitter::emitEpilogue(Index index, Value element) {

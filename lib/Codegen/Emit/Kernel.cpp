@@ -18,8 +18,7 @@ Kernel::Kernel(func::FuncOp function)
       result(function.front().getTerminator()->getOperand(0)) {
   for (Operation &op : function.front()) {
     Role role = getRole(&op);
-    if (role == Role::Matmul || role == Role::Attention ||
-        role == Role::Scatter)
+    if (getDemandedEmitter(role))
       dominant = &op;
     if (role == Role::RowReduction)
       rowExtents.push_back(getReducedExtent(&op));
@@ -28,6 +27,8 @@ Kernel::Kernel(func::FuncOp function)
   function.walk([&](Operation *op) {
     checksIndices |= isa<CheckedIndexOp, ScatterOp>(op);
   });
+  auto scatter = dyn_cast_if_present<ScatterOp>(dominant);
+  accumulates = scatter && scatter.getCombiner();
   collectSymbols(function, symbols);
 }
 
@@ -47,6 +48,10 @@ IndexExpr Kernel::estimateWork() const {
     if (auto attention = dyn_cast<AttentionOp>(op))
       work = work + IndexExpr::product(getShape(attention.getType())) *
                         getShape(attention.getKey()).end()[-2];
+    constexpr int64_t kWorkToSortOne = 32;
+    if (auto sort = dyn_cast<ArgsortOp>(op))
+      work =
+          work + IndexExpr::product(getShape(sort.getInput())) * kWorkToSortOne;
     if (auto generic = dyn_cast<linalg::GenericOp>(op))
       work = work + IndexExpr::product(getShape(generic.getResult(0))) *
                         (generic.getNumReductionLoops()
@@ -168,8 +173,7 @@ static bool isWellFormed(func::FuncOp function) {
     Role role = getRole(&op);
     if (role == Role::Unsupported || role == Role::Boundary)
       return false;
-    if (role == Role::Matmul || role == Role::Attention ||
-        role == Role::Scatter)
+    if (getDemandedEmitter(role))
       dominant.push_back(role);
   }
   Kernel kernel(function);
@@ -187,6 +191,10 @@ static bool isWellFormed(func::FuncOp function) {
     return isOnly(Role::Scatter) &&
            kernel.result.getDefiningOp() == kernel.dominant &&
            function->hasAttr(attr::kInPlace);
+  case Emitter::Scan:
+  case Emitter::Sort:
+    return isOnly(kernel.emitter == Emitter::Scan ? Role::Scan : Role::Sort) &&
+           kernel.result.getDefiningOp() == kernel.dominant;
   }
   return false;
 }

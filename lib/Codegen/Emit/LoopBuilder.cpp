@@ -135,6 +135,20 @@ Values LoopBuilder::loop(const IndexExpr &begin, const IndexExpr &end,
   return op.getResults();
 }
 
+Values LoopBuilder::loopWhile(ValueRange inits,
+                              function_ref<Value(ValueRange)> test,
+                              function_ref<Values(ValueRange)> body) {
+  auto op = scf::WhileOp::create(*this, inits.getTypes(), inits);
+  InsertionGuard guard(*this);
+  SmallVector<Location> locations(inits.size(), getLoc());
+  Block *block = createBlock(&op.getBefore(), {}, inits.getTypes(), locations);
+  scf::ConditionOp::create(*this, test(block->getArguments()),
+                           block->getArguments());
+  block = createBlock(&op.getAfter(), {}, inits.getTypes(), locations);
+  scf::YieldOp::create(*this, body(block->getArguments()));
+  return op.getResults();
+}
+
 void LoopBuilder::forEach(const IndexExpr &extent,
                           function_ref<void(const IndexExpr &)> body) {
   loop(extent, {}, [&](const IndexExpr &position, ValueRange) {

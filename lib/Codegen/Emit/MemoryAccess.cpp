@@ -1,6 +1,7 @@
 //===- MemoryAccess.cpp - Loads and stores in a kernel --------------------===//
 
 #include "graft/Codegen/Emit/LoopBuilder.h"
+#include "graft/Conversion/ScalarMath.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -150,4 +151,38 @@ void LoopBuilder::store(const Memory &memory, const IndexExpr &offset,
       LLVM::StoreOp::create(*this, element,
                             getLaneAddress(memory, offsets, lane), alignment);
     });
+}
+
+void LoopBuilder::accumulate(const Memory &memory, const IndexExpr &offset,
+                             BinaryKind kind, Value value) {
+  if (!isGpu)
+    return store(memory, offset,
+                 buildBinary(*this, kind, load(memory, offset), value));
+  constexpr auto kRelaxed = LLVM::AtomicOrdering::monotonic;
+  Value address = getAddress(memory, offset);
+  bool real = isa<FloatType>(memory.element);
+  if (kind == BinaryKind::Add) {
+    LLVM::AtomicRMWOp::create(
+        *this, real ? LLVM::AtomicBinOp::fadd : LLVM::AtomicBinOp::add, address,
+        value, kRelaxed, "device");
+    return;
+  }
+  Type word = getIntegerType(memory.element.getIntOrFloatBitWidth());
+  auto reinterpret = [&](Value from, Type to) {
+    return real ? convert<arith::BitcastOp>(from, to) : from;
+  };
+  // The first guess is only that, and the exchange corrects it.
+  loopWhile(
+      {constant(word, 0), constant(getI1Type(), 1)},
+      [](ValueRange state) { return state[1]; },
+      [&](ValueRange state) {
+        Value combined = buildBinary(
+            *this, kind, reinterpret(state[0], memory.element), value);
+        Value outcome = LLVM::AtomicCmpXchgOp::create(
+            *this, address, state[0], reinterpret(combined, word), kRelaxed,
+            kRelaxed, "device");
+        Value found = LLVM::ExtractValueOp::create(*this, outcome, 0);
+        return Values{found,
+                      buildCompare(*this, Predicate::Ne, found, state[0])};
+      });
 }

@@ -125,6 +125,9 @@ ElementEmitter::evaluateScalar(Operation *op, Index point, Scalars &scalars) {
       position.push_back(scalars.at(checked).affine.value_or(Affine()).expr);
     return {extract(element.getTensor(), position)};
   }
+  // An unsigned integer is held as its bits.
+  if (isa<UnrealizedConversionCastOp>(op))
+    return {scalars.at(op->getOperand(0)).value};
   auto literal = dyn_cast<arith::ConstantOp>(op);
   if (!literal)
     return evaluateArithmetic(op, scalars);

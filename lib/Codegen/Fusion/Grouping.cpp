@@ -240,22 +240,10 @@ Access Grouper::startKernel(Operation *root) {
   auto rank = static_cast<unsigned>(shape.size());
   KernelGroup &group = groups.emplace_back();
   group.dominant = dominant;
-  switch (roles[dominant]) {
-  case Role::Matmul:
-    group.emitter = Emitter::Matmul;
-    break;
-  case Role::Attention:
-    group.emitter = Emitter::Attention;
-    break;
-  case Role::Scatter:
-    group.emitter = Emitter::Scatter;
-    break;
-  case Role::RowReduction:
+  group.emitter = getDemandedEmitter(roles[dominant]).value_or(Emitter::Loop);
+  if (roles[dominant] == Role::RowReduction) {
     group.emitter = Emitter::Row;
     group.rowRank = rank;
-    break;
-  default:
-    break;
   }
   allLoops.push_back({&group, shape, rank, {}});
   Access read{&allLoops.back(), {}, countElements(shape)};
@@ -307,15 +295,15 @@ void Grouper::readOperands(Operation *op, const Access &read) {
       }
       addAccess(input.get(), moved);
     }
-  } else if (role == Role::Matmul || role == Role::Attention) {
-    for (Value operand : getReadTensors(op))
-      readWhole(operand, *read.loops, /*irregular=*/true);
   } else if (auto scatter = dyn_cast<ScatterOp>(op)) {
     stored.insert(scatter.getTarget());
     readWhole(scatter.getUpdates(), *read.loops, /*irregular=*/false);
     Access shared = accesses[scatter.getUpdates()].back();
     for (Value indices : scatter.getIndices())
       addAccess(indices, shared);
+  } else if (getDemandedEmitter(role)) {
+    for (Value operand : getReadTensors(op))
+      readWhole(operand, *read.loops, /*irregular=*/role != Role::Scan);
   } else {
     readGenericOperands(cast<linalg::GenericOp>(op), read);
   }

@@ -14,7 +14,14 @@ using namespace graft;
 using linalg::GenericOp;
 
 static bool isSupportedTensor(Type type) {
-  return isSizedTensor(type) && isElementType(getElementTypeOrSelf(type));
+  return isSizedTensor(type) && isCastType(getElementTypeOrSelf(type));
+}
+
+static bool changesSignedness(Operation *op) {
+  auto type = dyn_cast<IntegerType>(op->getResult(0).getType());
+  return type && isa<UnrealizedConversionCastOp>(op) &&
+         op->getNumOperands() == 1 &&
+         op->getOperand(0).getType().isInteger(type.getWidth());
 }
 
 /// Whether the emitters can evaluate every op of the body.
@@ -31,9 +38,10 @@ static bool hasSupportedBody(GenericOp generic) {
                return index.getDefiningOp<CheckedIndexOp>();
              });
     return isLocal && op.getNumResults() == 1 &&
-           (isElementType(op.getResult(0).getType()) ||
+           (isCastType(op.getResult(0).getType()) ||
             op.getResult(0).getType().isIndex()) &&
            (isa<linalg::IndexOp, SizeOp, CheckedIndexOp>(op) ||
+            changesSignedness(&op) ||
             isa<arith::ArithDialect, math::MathDialect>(op.getDialect()));
   });
 }
@@ -120,6 +128,10 @@ Role graft::getRole(Operation *op) {
     return Role::Attention;
   if (isa<ScatterOp>(op))
     return Role::Scatter;
+  if (isa<ScanOp>(op))
+    return Role::Scan;
+  if (isa<ArgsortOp>(op))
+    return Role::Sort;
   if (isa<func::CallOp, func::ReturnOp, LaunchOp, ObjectOp, IfOp, WhileOp,
           YieldOp, CheckOp>(op))
     return Role::Boundary;
@@ -134,6 +146,23 @@ Role graft::getRole(Operation *op) {
            !use.get().getDefiningOp<SizeOp>();
   });
   return isRead ? Role::Unsupported : Role::Support;
+}
+
+std::optional<Emitter> graft::getDemandedEmitter(Role role) {
+  switch (role) {
+  case Role::Matmul:
+    return Emitter::Matmul;
+  case Role::Attention:
+    return Emitter::Attention;
+  case Role::Scatter:
+    return Emitter::Scatter;
+  case Role::Scan:
+    return Emitter::Scan;
+  case Role::Sort:
+    return Emitter::Sort;
+  default:
+    return std::nullopt;
+  }
 }
 
 SmallVector<Value> graft::getReadTensors(Operation *op) {
@@ -160,31 +189,6 @@ bool graft::isPointwise(Operation *op) {
   return generic && generic.getBody()->getOps<tensor::ExtractOp>().empty() &&
          llvm::all_of(generic.getIndexingMapsArray(),
                       [](AffineMap map) { return map.isIdentity(); });
-}
-
-Shape graft::getInputIndex(Operation *view, ArrayRef<IndexExpr> index,
-                           unsigned input) {
-  Shape from = getShape(view->getOperand(input)), result(index);
-  if (isa<ReshapeOp>(view))
-    return reshapeIndex(index, getShape(view->getResult(0)), from);
-  if (auto permute = dyn_cast<PermuteOp>(view)) {
-    for (auto [position, dim] : llvm::zip(index, permute.getOrder()))
-      result[dim] = position;
-  } else if (isa<BroadcastOp>(view)) {
-    result = Shape(index.take_back(from.size()));
-    for (auto [position, size] : llvm::zip(result, from))
-      if (size == 1)
-        position = 0;
-  } else if (auto slice = dyn_cast<SliceOp>(view)) {
-    result[slice.getDim()] =
-        slice.getStart().getValue() +
-        index[slice.getDim()] * slice.getStepAttr().getInt();
-  } else if (auto concat = dyn_cast<ConcatOp>(view)) {
-    IndexExpr &position = result[concat.getDim()];
-    for (Value earlier : concat.getInputs().take_front(input))
-      position = position - getShape(earlier)[concat.getDim()];
-  }
-  return result;
 }
 
 Shape graft::getResultIndex(Operation *op, ArrayRef<IndexExpr> index) {

@@ -21,8 +21,14 @@ namespace {
 struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    WalkResult walk = module.walk([](AttentionOp op) -> WalkResult {
-      return emitError(op.getLoc(), "this attention must be decomposed");
+    WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+      auto sort = dyn_cast<ArgsortOp>(op);
+      if (isa<AttentionOp>(op) ||
+          (sort && getShape(sort.getInput()) != getShape(sort.getType())))
+        return emitError(op->getLoc())
+               << "this " << op->getName().stripDialect()
+               << " must be decomposed";
+      return WalkResult::advance();
     });
     if (walk.wasInterrupted())
       return signalPassFailure();
@@ -35,6 +41,10 @@ struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
         emitGpuMatmul(b);
       else if (kernel.emitter == Emitter::Row)
         emitGpuRows(b);
+      else if (kernel.emitter == Emitter::Scan)
+        emitGpuScan(b);
+      else if (kernel.emitter == Emitter::Sort)
+        emitGpuSort(b);
       else
         emitGpuLoop(b);
       return b.launchShape;

@@ -9,7 +9,7 @@
 
 namespace graft {
 
-inline constexpr unsigned kWarpSize = 32;
+inline constexpr unsigned kWarpSize = 32, kBlockThreads = 128;
 
 /// Writes a `gpu.func` for a grid and blocks of one dimension.
 class GpuEmitter : public ElementEmitter {
@@ -38,6 +38,8 @@ private:
 void emitGpuLoop(GpuEmitter &b);
 void emitGpuRows(GpuEmitter &b);
 void emitGpuMatmul(GpuEmitter &b);
+void emitGpuScan(GpuEmitter &b);
+void emitGpuSort(GpuEmitter &b);
 
 } // namespace graft
 

@@ -6,6 +6,7 @@
 #include "graft/Simulator/Hooks.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/Analysis/MemoryLocation.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
@@ -95,16 +96,19 @@ Value *Retargeter::replaceLibraryCall(CallInst &call, StringRef name) {
 }
 
 void Retargeter::checkAccess(Instruction &access) {
-  Value *address = getLoadStorePointerOperand(&access);
-  uint32_t flags = isa<StoreInst>(access) ? graft::sim::kAccessWrites : 0;
-  if (getLoadStoreAddressSpace(&access) == kSharedSpace)
+  MemoryLocation place = MemoryLocation::get(&access);
+  auto *address = const_cast<Value *>(place.Ptr);
+  uint32_t flags = isa<LoadInst>(access) ? 0 : graft::sim::kAccessWrites;
+  if (address->getType()->getPointerAddressSpace() == kSharedSpace)
     flags |= graft::sim::kAccessShared;
-  uint64_t bytes =
-      module.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
+  uint64_t bytes = place.Size.getValue();
+  uint64_t alignment =
+      access.isAtomic() ? bytes : getLoadStoreAlignment(&access).value();
   callHook(offsetof(Hooks, access), builder.getVoidTy(),
-           {address, builder.getInt32(bytes),
-            builder.getInt32(getLoadStoreAlignment(&access).value()),
+           {address, builder.getInt32(bytes), builder.getInt32(alignment),
             builder.getInt32(flags)});
+  if (access.isAtomic())
+    setAtomicSyncScopeID(&access, SyncScope::System);
   // An invariant load could be moved ahead of its check.
   access.setMetadata(LLVMContext::MD_invariant_load, nullptr);
 }
@@ -113,7 +117,7 @@ Error Retargeter::rewrite(Function &kernel) {
   for (Instruction *instruction :
        to_vector(make_pointer_range(instructions(kernel)))) {
     builder.SetInsertPoint(instruction);
-    if (isa<LoadInst, StoreInst>(instruction))
+    if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction))
       checkAccess(*instruction);
     auto *call = dyn_cast<CallInst>(instruction);
     StringRef name = call ? call->getCalledOperand()->getName() : "";

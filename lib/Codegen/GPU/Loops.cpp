@@ -7,13 +7,11 @@ using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-static constexpr unsigned kBlockThreads = 128;
-
 void graft::emitGpuLoop(GpuEmitter &b) {
   RowsAndColumns space(b.kernel);
   // A serial reduction needs all the threads that it can get.
   unsigned width =
-      b.kernel.hasColumnReduction
+      b.kernel.hasColumnReduction || b.kernel.accumulates
           ? 1
           : GpuEmitter::getVectorWidth(getElementTypeOrSelf(b.kernel.result),
                                        space.getColumns());

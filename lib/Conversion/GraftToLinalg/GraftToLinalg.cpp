@@ -217,7 +217,7 @@ struct ConvertGraftToLinalg
             typed.replaceAllUsesWith(lower(builder, typed));
             typed.erase();
           })
-          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp>(
+          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, RmsNormOp>(
               [&](Operation *composite) {
                 emitErrorInScope(composite->getLoc())
                     << "'" << composite->getName()

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
@@ -38,16 +39,50 @@ Value graft::buildUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x) {
     return real
                ? Value(math::AbsFOp::create(b, x))
                : arith::MaxSIOp::create(b, x, buildUnary(b, UnaryKind::Neg, x));
+  case UnaryKind::Acos:
+    return math::AcosOp::create(b, x);
+  case UnaryKind::Acosh:
+    return math::AcoshOp::create(b, x);
+  case UnaryKind::Asin:
+    return math::AsinOp::create(b, x);
+  case UnaryKind::Asinh:
+    return math::AsinhOp::create(b, x);
+  case UnaryKind::Atan:
+    return math::AtanOp::create(b, x);
+  case UnaryKind::Atanh:
+    return math::AtanhOp::create(b, x);
   case UnaryKind::Ceil:
     return math::CeilOp::create(b, x);
   case UnaryKind::Cos:
     return math::CosOp::create(b, x);
+  case UnaryKind::Cosh:
+    return math::CoshOp::create(b, x);
   case UnaryKind::Erf:
     return math::ErfOp::create(b, x);
+  case UnaryKind::Erfc:
+    return math::ErfcOp::create(b, x);
   case UnaryKind::Exp:
     return math::ExpOp::create(b, x);
+  case UnaryKind::Exp2:
+    return math::Exp2Op::create(b, x);
+  case UnaryKind::Expm1:
+    return math::ExpM1Op::create(b, x);
   case UnaryKind::Floor:
     return math::FloorOp::create(b, x);
+  case UnaryKind::Log10:
+    return math::Log10Op::create(b, x);
+  case UnaryKind::Log1p:
+    return math::Log1pOp::create(b, x);
+  case UnaryKind::Log2:
+    return math::Log2Op::create(b, x);
+  case UnaryKind::Round:
+    return math::RoundEvenOp::create(b, x);
+  case UnaryKind::Sinh:
+    return math::SinhOp::create(b, x);
+  case UnaryKind::Tan:
+    return math::TanOp::create(b, x);
+  case UnaryKind::Trunc:
+    return math::TruncOp::create(b, x);
   case UnaryKind::Gelu:
   case UnaryKind::GeluTanh:
     return buildGelu(b, x, kind == UnaryKind::GeluTanh);
@@ -71,10 +106,12 @@ Value graft::buildUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x) {
   }
   case UnaryKind::Rsqrt:
     return math::RsqrtOp::create(b, x);
-  case UnaryKind::Sigmoid: {
+  case UnaryKind::Sigmoid:
+  case UnaryKind::Silu: {
     Value one = arith::ConstantOp::create(b, b.getOneAttr(type));
     Value decay = math::ExpOp::create(b, arith::NegFOp::create(b, x));
-    return arith::DivFOp::create(b, one, arith::AddFOp::create(b, decay, one));
+    return arith::DivFOp::create(b, kind == UnaryKind::Silu ? x : one,
+                                 arith::AddFOp::create(b, decay, one));
   }
   case UnaryKind::Sin:
     return math::SinOp::create(b, x);
@@ -88,16 +125,74 @@ Value graft::buildUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x) {
 
 template <typename FloatOp, typename IntegerOp, typename BoolOp = IntegerOp>
 static Value buildByType(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
-  if (isa<FloatType>(lhs.getType()))
+  if (isa<FloatType>(getElementTypeOrSelf(lhs)))
     return FloatOp::create(b, lhs, rhs);
-  if (lhs.getType().isInteger(1))
+  if (getElementTypeOrSelf(lhs).isInteger(1))
     return BoolOp::create(b, lhs, rhs);
   return IntegerOp::create(b, lhs, rhs);
 }
 
+namespace {
+/// The integer operations that would trap, or be undefined, for some operands.
+struct IntegerMath {
+  Value constant(int64_t value) const {
+    return arith::ConstantOp::create(b, b.getIntegerAttr(lhs.getType(), value));
+  }
+  Value is(Value value, Predicate predicate, int64_t number) const {
+    return buildCompare(b, predicate, value, constant(number));
+  }
+  Value select(Value condition, Value onTrue, Value onFalse) const {
+    return arith::SelectOp::create(b, condition, onTrue, onFalse);
+  }
+
+  Value divide(BinaryKind kind) const {
+    Value isZero = is(rhs, Predicate::Eq, 0);
+    Value isSpecial =
+        arith::OrIOp::create(b, isZero, is(rhs, Predicate::Eq, -1));
+    Value divisor = select(isSpecial, constant(1), rhs);
+    if (kind == BinaryKind::Rem)
+      return arith::RemSIOp::create(b, lhs, divisor);
+    Value special = arith::MulIOp::create(b, lhs, rhs);
+    return select(isSpecial, special, arith::DivSIOp::create(b, lhs, divisor));
+  }
+
+  Value shift(BinaryKind kind) const {
+    Value most = constant(lhs.getType().getIntOrFloatBitWidth() - 1);
+    Value count = arith::MinUIOp::create(b, rhs, most);
+    if (kind == BinaryKind::Shr)
+      return arith::ShRSIOp::create(b, lhs, count);
+    Value fits = buildCompare(b, Predicate::Eq, count, rhs);
+    Value shifted = arith::ShLIOp::create(b, lhs, count);
+    return select(fits, shifted, constant(0));
+  }
+
+  Value raise() const {
+    auto isSet = [&](int64_t bits) {
+      return is(arith::AndIOp::create(b, rhs, constant(bits)), Predicate::Ne,
+                0);
+    };
+    Value power = constant(1), square = lhs;
+    for (unsigned bit : llvm::seq(lhs.getType().getIntOrFloatBitWidth() - 1)) {
+      Value set = isSet(int64_t{1} << bit);
+      power = select(set, arith::MulIOp::create(b, power, square), power);
+      square = arith::MulIOp::create(b, square, square);
+    }
+    // Only one and minus one have a reciprocal, which is themselves.
+    Value isUnit = is(buildUnary(b, UnaryKind::Abs, lhs), Predicate::Eq, 1);
+    Value isWhole = arith::OrIOp::create(b, isUnit, is(rhs, Predicate::Ge, 0));
+    return select(isWhole, power, constant(0));
+  }
+
+  ImplicitLocOpBuilder &b;
+  Value lhs, rhs;
+};
+} // namespace
+
 Value graft::buildBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value lhs,
                          Value rhs) {
   using namespace arith;
+  bool real = isa<FloatType>(getElementTypeOrSelf(lhs));
+  IntegerMath integer{b, lhs, rhs};
   switch (kind) {
   case BinaryKind::Add:
     return buildByType<AddFOp, AddIOp, OrIOp>(b, lhs, rhs);
@@ -110,9 +205,18 @@ Value graft::buildBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value lhs,
   case BinaryKind::Min:
     return buildByType<MinimumFOp, MinSIOp, AndIOp>(b, lhs, rhs);
   case BinaryKind::Div:
-    return DivFOp::create(b, lhs, rhs);
+    return real ? DivFOp::create(b, lhs, rhs) : integer.divide(kind);
+  case BinaryKind::Rem:
+    return real ? RemFOp::create(b, lhs, rhs) : integer.divide(kind);
   case BinaryKind::Pow:
-    return math::PowFOp::create(b, lhs, rhs);
+    return real ? math::PowFOp::create(b, lhs, rhs) : integer.raise();
+  case BinaryKind::Shl:
+  case BinaryKind::Shr:
+    return integer.shift(kind);
+  case BinaryKind::Atan2:
+    return math::Atan2Op::create(b, lhs, rhs);
+  case BinaryKind::Copysign:
+    return math::CopySignOp::create(b, lhs, rhs);
   case BinaryKind::And:
     return AndIOp::create(b, lhs, rhs);
   case BinaryKind::Or:
@@ -141,6 +245,22 @@ Value graft::buildCast(ImplicitLocOpBuilder &b, Value x, Type to) {
   Type from = x.getType();
   if (from == to)
     return x;
+  // Arithmetic takes only signless integers, which have the same bits.
+  auto reinterpret = [&](Value value, Type type) {
+    return UnrealizedConversionCastOp::create(b, type, value).getResult(0);
+  };
+  if (from.isUnsignedInteger()) {
+    Value bits = reinterpret(x, b.getIntegerType(from.getIntOrFloatBitWidth()));
+    return buildCast(b,
+                     from.isInteger(64)
+                         ? bits
+                         : arith::ExtUIOp::create(b, b.getI64Type(), bits),
+                     to);
+  }
+  if (to.isUnsignedInteger())
+    return reinterpret(buildCast(b, buildCast(b, x, b.getI64Type()),
+                                 b.getIntegerType(to.getIntOrFloatBitWidth())),
+                       to);
   // Half types convert only to and from f32, as in PyTorch.
   if (getComputeType(from) != from)
     return buildCast(b, arith::ExtFOp::create(b, b.getF32Type(), x), to);

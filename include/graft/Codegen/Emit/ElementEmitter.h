@@ -29,7 +29,11 @@ public:
 
   /// Computes and stores the kernel's result at an index of its loops.
   void emitResult(Index index);
-  /// Likewise, given an element of the product or attention at that index.
+  void storeResult(Index index, Value value);
+  /// Reads back what this kernel has stored.
+  Value loadResult(Index index);
+  /// Computes and stores the result from an element of the product or
+  /// attention.
   void emitEpilogue(Index index, Value element);
 
   /// What a reduction adds at one step. Masked lanes hold the neutral element.
@@ -37,6 +41,10 @@ public:
   Value getNeutral(mlir::Operation *reduction, unsigned width);
   Value combine(mlir::Operation *reduction, Value lhs, Value rhs);
   Value combineLanes(mlir::Operation *reduction, Value lanes);
+
+  /// Whether the element at position `first` of a row is sorted ahead of that
+  /// at `second`. Both are i64.
+  Value precedes(ArgsortOp sort, Index row, Value first, Value second);
 
   /// From now on `reducer` computes each row reduction, once, in the current
   /// block and ahead of the statement that first reads it.

@@ -23,12 +23,14 @@ struct Kernel {
   SymbolRanges ranges;
   Emitter emitter;
   mlir::Value result;
-  /// The product, attention or scatter; null in a loop or row kernel.
+  /// The op that demands its emitter; null in a loop or row kernel.
   mlir::Operation *dominant = nullptr;
   /// The extents of its reductions along rows.
   Shape rowExtents;
   bool hasColumnReduction = false;
   bool checksIndices = false;
+  /// Whether it is a scatter whose updates may meet, so must go one at a time.
+  bool accumulates = false;
   llvm::SmallVector<unsigned> symbols;
 };
 

@@ -56,6 +56,10 @@ public:
   Values loop(const IndexExpr &extent, mlir::ValueRange inits, LoopBody body) {
     return loop(0, extent, extent, inits, body);
   }
+  /// Repeats `body` for as long as `test` holds of the values that it carries.
+  Values loopWhile(mlir::ValueRange inits,
+                   llvm::function_ref<Value(mlir::ValueRange)> test,
+                   llvm::function_ref<Values(mlir::ValueRange)> body);
   void forEach(const IndexExpr &extent,
                llvm::function_ref<void(const IndexExpr &)> body);
   /// The values of `body` if the uniform `condition` holds or is null, and
@@ -87,6 +91,9 @@ public:
 
   Value load(const Memory &memory, const IndexExpr &offset);
   void store(const Memory &memory, const IndexExpr &offset, Value value);
+  /// Combines a scalar with what is there. On a GPU that is atomic.
+  void accumulate(const Memory &memory, const IndexExpr &offset,
+                  BinaryKind kind, Value value);
   Value getAddress(const Memory &memory, const IndexExpr &offset);
   /// Rounds an f32 to the nearest value of a half type, and keeps it as f32.
   Value roundTo(Value value, mlir::Type half);

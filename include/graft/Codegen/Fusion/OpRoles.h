@@ -20,12 +20,16 @@ enum class Role : uint8_t {
   Matmul,
   Attention,
   Scatter,
+  Scan,
+  Sort,
   /// Stays in the program: a call, a launch, control flow or a return.
   Boundary,
   Unsupported,
 };
 
 Role getRole(mlir::Operation *op);
+/// The emitter that alone can compute an op, and only one of them to a kernel.
+std::optional<Emitter> getDemandedEmitter(Role role);
 
 /// The tensors whose elements an op reads, those that its body extracts from
 /// included.
@@ -36,11 +40,6 @@ IndexExpr getReducedExtent(mlir::Operation *op);
 
 /// Whether the op is a generic that reads each input at the index it writes.
 bool isPointwise(mlir::Operation *op);
-
-/// Where the element at `index` of a view lies in its operand `input`. For a
-/// concatenation that is out of range unless the operand holds the element.
-Shape getInputIndex(mlir::Operation *view, llvm::ArrayRef<IndexExpr> index,
-                    unsigned input = 0);
 
 /// Where the element at `index` of an op's input lands in its result. The op is
 /// pointwise, a reshape or a permutation.

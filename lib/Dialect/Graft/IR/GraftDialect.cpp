@@ -46,6 +46,11 @@ bool graft::isElementType(Type type) {
   return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
 
+bool graft::isCastType(Type type) {
+  return isElementType(type) ||
+         (type.isUnsignedInteger() && getDTypeCode(type));
+}
+
 bool graft::isSizedTensor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor)

@@ -146,3 +146,37 @@ OpFoldResult SliceOp::fold(FoldAdaptor) {
                getStart().getValue() == 0 && getStep() == 1;
   return whole ? getInput() : OpFoldResult();
 }
+
+Shape graft::getInputIndex(Operation *view, ArrayRef<IndexExpr> index,
+                           unsigned input) {
+  Shape from = getShape(view->getOperand(input)), result(index);
+  if (isa<ReshapeOp>(view))
+    return reshapeIndex(index, getShape(view->getResult(0)), from);
+  if (auto permute = dyn_cast<PermuteOp>(view)) {
+    for (auto [position, dim] : llvm::zip(index, permute.getOrder()))
+      result[dim] = position;
+  } else if (isa<BroadcastOp>(view)) {
+    result = Shape(index.take_back(from.size()));
+    for (auto [position, size] : llvm::zip(result, from))
+      if (size == 1)
+        position = 0;
+  } else if (auto slice = dyn_cast<SliceOp>(view)) {
+    result[slice.getDim()] =
+        slice.getStart().getValue() +
+        index[slice.getDim()] * slice.getStepAttr().getInt();
+  } else if (auto concat = dyn_cast<ConcatOp>(view)) {
+    IndexExpr &position = result[concat.getDim()];
+    for (Value earlier : concat.getInputs().take_front(input))
+      position = position - getShape(earlier)[concat.getDim()];
+  }
+  return result;
+}
+
+int64_t AttentionOp::getGroupSize() {
+  Shape query = getShape(getQuery()), key = getShape(getKey());
+  if (query.size() < 3 || key.size() != query.size())
+    return 1;
+  std::optional<int64_t> heads = query.end()[-3].getConstant();
+  std::optional<int64_t> groups = key.end()[-3].getConstant();
+  return heads && groups && *groups && *heads > *groups ? *heads / *groups : 1;
+}

@@ -94,10 +94,15 @@ LogicalResult UnaryOp::verify() {
 
 LogicalResult BinaryOp::verify() {
   using Kind = BinaryKind;
+  bool isBool = getType().getElementType().isInteger(1);
+  bool needsWidth = llvm::is_contained(
+      {Kind::Div, Kind::Pow, Kind::Rem, Kind::Shl, Kind::Shr}, getKind());
   return expectDomain(
       *this, stringifyEnum(getKind()),
-      !llvm::is_contained({Kind::And, Kind::Or, Kind::Xor}, getKind()),
-      !llvm::is_contained({Kind::Div, Kind::Pow}, getKind()));
+      !llvm::is_contained(
+          {Kind::And, Kind::Or, Kind::Xor, Kind::Shl, Kind::Shr}, getKind()),
+      !llvm::is_contained({Kind::Atan2, Kind::Copysign}, getKind()) &&
+          !(isBool && needsWidth));
 }
 
 LogicalResult CompareOp::verify() {
@@ -205,16 +210,42 @@ LogicalResult GatherOp::verify() {
   return verifyIndices(*this, getSource(), getIndices(), getResult());
 }
 
+static LogicalResult expectCombiner(Operation *op, BinaryKind kind) {
+  using Kind = BinaryKind;
+  if (llvm::is_contained({Kind::Add, Kind::Mul, Kind::Max, Kind::Min}, kind))
+    return success();
+  return op->emitOpError() << "cannot reduce with '" << stringifyEnum(kind)
+                           << "'";
+}
+
 LogicalResult ScatterOp::verify() {
+  if (std::optional<BinaryKind> combiner = getCombiner()) {
+    if (failed(expectCombiner(*this, *combiner)))
+      return failure();
+    if (getType().getElementTypeBitWidth() < 32)
+      return emitOpError("can combine only elements of 32 or 64 bits");
+  }
   return verifyIndices(*this, getTarget(), getIndices(), getUpdates());
 }
 
+LogicalResult ScanOp::verify() {
+  return failure(failed(expectCombiner(*this, getKind())) ||
+                 failed(expectDim(*this, getDim(), getType())));
+}
+
+LogicalResult ArgsortOp::verify() {
+  if (failed(expectRank(*this, "an input", getInput(), 1)) ||
+      failed(expectRank(*this, "a result", getResult(), 1)))
+    return failure();
+  IndexExpr count = getShape(getType()).back();
+  if ((getShape(getInput()).back() - count).getConstant().value_or(0) < 0)
+    return emitOpError("cannot give more positions than a row has");
+  return expectResult(*this, replaceTail(getInput(), 1, count), getResult());
+}
+
 LogicalResult ReduceOp::verify() {
-  using Kind = BinaryKind;
-  if (!llvm::is_contained({Kind::Add, Kind::Mul, Kind::Max, Kind::Min},
-                          getKind()))
-    return emitOpError() << "cannot reduce with '" << stringifyEnum(getKind())
-                         << "'";
+  if (failed(expectCombiner(*this, getKind())))
+    return failure();
   Shape shape = getShape(getInput());
   int64_t previous = INT64_MAX;
   for (int64_t dim : llvm::reverse(getDims())) {
@@ -297,6 +328,15 @@ LogicalResult LayerNormOp::verify() {
   return expectType(*this, "a bias", getBias(), size, element);
 }
 
+LogicalResult RmsNormOp::verify() {
+  if (failed(expectRank(*this, "an input", getInput(), 1)))
+    return failure();
+  return getWeight() ? expectType(*this, "a weight", getWeight(),
+                                  getShape(getInput()).back(),
+                                  getType().getElementType())
+                     : success();
+}
+
 LogicalResult AttentionOp::verify() {
   for (Value operand : getOperands())
     if (failed(expectRank(*this, "operands", operand, 2)))
@@ -306,10 +346,16 @@ LogicalResult AttentionOp::verify() {
   IndexExpr depth = getShape(query).back();
   IndexExpr keys = getShape(getKey()).end()[-2];
   IndexExpr width = getShape(getValue()).back();
-  if (failed(expectType(*this, "a key", getKey(),
-                        replaceTail(query, 2, {keys, depth}), element)) ||
-      failed(expectType(*this, "a value", getValue(),
-                        replaceTail(query, 2, {keys, width}), element)))
+  auto getGrouped = [&](const IndexExpr &last) {
+    Shape shape = replaceTail(query, 2, {keys, last});
+    if (getGroupSize() > 1 && shape.end()[-3].isMultipleOf(getGroupSize()))
+      shape.end()[-3] = shape.end()[-3].floorDiv(getGroupSize());
+    return shape;
+  };
+  if (failed(
+          expectType(*this, "a key", getKey(), getGrouped(depth), element)) ||
+      failed(
+          expectType(*this, "a value", getValue(), getGrouped(width), element)))
     return failure();
   if (Value mask = getMask()) {
     Type maskElement = getElementTypeOrSelf(mask);

@@ -5,18 +5,29 @@ graft_library(GraftTransforms
   GuardViews.cpp
   InlineDelegates.cpp
   Legalize/AtenCall.cpp
+  Legalize/Attention.cpp
   Legalize/Convolution.cpp
   Legalize/Creation.cpp
+  Legalize/Division.cpp
   Legalize/Elementwise.cpp
-  Legalize/Indexing.cpp
+  Legalize/Gather.cpp
+  Legalize/Normalization.cpp
+  Legalize/Ordering.cpp
+  Legalize/Pooling.cpp
   Legalize/Products.cpp
   Legalize/Reductions.cpp
+  Legalize/Scatter.cpp
+  Legalize/Selection.cpp
   Legalize/Views.cpp
   LegalizeAten.cpp
   Levels.cpp
   OutlineDelegates.cpp
   Partition.cpp
+  Recognize/Attention.cpp
+  Recognize/Formulas.cpp
+  Recognize.cpp
   TagInputs.cpp
   TensorBuilder.cpp
+  Windows.cpp
   LINK GraftDialect
 )

@@ -1,7 +1,7 @@
 //===- Decompose.cpp - Spell composite ops out ----------------------------===//
 
 #include "graft/Dialect/Graft/Transforms/Passes.h"
-#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+#include "graft/Dialect/Graft/Transforms/Windows.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -13,8 +13,6 @@ namespace graft {
 using namespace mlir;
 using namespace graft;
 using Binary = BinaryKind;
-
-static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 static Value decompose(TensorBuilder &b, LinearOp op) {
   Shape shape = getShape(op.getInput());
@@ -30,30 +28,14 @@ static Value decompose(TensorBuilder &b, LinearOp op) {
 /// Each group's weights times a matrix that has a column for each window.
 static Value decompose(TensorBuilder &b, ConvolutionOp op) {
   Shape weight = getShape(op.getWeight()), result = getShape(op.getType());
-  auto spatial = static_cast<int64_t>(op.getStride().size());
-  Value padded = op.getInput();
-  Type element = getElementTypeOrSelf(padded), i64 = b.getI64Type();
-  // The windows are [n, c, kernel..., result...].
-  Shape windows(ArrayRef(getShape(padded)).take_front(2));
-  windows.append(weight.begin() + 2, weight.end());
-  windows.append(result.begin() + 2, result.end());
-  SmallVector<Value> indices{b.iota(windows, 0), b.iota(windows, 1)};
-  for (int64_t dim : llvm::seq(spatial)) {
-    Shape margin = getShape(padded);
-    margin[dim + 2] = op.getPadding()[dim];
-    Value zeros = b.full(margin, element, 0.0);
-    padded = b.concat({zeros, padded, zeros}, dim + 2);
-    auto scaled = [&](int64_t along, int64_t factor) {
-      return b.binary(Binary::Mul, b.iota(windows, along), b.size(factor, i64));
-    };
-    Value offset = scaled(dim + 2, op.getDilation()[dim]);
-    indices.push_back(b.binary(Binary::Add, offset,
-                               scaled(dim + 2 + spatial, op.getStride()[dim])));
-  }
-  if (padded != op.getInput())
-    padded = MaterializeOp::create(b, padded);
-  Value columns = GatherOp::create(b, getTensorType(windows, element), padded,
-                                   indices, false);
+  Windows windows{getShape(op.getInput()),
+                  Shape(ArrayRef(weight).drop_front(2)),
+                  Shape(ArrayRef(result).drop_front(2)),
+                  llvm::to_vector(op.getStride()),
+                  llvm::to_vector(op.getPadding()),
+                  llvm::to_vector(op.getDilation())};
+  Value columns = windows.read(b, op.getInput(),
+                               b.full({}, op.getType().getElementType(), 0.0));
 
   int64_t groups = op.getGroupsAttr().getInt();
   IndexExpr depth = IndexExpr::product(ArrayRef(weight).drop_front());
@@ -100,21 +82,50 @@ static Value decompose(TensorBuilder &b, LayerNormOp op) {
   return b.binary(Binary::Add, result, b.widen(op.getBias()));
 }
 
-static Value decompose(TensorBuilder &b, AttentionOp op) {
+static Value decompose(TensorBuilder &b, RmsNormOp op) {
+  Formula input(b, b.widen(op.getInput()));
+  Formula mean(b, b.meanKeeping(input * input, getRank(input) - 1));
+  Formula result =
+      input *
+      (mean + op.getEpsilon().convertToDouble()).apply(UnaryKind::Rsqrt);
+  return op.getWeight() ? result * b.widen(op.getWeight()) : result;
+}
+
+Value graft::getScores(TensorBuilder &b, AttentionOp op) {
   Value query = b.widen(op.getQuery());
-  Value scores = b.matmul(query, b.widen(b.transpose(op.getKey())));
-  scores = b.binary(Binary::Mul, scores, op.getScale().convertToDouble());
-  if (Value mask = op.getMask()) {
-    if (getElementTypeOrSelf(mask).isInteger(1)) {
-      // Adding, as PyTorch does, lets a NaN through where selecting would not.
-      Type element = getElementTypeOrSelf(scores);
-      Value zero = b.full({}, element, 0.0);
-      mask = b.select(mask, zero, b.full({}, element, -kInfinity));
-    }
-    scores = b.binary(Binary::Add, scores, b.widen(mask));
-  }
+  Value key = b.transpose(
+      b.repeatEach(op.getKey(), getRank(query) - 3, op.getGroupSize()));
+  Formula scores(b, b.matmul(query, b.widen(key)));
+  scores = scores * op.getScale().convertToDouble();
+  // Adding, as PyTorch does, lets a NaN through where selecting would not.
+  auto hide = [&](Value visible) {
+    return scores + scores.like(0).where(visible, -kInfinity);
+  };
+  if (Value mask = op.getMask())
+    scores = getElementTypeOrSelf(mask).isInteger(1) ? hide(mask)
+                                                     : scores + b.widen(mask);
+  if (!op.getCausal())
+    return scores;
+  Shape square(ArrayRef(getShape(scores)).take_back(2));
+  Formula keys(b, b.iota(square, 1));
+  return hide(keys <= b.iota(square, 0));
+}
+
+static Value decompose(TensorBuilder &b, AttentionOp op) {
+  Value scores = getScores(b, op);
   Value weights = softmax(b, scores, getRank(scores) - 1, /*safe=*/true);
-  return b.matmul(weights, b.widen(op.getValue()));
+  return b.matmul(weights,
+                  b.widen(b.repeatEach(op.getValue(), getRank(scores) - 3,
+                                       op.getGroupSize())));
+}
+
+static void completeSort(TensorBuilder &b, ArgsortOp op) {
+  Type whole = getTensorType(getShape(op.getInput()), b.getI64Type());
+  if (whole == op.getType())
+    return;
+  op.replaceAllUsesWith(
+      b.slice(ArgsortOp::create(b, whole, op.getInput(), op.getDescending()),
+              getRank(op) - 1, 0, getShape(op.getType()).back()));
 }
 
 bool graft::suitsAttentionEmitter(AttentionOp op) {
@@ -139,14 +150,15 @@ struct Decompose : graft::impl::DecomposeBase<Decompose> {
       if (keepAttention && attention && suitsAttentionEmitter(attention))
         return;
       TensorBuilder builder(op);
+      if (auto sort = dyn_cast<ArgsortOp>(op); sort && !keepPartialSorts)
+        completeSort(builder, sort);
       TypeSwitch<Operation *>(op)
-          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, AttentionOp>(
-              [&](auto whole) {
-                whole.replaceAllUsesWith(
-                    builder.convert(decompose(builder, whole),
-                                    whole.getType().getElementType()));
-                whole.erase();
-              });
+          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, RmsNormOp,
+                AttentionOp>([&](auto whole) {
+            whole.replaceAllUsesWith(builder.convert(
+                decompose(builder, whole), whole.getType().getElementType()));
+            whole.erase();
+          });
     });
   }
 };

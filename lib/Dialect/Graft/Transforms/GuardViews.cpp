@@ -16,6 +16,8 @@ static IndexExpr getMargin(Operation *op, const SymbolRanges &ranges) {
   if (auto reshape = dyn_cast<ReshapeOp>(op))
     return IndexExpr::product(getShape(reshape.getInput())) -
            IndexExpr::product(getShape(reshape.getType()));
+  if (auto sort = dyn_cast<ArgsortOp>(op))
+    return getShape(sort.getInput()).back() - getShape(sort.getType()).back();
   auto slice = dyn_cast<SliceOp>(op);
   if (!slice)
     return 0;

@@ -18,8 +18,10 @@ static const AtenRules &getRules() {
   static const AtenRules rules = [] {
     AtenRules all;
     for (auto add :
-         {addConvolutionRules, addCreationRules, addElementwiseRules,
-          addIndexingRules, addProductRules, addReductionRules, addViewRules})
+         {addAttentionRules, addConvolutionRules, addCreationRules,
+          addDivisionRules, addElementwiseRules, addGatherRules,
+          addNormalizationRules, addOrderingRules, addPoolingRules,
+          addProductRules, addReductionRules, addScatterRules, addViewRules})
       add(all);
     return all;
   }();
@@ -42,12 +44,15 @@ void graft::eraseDeadOps(Block &block) {
   }
 }
 
-/// Says why no typed op could take or give this value, or nothing.
-static std::string checkValue(Value value) {
+/// Says why no typed op could take or give this value, or nothing. No signed
+/// type holds a ui64, so that serves only where it is opaque, as a generator's
+/// seed is.
+static std::string checkValue(Value value, bool isOpaque = false) {
   std::string reason;
   if (isa<ObjectType>(value.getType()))
     reason = "it works on a Python value that is known only at run time";
-  else if (Type element = getElementTypeOrSelf(value); !isElementType(element))
+  else if (Type element = getElementTypeOrSelf(value);
+           !isCastType(element) || (element.isUnsignedInteger(64) && !isOpaque))
     llvm::raw_string_ostream(reason)
         << "it works on elements of type " << element;
   return reason;
@@ -87,11 +92,12 @@ static std::string legalize(AtenOp op, const SymbolRanges &ranges) {
   auto rule = getRules().find(op.getCallee());
   if (rule == getRules().end())
     return "Graft has no rule for it";
+  bool hasSeeds = op.getCallee().contains("scaled_dot_product");
   for (Value value : llvm::concat<Value>(op.getInputs(), op.getResults()))
-    if (std::string reason = checkValue(value);
+    if (std::string reason = checkValue(value, hasSeeds);
         !reason.empty() && !value.use_empty())
       return reason;
-  if (op.getNumResults())
+  if (op.getNumResults() && !isa<ObjectType>(op.getType(0)))
     if (std::string reason = checkValue(op.getResult(0)); !reason.empty())
       return reason;
 
@@ -99,6 +105,9 @@ static std::string legalize(AtenOp op, const SymbolRanges &ranges) {
   AtenCall call(op, ranges);
   SmallVector<Value> values{rule->second(call)};
   values.append(call.laterResults);
+  for (auto [value, type] : llvm::zip(values, op.getResultTypes()))
+    if (value && getElementTypeOrSelf(type).isUnsignedInteger())
+      value = call.convert(value, getElementTypeOrSelf(type));
   Block::iterator first =
       previous ? std::next(previous->getIterator()) : op->getBlock()->begin();
   std::string reason =

@@ -173,18 +173,85 @@ Value TensorBuilder::concat(ArrayRef<Value> inputs, int64_t dim) {
   return ConcatOp::create(*this, withShape(filled.front(), shape), filled, dim);
 }
 
+Value TensorBuilder::pad(Value input, int64_t dim, const IndexExpr &before,
+                         const IndexExpr &after, Value filler) {
+  auto getMargin = [&](const IndexExpr &width) {
+    Shape shape = getShape(input);
+    shape[dim] = width.getConstant().value_or(0) < 0 ? 0 : width;
+    return broadcast(filler, shape);
+  };
+  Value padded = concat({getMargin(before), input, getMargin(after)}, dim);
+  return slice(padded, dim,
+               -std::min<int64_t>(before.getConstant().value_or(0), 0),
+               getShape(input)[dim] + before + after);
+}
+
+Value TensorBuilder::repeatEach(Value input, int64_t dim,
+                                const IndexExpr &count) {
+  if (count == 1)
+    return input;
+  Shape shape = getShape(input), repeated = shape;
+  repeated.insert(repeated.begin() + dim + 1, count);
+  shape[dim] = shape[dim] * count;
+  return reshape(broadcast(unsqueeze(input, dim + 1), repeated), shape);
+}
+
+Value TensorBuilder::gather(Value source, ArrayRef<Value> indices, bool wrap) {
+  Shape shape = getBroadcastShape(indices);
+  SmallVector<Value> whole = llvm::map_to_vector(
+      indices, [&](Value index) { return broadcast(index, shape); });
+  return GatherOp::create(*this, withShape(source, shape), source, whole, wrap);
+}
+
+Value TensorBuilder::scatter(Value updates, Value target,
+                             ArrayRef<Value> indices,
+                             std::optional<BinaryKind> combiner, bool wrap) {
+  Type element = getElementTypeOrSelf(target), wide = getComputeType(element);
+  // A GPU's atomic operations take whole words.
+  if (wide.getIntOrFloatBitWidth() < 32)
+    wide = getI32Type();
+  if (combiner && element.isInteger(1) && *combiner == BinaryKind::Add)
+    combiner = BinaryKind::Max;
+  SmallVector<Value> operands(indices);
+  operands.push_back(
+      convert(convert(updates, element), combiner ? wide : element));
+  Shape shape = getBroadcastShape(operands);
+  for (Value &operand : operands)
+    operand = broadcast(operand, shape);
+  updates = operands.pop_back_val();
+  target = convert(target, getElementTypeOrSelf(updates));
+  return convert(ScatterOp::create(
+                     *this, target.getType(), updates, target, operands, wrap,
+                     combiner ? BinaryKindAttr::get(getContext(), *combiner)
+                              : BinaryKindAttr()),
+                 element);
+}
+
+Value TensorBuilder::reduce(BinaryKind kind, Value input,
+                            ArrayRef<int64_t> dims) {
+  Shape shape = getShape(input);
+  for (int64_t dim : llvm::reverse(dims))
+    shape.erase(shape.begin() + dim);
+  if (llvm::all_of(dims,
+                   [&](int64_t dim) { return getShape(input)[dim] == 1; }))
+    return reshape(input, shape);
+  return ReduceOp::create(*this, withShape(input, shape), kind, input, dims);
+}
+
+Value TensorBuilder::scan(BinaryKind kind, Value input, int64_t dim) {
+  if (!getRank(input) || getShape(input)[dim] == 1)
+    return input;
+  return ScanOp::create(*this, input.getType(), kind, input, dim);
+}
+
 Value TensorBuilder::reduceKeeping(BinaryKind kind, Value input,
                                    ArrayRef<int64_t> dims) {
-  Shape kept = getShape(input), dropped = kept;
-  for (int64_t dim : llvm::reverse(dims)) {
+  Shape kept = getShape(input);
+  for (int64_t dim : dims)
     kept[dim] = 1;
-    dropped.erase(dropped.begin() + dim);
-  }
   if (kept == getShape(input))
     return input;
-  return reshape(
-      ReduceOp::create(*this, withShape(input, dropped), kind, input, dims),
-      kept);
+  return reshape(reduce(kind, input, dims), kept);
 }
 
 Value TensorBuilder::meanKeeping(Value input, ArrayRef<int64_t> dims) {

@@ -20,6 +20,8 @@ namespace graft {
 
 /// Whether typed ops can compute on elements of this type.
 bool isElementType(mlir::Type type);
+/// Whether `graft.cast` takes it: those, and the unsigned integers.
+bool isCastType(mlir::Type type);
 /// Whether this is a ranked tensor of numbers, at most 2^56 of them, with an
 /// expression for every size.
 bool isSizedTensor(mlir::Type type);
@@ -32,6 +34,11 @@ mlir::RankedTensorType getTensorType(llvm::ArrayRef<IndexExpr> shape,
 mlir::Type getComputeType(mlir::Type element);
 /// The bytes that one element takes in memory.
 unsigned getElementBytes(mlir::Type element);
+
+/// Where the element at `index` of a view lies in its operand `input`. For a
+/// concatenation that is out of range unless the operand holds the element.
+Shape getInputIndex(mlir::Operation *view, llvm::ArrayRef<IndexExpr> index,
+                    unsigned input = 0);
 
 /// The value whose memory `value` has taken over, or null. For the result of a
 /// branch or a loop, that holds once destinations are assigned.

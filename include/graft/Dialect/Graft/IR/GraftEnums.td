@@ -13,15 +13,20 @@ class Graft_Enum<string name, string summary, list<list<string>> cases>
 }
 
 def Graft_UnaryKind : Graft_Enum<"UnaryKind", "function of one element", [
-  ["Abs", "abs"], ["Ceil", "ceil"], ["Cos", "cos"], ["Erf", "erf"],
-  ["Exp", "exp"], ["Floor", "floor"], ["Gelu", "gelu"],
-  ["GeluTanh", "gelu_tanh"], ["Log", "log"], ["Neg", "neg"], ["Not", "not"],
-  ["Relu", "relu"], ["Rsqrt", "rsqrt"], ["Sigmoid", "sigmoid"], ["Sin", "sin"],
-  ["Sqrt", "sqrt"], ["Tanh", "tanh"]]>;
+  ["Abs", "abs"], ["Acos", "acos"], ["Acosh", "acosh"], ["Asin", "asin"],
+  ["Asinh", "asinh"], ["Atan", "atan"], ["Atanh", "atanh"], ["Ceil", "ceil"],
+  ["Cos", "cos"], ["Cosh", "cosh"], ["Erf", "erf"], ["Erfc", "erfc"],
+  ["Exp", "exp"], ["Exp2", "exp2"], ["Expm1", "expm1"], ["Floor", "floor"],
+  ["Gelu", "gelu"], ["GeluTanh", "gelu_tanh"], ["Log", "log"],
+  ["Log10", "log10"], ["Log1p", "log1p"], ["Log2", "log2"], ["Neg", "neg"],
+  ["Not", "not"], ["Relu", "relu"], ["Round", "round"], ["Rsqrt", "rsqrt"],
+  ["Sigmoid", "sigmoid"], ["Silu", "silu"], ["Sin", "sin"], ["Sinh", "sinh"],
+  ["Sqrt", "sqrt"], ["Tan", "tan"], ["Tanh", "tanh"], ["Trunc", "trunc"]]>;
 
 def Graft_BinaryKind : Graft_Enum<"BinaryKind", "function of two elements", [
-  ["Add", "add"], ["And", "and"], ["Div", "div"], ["Max", "max"],
-  ["Min", "min"], ["Mul", "mul"], ["Or", "or"], ["Pow", "pow"],
+  ["Add", "add"], ["And", "and"], ["Atan2", "atan2"], ["Copysign", "copysign"],
+  ["Div", "div"], ["Max", "max"], ["Min", "min"], ["Mul", "mul"], ["Or", "or"],
+  ["Pow", "pow"], ["Rem", "rem"], ["Shl", "shl"], ["Shr", "shr"],
   ["Sub", "sub"], ["Xor", "xor"]]>;
 
 def Graft_Predicate : Graft_Enum<"Predicate", "comparison", [
@@ -30,7 +35,8 @@ def Graft_Predicate : Graft_Enum<"Predicate", "comparison", [
 
 def Graft_Emitter : Graft_Enum<"Emitter", "kind of kernel", [
   ["Loop", "loop"], ["Row", "row"], ["Matmul", "matmul"],
-  ["Attention", "attention"], ["Scatter", "scatter"]]>;
+  ["Attention", "attention"], ["Scatter", "scatter"], ["Scan", "scan"],
+  ["Sort", "sort"]]>;
 
 def Graft_Property : Graft_Enum<"Property", "property of an argument", [
   ["Rank", "rank"], ["Shape", "shape"], ["DType", "dtype"], ["Value", "value"]]>;

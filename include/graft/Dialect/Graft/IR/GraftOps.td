@@ -21,6 +21,8 @@ class Graft_TensorOf<Pred element, string summary>
            "::mlir::RankedTensorType">;
 
 def Graft_Tensor : Graft_TensorOf<Graft_Element.predicate, "numbers">;
+def Graft_CastTensor : Graft_TensorOf<CPred<"::graft::isCastType($_self)">,
+                                      "real numbers">;
 def Graft_BoolTensor : Graft_TensorOf<I1.predicate, "i1">;
 def Graft_IndexTensor : Graft_TensorOf<I64.predicate, "i64">;
 def Graft_FloatTensor : Graft_TensorOf<
@@ -125,7 +127,8 @@ def Graft_IotaOp : Graft_TensorOp<"iota"> {
 def Graft_UnaryOp : Graft_TensorOp<"unary", [SameOperandsAndResultType]> {
   let summary = "a function of each element";
   let description = [{
-    `abs`, `neg` and `relu` take any number, `not` an integer, and the rest a float.
+    `abs`, `neg` and `relu` take any number, `not` an integer, and the rest a
+    float. `round` takes a half to the even neighbour.
 
     ```mlir
     %0 = graft.unary gelu %x : tensor<4xf32>
@@ -138,8 +141,11 @@ def Graft_UnaryOp : Graft_TensorOp<"unary", [SameOperandsAndResultType]> {
 def Graft_BinaryOp : Graft_TensorOp<"binary", [SameOperandsAndResultType]> {
   let summary = "a function of each pair of elements";
   let description = [{
-    `div` and `pow` take floats; `and`, `or` and `xor` integers. Integers wrap,
-    NaN wins `max` and `min`, and `add` on i1 is `or`.
+    `atan2` and `copysign` take floats; `and`, `or`, `xor`, `shl` and `shr` take
+    integers. NaN wins `max` and `min`, and `add` on i1 is `or`. Integers wrap;
+    their `div` rounds towards zero, and gives zero for a divisor of zero. `rem`
+    has the sign of the dividend. A shift by a negative count, or by the width
+    or more, shifts every bit out.
 
     ```mlir
     %0 = graft.binary add %x, %y : tensor<4xf32>
@@ -192,7 +198,11 @@ class Graft_OneInputOp<string mnemonic, dag extra = (ins), string syntax = "">
 
 def Graft_CastOp : Graft_OneInputOp<"cast"> {
   let summary = "converts each element, as `Tensor.to` does";
+  let arguments = (ins Graft_CastTensor:$input);
+  let results = (outs Graft_CastTensor:$result);
   let description = [{
+    Only this op takes unsigned integers. Others compute on wider signed ones.
+
     ```mlir
     %0 = graft.cast %x : tensor<4xi64> -> tensor<4xf32>
     ```
@@ -294,7 +304,9 @@ def Graft_ScatterOp : Graft_TensorOp<"scatter",
   let summary = "replaces elements at computed positions";
   let description = [{
     Indices are as for `graft.gather`, with the shape of `updates`. Which of
-    several updates to one position is kept is unspecified.
+    several updates to one position is kept is unspecified. With a `combiner`,
+    which is a kind of `graft.reduce`, each is combined with what is there, in
+    any order, and the elements must have 32 or 64 bits.
 
     ```mlir
     %0 = graft.scatter %new into %cache[%slots]
@@ -302,9 +314,11 @@ def Graft_ScatterOp : Graft_TensorOp<"scatter",
     ```
   }];
   let arguments = (ins Graft_Tensor:$updates, Graft_Tensor:$target,
-                       Variadic<Graft_IndexTensor>:$indices, UnitAttr:$wrap);
+                       Variadic<Graft_IndexTensor>:$indices, UnitAttr:$wrap,
+                       OptionalAttr<Graft_BinaryKindAttr>:$combiner);
   let assemblyFormat = [{
-    $updates `into` $target `[` $indices `]` (`wrap` $wrap^)? attr-dict
+    $updates `into` $target `[` $indices `]` (`wrap` $wrap^)?
+    (`with` $combiner^)? attr-dict
     `:` functional-type(operands, $result)
   }];
 }
@@ -326,6 +340,38 @@ def Graft_ReduceOp : Graft_TensorOp<"reduce"> {
                        DenseI64ArrayAttr:$dims);
   let assemblyFormat = [{
     $kind $input $dims attr-dict `:` type($input) `->` type($result)
+  }];
+}
+
+def Graft_ScanOp : Graft_TensorOp<"scan", [SameOperandsAndResultType]> {
+  let summary = "combines each element with all before it along a dimension";
+  let description = [{
+    The kinds are those of `graft.reduce`.
+
+    ```mlir
+    %0 = graft.scan add %x dim 1 : tensor<2x6xf32>
+    ```
+  }];
+  let arguments = (ins Graft_BinaryKindAttr:$kind, Graft_Tensor:$input,
+                       I64Attr:$dim);
+  let assemblyFormat = "$kind $input `dim` $dim attr-dict `:` type($result)";
+}
+
+def Graft_ArgsortOp : Graft_TensorOp<"argsort"> {
+  let summary = "the positions that would sort each row";
+  let description = [{
+    Equal elements keep their order, and NaN is the greatest. The result's last
+    size may be less than the input's, which gives only the first positions.
+
+    ```mlir
+    %0 = graft.argsort descending %x : tensor<2x6xf32> -> tensor<2x3xi64>
+    ```
+  }];
+  let arguments = (ins Graft_Tensor:$input, UnitAttr:$descending);
+  let results = (outs Graft_IndexTensor:$result);
+  let assemblyFormat = [{
+    (`descending` $descending^)? $input attr-dict
+    `:` type($input) `->` type($result)
   }];
 }
 
@@ -405,12 +451,28 @@ def Graft_LayerNormOp : Graft_CompositeOp<"layer_norm",
                        Graft_FloatTensor:$bias, F64Attr:$epsilon);
 }
 
+def Graft_RmsNormOp : Graft_CompositeOp<"rms_norm",
+    [AllTypesMatch<["input", "result"]>]> {
+  let summary = "divides the last dimension by its root mean square, and scales it";
+  let description = [{
+    ```mlir
+    %0 = graft.rms_norm %x, %w {epsilon = 1.0e-5}
+        : (tensor<2x6xf32>, tensor<6xf32>) -> tensor<2x6xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$input,
+                       Optional<Graft_FloatTensor>:$weight, F64Attr:$epsilon);
+}
+
 def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
   let summary = "`softmax(scale * query @ key^T + mask) @ value`";
   let description = [{
     The shapes are `[..., l, d]`, `[..., s, d]` and `[..., s, e]`, with equal
-    leading sizes. The mask is `[..., l, s]`: a float is added, and an i1 says
-    which keys are visible. A query that sees no key gives zeros.
+    leading sizes but for the last, the heads: each head of the keys and values
+    may serve a group of consecutive heads of the queries. The mask is
+    `[..., l, s]`: a float is added, and an i1 says which keys are visible. With
+    `causal`, query `i` sees no key after the `i`th. A query that sees no key
+    gives zeros.
 
     ```mlir
     %0 = graft.attention %q, %k, %v {scale = 0.5}
@@ -419,7 +481,11 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
   }];
   let arguments = (ins Graft_FloatTensor:$query, Graft_FloatTensor:$key,
                        Graft_FloatTensor:$value, Optional<Graft_Tensor>:$mask,
-                       F64Attr:$scale);
+                       F64Attr:$scale, UnitAttr:$causal);
+  let extraClassDeclaration = [{
+    /// How many heads of the queries share each head of the keys.
+    int64_t getGroupSize();
+  }];
 }
 
 //===----------------------------------------------------------------------===//

@@ -21,6 +21,10 @@ llvm::SmallVector<llvm::StringRef> getLegalizableOperators();
 /// queries over vector lanes, which a single query would leave idle.
 bool suitsAttentionEmitter(AttentionOp op);
 
+class TensorBuilder;
+/// What an attention takes the softmax of, in the type that it computes in.
+mlir::Value getScores(TensorBuilder &b, AttentionOp op);
+
 /// Erases the ops that have neither users nor effects, in branches and loops
 /// too.
 void eraseDeadOps(mlir::Block &block);

@@ -17,6 +17,18 @@ def LegalizeAten : Pass<"graft-legalize-aten", "::mlir::func::FuncOp"> {
     Statistic<"numDeclined", "declined", "Operators left to PyTorch">];
 }
 
+def Recognize : Pass<"graft-recognize", "::mlir::func::FuncOp"> {
+  let summary = "Put composite ops back together where a model spells them out";
+  let description = [{
+    Finds RMS normalization, GELU and SiLU, causal masks, and keys and values
+    that are repeated for groups of heads. It goes by what the ops compute, so
+    the order of factors and the choice of views do not matter. It leaves
+    claimed ops alone, and a formula that rounds to a half type on the way.
+  }];
+  let statistics = [
+    Statistic<"numRecognized", "recognized", "Formulas and masks replaced">];
+}
+
 def FilterArguments : Pass<"graft-filter-arguments", "::mlir::ModuleOp"> {
   let summary = "Keep only the arguments and results that run-time code needs";
   let description = [{
@@ -102,7 +114,9 @@ def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
   }];
   let options = [
     Option<"keepAttention", "keep-attention", "bool", "false",
-           "Keep attention whole where the attention emitter suits it">];
+           "Keep attention whole where the attention emitter suits it">,
+    Option<"keepPartialSorts", "keep-partial-sorts", "bool", "false",
+           "Keep a sort that gives only its first positions">];
 }
 
 #endif // GRAFT_TRANSFORMS_PASSES_TD

@@ -46,10 +46,22 @@ public:
   Value slice(Value input, int64_t dim, const IndexExpr &start,
               const IndexExpr &count, int64_t step = 1);
   Value concat(llvm::ArrayRef<Value> inputs, int64_t dim);
+  /// A negative width cuts elements off. `filler` has rank zero.
+  Value pad(Value input, int64_t dim, const IndexExpr &before,
+            const IndexExpr &after, Value filler);
+  /// Repeats each position of a dimension `count` times in a row.
+  Value repeatEach(Value input, int64_t dim, const IndexExpr &count);
+
+  /// The indices are broadcast together, and with `updates`.
+  Value gather(Value source, llvm::ArrayRef<Value> indices, bool wrap = false);
+  Value scatter(Value updates, Value target, llvm::ArrayRef<Value> indices,
+                std::optional<BinaryKind> combiner = {}, bool wrap = false);
 
   /// Leaves a size of one in place of each dimension reduced.
   Value reduceKeeping(BinaryKind kind, Value input,
                       llvm::ArrayRef<int64_t> dims);
+  Value reduce(BinaryKind kind, Value input, llvm::ArrayRef<int64_t> dims);
+  Value scan(BinaryKind kind, Value input, int64_t dim);
   Value meanKeeping(Value input, llvm::ArrayRef<int64_t> dims);
   Value matmul(Value lhs, Value rhs);
 };

@@ -62,14 +62,26 @@ bool AtenCall::isTensor(StringRef name) const {
   return getTensor(lookup(name)) != nullptr;
 }
 
-Value AtenCall::tensor(StringRef name, int64_t leastRank) {
+static Type getSignedType(Type element) {
+  if (!element.isUnsignedInteger())
+    return element;
+  return IntegerType::get(element.getContext(),
+                          element.getIntOrFloatBitWidth() < 32 ? 32 : 64);
+}
+
+Value AtenCall::makeSigned(Value tensor) {
+  return tensor ? convert(tensor, getSignedType(getElementTypeOrSelf(tensor)))
+                : tensor;
+}
+
+Formula AtenCall::tensor(StringRef name, int64_t leastRank) {
   Value value = getTensor(lookup(name));
   if (value && getRank(value) >= leastRank)
-    return value;
+    return of(makeSigned(value));
   reject(name, leastRank ? "a tensor of rank " + std::to_string(leastRank) +
                                " or more"
                          : "a tensor");
-  return full(Shape(leastRank, IndexExpr(1)), getF32Type(), 0.0);
+  return of(full(Shape(leastRank, IndexExpr(1)), getF32Type(), 0.0));
 }
 
 SmallVector<Value> AtenCall::tensors(StringRef name) {
@@ -77,22 +89,44 @@ SmallVector<Value> AtenCall::tensors(StringRef name) {
   if (list && !list.empty() && llvm::all_of(list, [&](Attribute element) {
         return isa<UnitAttr>(element) || getTensor(element);
       }))
-    return llvm::map_to_vector(
-        list, [&](Attribute element) { return getTensor(element); });
+    return llvm::map_to_vector(list, [&](Attribute element) {
+      return makeSigned(getTensor(element));
+    });
   reject(name, "a list of tensors");
   return {};
 }
 
-Value AtenCall::operand(StringRef name, Type element) {
+Formula AtenCall::operand(StringRef name, Type element) {
   Attribute argument = lookup(name);
   if (Value value = getTensor(argument))
-    return convert(value, element);
+    return of(convert(makeSigned(value), element));
   if (isa_and_present<IntegerAttr, FloatAttr>(argument))
-    return full({}, element, argument);
+    return of(full({}, element, argument));
   if (std::optional<IndexExpr> value = getInteger(argument))
-    return size(*value, element);
+    return of(size(*value, element));
   reject(name, "a tensor or a real number");
-  return full({}, element, 0.0);
+  return of(full({}, element, 0.0));
+}
+
+Formula AtenCall::computed(StringRef name) {
+  Type element = getResultElement();
+  Formula value =
+      operand(name, isTensor(name) ? element : getComputeType(element));
+  Value given = getTensor(lookup(name));
+  Type traced = isDeclined() ? element : getElementTypeOrSelf(op.getType(0));
+  if (traced != element && (!given || getElementTypeOrSelf(given) != traced))
+    value = value.to(traced).to(element);
+  return of(widen(value));
+}
+
+Formula AtenCall::indices(Value tensor) {
+  auto cast = tensor.getDefiningOp<CastOp>();
+  Type element = getElementTypeOrSelf(tensor);
+  if (element.isInteger(1) ||
+      (cast && cast.getLoc() == getLoc() &&
+       getElementTypeOrSelf(cast.getInput()).isUnsignedInteger()))
+    decline("it indexes with a mask");
+  return of(convert(tensor, getI64Type()));
 }
 
 IndexExpr AtenCall::integer(StringRef name, int64_t otherwise) {
@@ -115,6 +149,22 @@ Shape AtenCall::integers(StringRef name) {
     values.push_back(value.value_or(0));
   }
   return values;
+}
+
+SmallVector<int64_t> AtenCall::constants(StringRef name, int64_t count,
+                                         ArrayRef<int64_t> otherwise) {
+  SmallVector<int64_t> list;
+  for (const IndexExpr &value : integers(name)) {
+    if (value.getConstant().value_or(-1) < 0)
+      reject(name, "a list of constants that are not negative");
+    list.push_back(std::max<int64_t>(value.getConstant().value_or(0), 0));
+  }
+  if (list.empty())
+    llvm::append_range(list, otherwise);
+  if (list.size() != 1 && static_cast<int64_t>(list.size()) != count)
+    reject(name, "a list with an entry for each dimension");
+  list.resize(count, list.empty() ? 1 : int64_t{list.front()});
+  return list;
 }
 
 int64_t AtenCall::constant(StringRef name, int64_t otherwise) {
@@ -191,6 +241,8 @@ Type AtenCall::promote(StringRef lhs, StringRef rhs) {
                 : isa_and_present<BoolAttr>(lookup(name))  ? Type(getI1Type())
                                                            : getI64Type();
     int category = isa<FloatType>(type) ? 2 : !type.isInteger(1);
+    if (type.isUnsignedInteger())
+      type = getI64Type();
     return Candidate{category, value ? 1 + (getRank(value) > 0) : 0, type};
   };
   auto order = [](const Candidate &candidate) {
@@ -214,7 +266,25 @@ Shape AtenCall::getResultShape(unsigned result) {
   return {};
 }
 
-Type AtenCall::getResultElement() {
-  getResultShape();
-  return isDeclined() ? getF32Type() : getElementTypeOrSelf(op.getType(0));
+Type AtenCall::getResultElement(unsigned result) {
+  getResultShape(result);
+  return isDeclined() ? getF32Type()
+                      : getSignedType(getElementTypeOrSelf(op.getType(result)));
+}
+
+Value AtenCall::finish(Value value, unsigned result) {
+  return reshape(convert(value, getResultElement(result)),
+                 getResultShape(result));
+}
+
+void AtenCall::give(unsigned result, Value value) {
+  laterResults.resize(std::max<size_t>(laterResults.size(), result));
+  if (isResultUsed(result))
+    laterResults[result - 1] = finish(value, result);
+}
+
+void AtenCall::giveZerosFrom(unsigned result) {
+  for (; result < getNumResults(); ++result)
+    if (isResultUsed(result))
+      give(result, full(getResultShape(result), getResultElement(result), 0.0));
 }

@@ -4,7 +4,7 @@
 #define GRAFT_LIB_LEGALIZE_ATENCALL_H
 
 #include "graft/Dialect/Graft/IR/Signature.h"
-#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+#include "graft/Dialect/Graft/Transforms/Formula.h"
 
 #include "llvm/ADT/StringMap.h"
 
@@ -17,6 +17,8 @@ namespace graft {
 /// Asking for an argument that is missing or of another kind declines the call
 /// and gives a harmless stand-in. So a rule checks `isDeclined` only before it
 /// relies on a rank.
+///
+/// A rule sees each unsigned type as a wider signed one.
 class AtenCall : public TensorBuilder {
 public:
   AtenCall(AtenOp op, const SymbolRanges &ranges)
@@ -25,13 +27,21 @@ public:
   /// Whether the argument is given and is not None.
   bool has(llvm::StringRef name) const;
   bool isTensor(llvm::StringRef name) const;
-  Value tensor(llvm::StringRef name, int64_t leastRank = 0);
+  Formula tensor(llvm::StringRef name, int64_t leastRank = 0);
   /// A None in the list gives a null value.
   llvm::SmallVector<Value> tensors(llvm::StringRef name);
   /// A tensor or a number, as a tensor of the given element type.
-  Value operand(llvm::StringRef name, Type element);
+  Formula operand(llvm::StringRef name, Type element);
+  /// An argument in the type that the result is computed in. A tensor is first
+  /// rounded to the result's type, but a Python number keeps its precision.
+  Formula computed(llvm::StringRef name);
+  /// A tensor of indices as i64. A mask declines the call.
+  Formula indices(Value tensor);
   IndexExpr integer(llvm::StringRef name, int64_t otherwise = 0);
   Shape integers(llvm::StringRef name);
+  /// A list of `count` constants, for which one may stand.
+  llvm::SmallVector<int64_t> constants(llvm::StringRef name, int64_t count,
+                                       llvm::ArrayRef<int64_t> otherwise);
   int64_t constant(llvm::StringRef name, int64_t otherwise = 0);
   double number(llvm::StringRef name, double otherwise);
   /// Whether a number is absent or the constant one. It may be a size.
@@ -52,7 +62,14 @@ public:
   unsigned getNumResults() { return op.getNumResults(); }
   bool isResultUsed(unsigned result);
   Shape getResultShape(unsigned result = 0);
-  Type getResultElement();
+  Type getResultElement(unsigned result = 0);
+  Formula of(Value value) { return {*this, value}; }
+  /// The value in the shape and the traced type of a result.
+  Value finish(Value value, unsigned result = 0);
+  /// Gives a result after the first.
+  void give(unsigned result, Value value);
+  /// Gives zeros for those used results that only PyTorch's own kernels read.
+  void giveZerosFrom(unsigned result);
 
   /// Records the first reason given. Returns null, for a rule to return.
   Value decline(const llvm::Twine &reason);
@@ -66,6 +83,7 @@ public:
 private:
   mlir::Attribute lookup(llvm::StringRef name) const;
   Value getTensor(mlir::Attribute argument) const;
+  Value makeSigned(Value tensor);
   std::optional<IndexExpr> getInteger(mlir::Attribute argument) const;
   void reject(llvm::StringRef name, llvm::StringRef expected);
   int64_t normalizeDim(llvm::StringRef name, const IndexExpr &dim,
@@ -84,13 +102,22 @@ public:
   void add(llvm::StringRef names, const AtenRule &rule);
 };
 
+void addAttentionRules(AtenRules &rules);
 void addConvolutionRules(AtenRules &rules);
 void addCreationRules(AtenRules &rules);
+void addDivisionRules(AtenRules &rules);
 void addElementwiseRules(AtenRules &rules);
-void addIndexingRules(AtenRules &rules);
+void addGatherRules(AtenRules &rules);
+void addNormalizationRules(AtenRules &rules);
+void addOrderingRules(AtenRules &rules);
+void addPoolingRules(AtenRules &rules);
 void addProductRules(AtenRules &rules);
 void addReductionRules(AtenRules &rules);
+void addScatterRules(AtenRules &rules);
 void addViewRules(AtenRules &rules);
+
+/// The argument 'dim' in rising order. None or an empty list is every one.
+llvm::SmallVector<int64_t> getReducedDims(AtenCall &call, mlir::Value input);
 
 /// Where the `start` argument of a slice lies in a dimension.
 IndexExpr getSliceStart(AtenCall &call, const IndexExpr &extent);

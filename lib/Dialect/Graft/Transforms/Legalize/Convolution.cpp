@@ -1,52 +1,143 @@
-//===- Convolution.cpp - Rules for convolution and batch normalization ----===//
+//===- Convolution.cpp - Rules for convolution and its gradients ----------===//
 
 #include "AtenCall.h"
 
 using namespace mlir;
 using namespace graft;
 
-static Value convolution(AtenCall &call) {
-  if (call.flag("transposed"))
-    return call.decline("it is transposed");
-  Value input = call.tensor("input", 3), weight = call.tensor("weight", 3);
-  auto getList = [&](StringRef name) {
-    SmallVector<int64_t> list;
-    for (const IndexExpr &value : call.integers(name))
-      list.push_back(value.getConstant().value_or(-1));
-    // One number stands for every dimension.
-    if (list.size() == 1)
-      list.assign(getRank(input) - 2, int64_t{list.front()});
-    return list;
-  };
+namespace {
+/// The arguments of a convolution that are no tensors.
+struct Geometry {
+  Geometry(AtenCall &call, int64_t rank)
+      : call(call), rank(rank), stride(call.constants("stride", rank, 1)),
+        padding(call.constants("padding", rank, 0)),
+        dilation(call.constants("dilation", rank, 1)),
+        groups(std::max<int64_t>(call.constant("groups", 1), 1)) {
+    if (llvm::is_contained(stride, 0))
+      call.decline("'stride' is not positive");
+  }
+
+  Value convolve(Value input, Value weight, Value bias) const;
+  Value convolveTransposed(Value input, Value weight, Value bias,
+                           const Shape &result) const;
+  Value getWeightGradient(Value input, Value gradient,
+                          const Shape &weight) const;
+
+  AtenCall &call;
+  int64_t rank;
+  SmallVector<int64_t> stride, padding, dilation;
+  int64_t groups;
+};
+} // namespace
+
+Value Geometry::convolve(Value input, Value weight, Value bias) const {
+  Shape from = getShape(input), kernel = getShape(weight),
+        result{from[0], kernel[0]};
+  for (int64_t dim : llvm::seq(rank))
+    result.push_back((from[dim + 2] + 2 * padding[dim] -
+                      (kernel[dim + 2] - 1) * dilation[dim] - 1)
+                         .floorDiv(stride[dim]) +
+                     1);
   return ConvolutionOp::create(
-      call, getTensorType(call.getResultShape(), call.getResultElement()),
-      input, weight, call.has("bias") ? call.tensor("bias") : Value(),
-      getList("stride"), getList("padding"), getList("dilation"),
-      call.constant("groups", 1));
+      call, getTensorType(result, getElementTypeOrSelf(input)), input, weight,
+      bias, stride, padding, dilation, groups);
 }
 
-static Value batchNorm(AtenCall &call) {
-  Value input = call.widen(call.tensor("input", 2));
-  Shape shape(getRank(input) - 1, IndexExpr(1));
-  shape.front() = getShape(input)[1];
-  auto getChannels = [&](StringRef name) {
-    return call.reshape(
-        call.convert(call.tensor(name), getElementTypeOrSelf(input)), shape);
-  };
-  Value variance = call.binary(BinaryKind::Add, getChannels("running_var"),
-                               call.number("eps", 1e-5));
-  Value scale = call.unary(UnaryKind::Rsqrt, variance);
-  if (call.has("weight"))
-    scale = call.binary(BinaryKind::Mul, scale, getChannels("weight"));
-  Value result =
-      call.binary(BinaryKind::Sub, input, getChannels("running_mean"));
-  result = call.binary(BinaryKind::Mul, result, scale);
-  if (call.has("bias"))
-    result = call.binary(BinaryKind::Add, result, getChannels("bias"));
-  return call.convert(result, call.getResultElement());
+/// Splits the dimension `split`, one of the first two, into groups, and gives
+/// `[groups * second, first, ...]` or `[second, groups * first, ...]`.
+static Value swapWithinGroups(AtenCall &call, Value tensor, int64_t groups,
+                              int64_t split) {
+  Shape shape = getShape(tensor), grouped = shape;
+  grouped[split] = shape[split].floorDiv(groups);
+  grouped.insert(grouped.begin() + split, groups);
+  Value swapped =
+      call.transpose(call.reshape(tensor, grouped), split ? 0 : 1, 2);
+  shape[1] = split ? shape[0] * groups : grouped[1];
+  shape[0] = split ? grouped[2] : grouped[2] * groups;
+  return call.reshape(swapped, shape);
+}
+
+/// A convolution with the flipped kernel, over the input spread out by zeros.
+Value Geometry::convolveTransposed(Value input, Value weight, Value bias,
+                                   const Shape &result) const {
+  Value zero = call.full({}, getElementTypeOrSelf(input), 0.0);
+  weight = swapWithinGroups(call, weight, groups, 0);
+  for (int64_t dim : llvm::seq<int64_t>(2, rank + 2)) {
+    IndexExpr size = getShape(weight)[dim],
+              reach = (size - 1) * dilation[dim - 2];
+    weight = call.slice(weight, dim, size - 1, size, -1);
+    Shape spread = getShape(input);
+    spread[dim] = spread[dim] * stride[dim - 2];
+    input = call.reshape(call.pad(call.unsqueeze(input, dim + 1), dim + 1, 0,
+                                  stride[dim - 2] - 1, zero),
+                         spread);
+    // No result reads beyond this margin, whatever the sizes are.
+    input = call.pad(input, dim, reach,
+                     reach + std::max(stride[dim - 2], dilation[dim - 2]) +
+                         padding[dim - 2],
+                     zero);
+    input = call.slice(input, dim, padding[dim - 2], result[dim] + reach);
+  }
+  Geometry plain = *this;
+  plain.stride.assign(rank, 1);
+  plain.padding.assign(rank, 0);
+  return plain.convolve(input, weight, bias);
+}
+
+/// The gradient acts as a kernel, with the batch in the place of the channels.
+Value Geometry::getWeightGradient(Value input, Value gradient,
+                                  const Shape &weight) const {
+  Geometry swapped = *this;
+  std::swap(swapped.stride, swapped.dilation);
+  Value sums = swapped.convolve(swapWithinGroups(call, input, groups, 1),
+                                call.transpose(gradient, 0, 1), {});
+  for (int64_t dim : llvm::seq<int64_t>(2, rank + 2))
+    sums = call.slice(sums, dim, 0, weight[dim]);
+  return call.transpose(sums, 0, 1);
+}
+
+static Value convolution(AtenCall &call) {
+  Value input = call.tensor("input", 3), weight = call.tensor("weight", 3);
+  Value bias = call.has("bias") ? call.tensor("bias") : Value();
+  Geometry geometry(call, getRank(input) - 2);
+  Shape result = call.getResultShape();
+  if (call.isDeclined() || getRank(weight) != getRank(input) ||
+      result.size() != getShape(input).size())
+    return call.decline("its tensors differ in rank");
+  return call.flag("transposed")
+             ? geometry.convolveTransposed(input, weight, bias, result)
+             : geometry.convolve(input, weight, bias);
+}
+
+static Value convolutionBackward(AtenCall &call) {
+  Value gradient = call.tensor("grad_output", 3),
+        input = call.tensor("input", 3);
+  Value weight = call.tensor("weight", 3);
+  Geometry geometry(call, getRank(input) - 2);
+  if (call.isDeclined() || getRank(weight) != getRank(input) ||
+      getRank(gradient) != getRank(input))
+    return call.decline("its tensors differ in rank");
+  bool transposed = call.flag("transposed");
+  if (call.isResultUsed(1))
+    call.give(1, geometry.getWeightGradient(transposed ? gradient : input,
+                                            transposed ? input : gradient,
+                                            getShape(weight)));
+  if (call.isResultUsed(2)) {
+    auto dims = llvm::to_vector(llvm::seq(getRank(gradient)));
+    dims.erase(dims.begin() + 1);
+    call.give(2, call.reduce(BinaryKind::Add, gradient, dims));
+  }
+  if (!call.isResultUsed(0))
+    return {};
+  if (!transposed)
+    return geometry.convolveTransposed(gradient, weight, {}, getShape(input));
+  Value result = geometry.convolve(gradient, weight, {});
+  for (int64_t dim : llvm::seq<int64_t>(2, getRank(input)))
+    result = call.slice(result, dim, 0, getShape(input)[dim]);
+  return result;
 }
 
 void graft::addConvolutionRules(AtenRules &rules) {
   rules.add("convolution", convolution);
-  rules.add("_native_batch_norm_legit_no_training", batchNorm);
+  rules.add("convolution_backward", convolutionBackward);
 }

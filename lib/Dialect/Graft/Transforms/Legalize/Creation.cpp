@@ -31,9 +31,19 @@ void graft::addCreationRules(AtenRules &rules) {
   rules.add("copy", fillWith("src"));
   rules.add("arange arange.start arange.start_step", arange);
   rules.add(
-      "empty.memory_format empty_strided empty_permuted", [](AtenCall &call) {
+      "empty.memory_format empty_strided empty_permuted new_empty_strided",
+      [](AtenCall &call) {
         return call.full(call.getResultShape(), call.getResultElement(), 0.0);
       });
+  rules["prims.iota.default"] = arange;
+  rules.add("_assert_async _assert_async.msg", [](AtenCall &call) {
+    Value holds = call.reshape(call.operand("self", call.getI1Type()), {});
+    StringRef message = call.string("assert_msg");
+    CheckOp::create(call, holds,
+                    message.empty() ? "an assertion failed" : message,
+                    StringAttr());
+    return Value();
+  });
   // The types that this would check at run time are fixed in the IR.
   rules.add("_assert_tensor_metadata", [](AtenCall &) { return Value(); });
 }

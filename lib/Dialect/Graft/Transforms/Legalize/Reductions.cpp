@@ -1,12 +1,11 @@
-//===- Reductions.cpp - Rules for reductions and normalizations -----------===//
+//===- Reductions.cpp - Rules for reductions ------------------------------===//
 
 #include "AtenCall.h"
 
 using namespace mlir;
 using namespace graft;
 
-/// The argument 'dim' in rising order. None or an empty list is every one.
-static SmallVector<int64_t> getReducedDims(AtenCall &call, Value input) {
+SmallVector<int64_t> graft::getReducedDims(AtenCall &call, Value input) {
   SmallVector<int64_t> dims = call.dims("dim", getRank(input));
   llvm::sort(dims);
   return dims.empty() ? llvm::to_vector(llvm::seq(getRank(input))) : dims;
@@ -15,83 +14,128 @@ static SmallVector<int64_t> getReducedDims(AtenCall &call, Value input) {
 static AtenRule reduction(BinaryKind kind) {
   return [=](AtenCall &call) {
     Value input = call.operand("self", call.getResultElement());
-    return call.reshape(
-        call.reduceKeeping(kind, input, getReducedDims(call, input)),
-        call.getResultShape());
+    return call.finish(
+        call.reduceKeeping(kind, input, getReducedDims(call, input)));
+  };
+}
+
+/// Here an empty list of dimensions reduces none.
+static AtenRule truth(BinaryKind kind) {
+  return [=](AtenCall &call) {
+    Value input = call.operand("self", call.getI1Type());
+    if (call.has("dim") && call.integers("dim").empty())
+      return call.finish(input);
+    return call.finish(
+        call.reduceKeeping(kind, input, getReducedDims(call, input)));
   };
 }
 
 static Value mean(AtenCall &call) {
-  Type element = call.getResultElement();
-  Value input = call.widen(call.operand("self", element));
-  Value mean = call.meanKeeping(input, getReducedDims(call, input));
-  return call.reshape(call.convert(mean, element), call.getResultShape());
+  Value input = call.computed("self");
+  return call.finish(call.meanKeeping(input, getReducedDims(call, input)));
 }
 
-static AtenRule softmax(bool safe) {
-  return [=](AtenCall &call) -> Value {
-    Value input = call.convert(call.tensor("self", 1), call.getResultElement());
-    return SoftmaxOp::create(call, input.getType(), input,
-                             call.dim("dim", getRank(input)), safe);
+static AtenRule variance(bool takesRoot) {
+  return [=](AtenCall &call) {
+    Formula input = call.computed("self");
+    SmallVector<int64_t> dims = getReducedDims(call, input);
+    IndexExpr count = 1;
+    for (int64_t dim : dims)
+      count = count * getShape(input)[dim];
+    Value mean = call.meanKeeping(input, dims);
+    Formula centred = input - mean;
+    Formula freedom = input.like(count) - call.number("correction", 1);
+    Formula spread =
+        call.of(call.reduceKeeping(BinaryKind::Add, centred * centred, dims)) /
+        freedom.apply(BinaryKind::Max, 0);
+    call.give(1, mean);
+    return call.finish(takesRoot ? spread.apply(UnaryKind::Sqrt) : spread);
   };
 }
 
-static Value logSoftmax(AtenCall &call) {
-  Value input = call.widen(call.tensor("self", 1));
+/// The extreme along a dimension, and the first position that holds it.
+static std::pair<Value, Value> findExtreme(AtenCall &call, BinaryKind kind) {
+  Value input = call.tensor("self");
   int64_t dim = call.dim("dim", getRank(input));
-  Value shifted = call.binary(BinaryKind::Sub, input,
-                              call.reduceKeeping(BinaryKind::Max, input, dim));
-  Value sum = call.reduceKeeping(BinaryKind::Add,
-                                 call.unary(UnaryKind::Exp, shifted), dim);
-  return call.convert(
-      call.binary(BinaryKind::Sub, shifted, call.unary(UnaryKind::Log, sum)),
-      call.getResultElement());
+  if (!call.has("dim") || !getRank(input))
+    input = call.reshape(input, IndexExpr::product(getShape(input)));
+  Formula x = call.of(input),
+          extreme = call.of(call.reduceKeeping(kind, x, dim));
+  Formula position = call.of(call.iota(getShape(x), dim));
+  position = position.where((x == extreme) | x.isNan(), getShape(x)[dim]);
+  return {extreme, call.reduceKeeping(BinaryKind::Min, position, dim)};
 }
 
-/// The mean and reciprocal deviation that training saves for the backward pass.
-static void addStatistics(AtenCall &call, Value rows, double epsilon) {
-  int64_t last = getRank(rows) - 1;
-  Value mean = call.meanKeeping(rows, last);
-  Value centred = call.binary(BinaryKind::Sub, rows, mean);
-  Value variance =
-      call.meanKeeping(call.binary(BinaryKind::Mul, centred, centred), last);
-  Value scale = call.unary(UnaryKind::Rsqrt,
-                           call.binary(BinaryKind::Add, variance, epsilon));
-  for (Value statistic : {mean, scale})
-    call.laterResults.push_back(
-        call.reshape(statistic, call.getResultShape(1)));
-}
-
-static Value layerNorm(AtenCall &call) {
-  size_t normalized = call.integers("normalized_shape").size();
-  Value input = call.tensor("input", static_cast<int64_t>(normalized));
-  Shape shape = getShape(input);
-  IndexExpr width = IndexExpr::product(ArrayRef(shape).take_back(normalized));
-  shape.pop_back_n(normalized);
-  shape.push_back(width);
-  Value rows = call.reshape(input, shape);
-  auto getVector = [&](StringRef name, double otherwise) {
-    return call.has(name)
-               ? call.reshape(call.tensor(name), width)
-               : call.full(width, getElementTypeOrSelf(input), otherwise);
+/// The `order`-norm over the last dimension, which it removes.
+static Value getDistance(AtenCall &call, const Formula &difference,
+                         double order) {
+  Formula size = difference.apply(UnaryKind::Abs);
+  int64_t last = getRank(size) - 1;
+  auto add = [&](Value terms) {
+    return call.of(call.reduce(BinaryKind::Add, terms, last));
   };
-  double epsilon = call.number("eps", 1e-5);
-  Value weight = getVector("weight", 1), bias = getVector("bias", 0);
-  if (call.isResultUsed(1) || call.isResultUsed(2))
-    addStatistics(call, call.widen(rows), epsilon);
-  return call.reshape(LayerNormOp::create(call, rows.getType(), rows, weight,
-                                          bias, APFloat(epsilon)),
-                      getShape(input));
+  if (order == kInfinity)
+    return call.of(call.reduce(BinaryKind::Max, size, last))
+        .apply(BinaryKind::Max, 0);
+  if (order == 0 || order == 1)
+    return add(order == 0
+                   ? size.apply(UnaryKind::Ceil).apply(BinaryKind::Min, 1)
+                   : size);
+  if (order == 2)
+    return add(size * size).apply(UnaryKind::Sqrt);
+  return add(size.apply(BinaryKind::Pow, order))
+      .apply(BinaryKind::Pow, 1 / order);
+}
+
+static Value distancesBetween(AtenCall &call) {
+  Value first = call.widen(call.tensor("x1", 2)),
+        second = call.widen(call.tensor("x2", 2));
+  Formula rows = call.of(call.unsqueeze(first, getRank(first) - 1));
+  return call.finish(
+      getDistance(call, rows - call.unsqueeze(second, getRank(second) - 2),
+                  call.number("p", 2)));
+}
+
+/// Pair `k` is of the rows `i < j`, in row-major order.
+static Value distancesWithin(AtenCall &call) {
+  Value rows = call.widen(call.tensor("self", 2));
+  Shape shape{IndexExpr::product(call.getResultShape()), getShape(rows)[1]};
+  IndexExpr count = getShape(rows)[0];
+  Formula pair = call.of(call.iota(shape, 0)),
+          real = pair.to(call.getF64Type());
+  Formula middle = real.like(count) - 0.5;
+  Formula first =
+      (middle - (middle * middle - real * 2 - 1).apply(UnaryKind::Sqrt))
+          .to(call.getI64Type());
+  Formula second = pair - first * count + first * (first + 1) / 2 + first + 1;
+  Value column = call.iota(shape, 1);
+  Formula minuend = call.of(call.gather(rows, {first, column}));
+  return call.finish(getDistance(call,
+                                 minuend - call.gather(rows, {second, column}),
+                                 call.number("p", 2)));
 }
 
 void graft::addReductionRules(AtenRules &rules) {
   rules.add("sum sum.dim_IntList", reduction(BinaryKind::Add));
   rules.add("prod prod.dim_int", reduction(BinaryKind::Mul));
-  rules.add("amax max any any.dim", reduction(BinaryKind::Max));
-  rules.add("amin min all all.dim", reduction(BinaryKind::Min));
+  rules.add("amax max", reduction(BinaryKind::Max));
+  rules.add("amin min", reduction(BinaryKind::Min));
+  rules.add("any any.dim any.dims", truth(BinaryKind::Max));
+  rules.add("all all.dim all.dims", truth(BinaryKind::Min));
   rules.add("mean mean.dim", mean);
-  rules.add("_softmax", softmax(/*safe=*/false));
-  rules.add("_safe_softmax", softmax(/*safe=*/true));
-  rules.add("_log_softmax", logSoftmax);
-  rules.add("layer_norm native_layer_norm", layerNorm);
+  rules.add("var.correction var_mean.correction",
+            variance(/*takesRoot=*/false));
+  rules.add("std.correction std_mean.correction", variance(/*takesRoot=*/true));
+  for (BinaryKind kind : {BinaryKind::Max, BinaryKind::Min}) {
+    rules.add(("arg" + stringifyEnum(kind)).str(), [=](AtenCall &call) {
+      return call.finish(findExtreme(call, kind).second);
+    });
+    rules.add((stringifyEnum(kind) + ".dim").str(), [=](AtenCall &call) {
+      auto [extreme, position] = findExtreme(call, kind);
+      call.give(1, position);
+      return call.finish(extreme);
+    });
+  }
+  rules.add("_cdist_forward", distancesBetween);
+  rules.add("_pdist_forward", distancesWithin);
 }

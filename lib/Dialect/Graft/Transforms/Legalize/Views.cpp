@@ -1,6 +1,6 @@
 //===- Views.cpp - Rules for operators that rearrange elements ------------===//
 
-#include "AtenCall.h"
+#include "Selection.h"
 
 using namespace mlir;
 using namespace graft;
@@ -91,6 +91,22 @@ static Value repeat(AtenCall &call) {
                       call.getResultShape());
 }
 
+static Value unfold(AtenCall &call) {
+  Value source = getIndexed(call, "self");
+  int64_t dim = call.dim("dimension", getRank(source));
+  Shape shape = call.getResultShape();
+  if (shape.size() == 1)
+    shape.insert(shape.begin(), 1);
+  if (shape.size() != getShape(source).size() + 1)
+    return call.decline("it does not add one dimension");
+  SmallVector<Value> indices;
+  for (int64_t other : llvm::seq(getRank(source)))
+    indices.push_back(call.iota(shape, other));
+  indices[dim] = call.of(indices[dim]) * call.integer("step") +
+                 call.iota(shape, getRank(source));
+  return call.finish(call.gather(source, indices));
+}
+
 static Value pad(AtenCall &call) {
   Shape widths = call.integers("pad");
   auto count = static_cast<int64_t>(widths.size() / 2);
@@ -98,25 +114,20 @@ static Value pad(AtenCall &call) {
   Value filler = call.operand("value", getElementTypeOrSelf(value));
   for (int64_t padded : llvm::seq(count)) {
     int64_t dim = getRank(value) - 1 - padded;
-    SmallVector<Value> parts;
-    for (const IndexExpr &width :
-         {widths[2 * padded], widths[2 * padded + 1]}) {
-      if (!call.ranges.isAtMost(0, width))
+    for (const IndexExpr &width : ArrayRef(widths).slice(2 * padded, 2))
+      if (!width.getConstant() && !call.ranges.isAtMost(0, width))
         return call.decline("'pad' may be negative");
-      Shape shape = getShape(value);
-      shape[dim] = width;
-      parts.push_back(call.broadcast(filler, shape));
-    }
-    value = call.concat({parts[0], value, parts[1]}, dim);
+    value = call.pad(value, dim, widths[2 * padded], widths[2 * padded + 1],
+                     filler);
   }
   return value;
 }
 
 void graft::addViewRules(AtenRules &rules) {
   // Which results share memory is part of the signature, so a copy is no op.
-  rules.add("alias clone detach lift_fresh_copy",
+  rules.add("alias clone detach lift_fresh lift_fresh_copy",
             [](AtenCall &call) { return call.tensor("self"); });
-  rules.add("view _unsafe_view reshape unsqueeze squeeze squeeze.dim "
+  rules.add("view view_copy _unsafe_view reshape unsqueeze squeeze squeeze.dim "
             "squeeze.dims",
             [](AtenCall &call) {
               return call.reshape(call.tensor("self"), call.getResultShape());
@@ -131,7 +142,8 @@ void graft::addViewRules(AtenRules &rules) {
     return call.transpose(input, call.dim("dim0", getRank(input)),
                           call.dim("dim1", getRank(input)));
   });
-  rules.add("permute", permute);
+  rules.add("permute permute_copy", permute);
+  rules.add("unfold unfold_copy", unfold);
   rules.add("slice.Tensor", slice);
   rules.add("select.int", selectOne);
   rules.add("split_with_sizes", split);

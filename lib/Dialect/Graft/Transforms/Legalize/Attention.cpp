@@ -1,0 +1,144 @@
+//===- Attention.cpp - Rules for attention and its gradients --------------===//
+
+#include "AtenCall.h"
+#include "graft/Dialect/Graft/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace graft;
+
+/// Gives a tensor the leading sizes `batch`, repeating grouped heads.
+static Value matchHeads(AtenCall &call, Value tensor,
+                        ArrayRef<IndexExpr> batch) {
+  Shape shape = getShape(tensor), wanted(batch);
+  wanted.append(shape.end() - 2, shape.end());
+  if (shape.size() > 2 && !batch.empty()) {
+    int64_t heads = getRank(tensor) - 3;
+    if (shape[heads] != 1 && shape[heads] != batch.back() &&
+        batch.back().isMultipleOf(shape[heads]))
+      tensor =
+          call.repeatEach(tensor, heads, batch.back().floorDiv(shape[heads]));
+  }
+  return call.broadcast(tensor, wanted);
+}
+
+/// Null if the call is declined. The result has the shape `shape`.
+static AttentionOp buildAttention(AtenCall &call, const Shape &shape) {
+  Value query = call.tensor("query", 2), key = call.tensor("key", 2);
+  Value value = call.tensor("value", 2);
+  std::optional<int64_t> depth = getShape(query).back().getConstant();
+  if (call.number("dropout_p", 0) != 0)
+    call.decline("it drops out at random");
+  if (shape.size() < 2)
+    call.decline("its result is no matrix");
+  if (call.isDeclined())
+    return {};
+  if (!depth && !call.has("scale")) {
+    Formula rows = call.of(query);
+    query = rows * rows.like(getShape(query).back()).apply(UnaryKind::Rsqrt);
+  }
+  ArrayRef<IndexExpr> batch = ArrayRef(shape).drop_back(2);
+  Shape scores = shape;
+  scores.back() = getShape(key).end()[-2];
+  double scale = call.number(
+      "scale", 1 / std::sqrt(std::max<int64_t>(depth.value_or(1), 1)));
+  query = matchHeads(call, query, batch);
+  key = matchHeads(call, key, batch);
+  value = matchHeads(call, value, batch);
+  Type element = getElementTypeOrSelf(query);
+  Value mask;
+  if (StringRef name = call.has("attn_bias") ? "attn_bias" : "attn_mask";
+      call.has(name)) {
+    Formula given = call.tensor(name);
+    mask = call.broadcast(given.isFloat() ? given.to(element) : given, scores);
+  }
+  auto op =
+      AttentionOp::create(call, getTensorType(shape, element), query, key,
+                          value, mask, APFloat(scale), call.flag("is_causal"));
+  // What follows reads its operands, which must be sound.
+  bool fits = llvm::all_of(op->getOperands(), [&](Value operand) {
+    return getShape(operand).size() == shape.size();
+  });
+  return fits ? op : AttentionOp();
+}
+
+static Value attention(AtenCall &call) {
+  AttentionOp op = buildAttention(call, call.getResultShape());
+  if (!op || !call.isResultUsed(1)) {
+    call.giveZerosFrom(2);
+    return op;
+  }
+  Formula scores = call.of(getScores(call, op));
+  int64_t last = getRank(scores) - 1;
+  Formula peak = call.of(call.reduceKeeping(BinaryKind::Max, scores, last));
+  Formula sum = call.of(call.reduceKeeping(
+      BinaryKind::Add, (scores - peak).apply(UnaryKind::Exp), last));
+  Formula logarithm =
+      (sum.apply(UnaryKind::Log) + peak).where(peak != -kInfinity, 0);
+  // One of PyTorch's kernels pads the queries to a multiple of its tile.
+  Shape saved = call.getResultShape(1);
+  if (saved.size() < getShape(scores).size() - 1)
+    return call.decline("its statistics have the wrong rank");
+  IndexExpr spare = saved[last - 1] - getShape(scores)[last - 1];
+  call.give(1,
+            call.pad(logarithm, last - 1, 0, spare, logarithm.like(kInfinity)));
+  call.giveZerosFrom(2);
+  return op;
+}
+
+/// Sums what `matchHeads` or a broadcast repeated, to give a result.
+static Value sumToResult(AtenCall &call, Value gradient, unsigned result) {
+  Shape shape = call.getResultShape(result), split;
+  SmallVector<int64_t> repeats;
+  Shape whole = getShape(gradient);
+  shape.insert(shape.begin(),
+               whole.size() - std::min(whole.size(), shape.size()),
+               IndexExpr(1));
+  for (auto [size, wanted] : llvm::zip(whole, shape)) {
+    split.push_back(wanted);
+    if (size != wanted) {
+      repeats.push_back(static_cast<int64_t>(split.size()));
+      split.push_back(size.floorDiv(wanted));
+    }
+  }
+  return call.reduce(BinaryKind::Add, call.reshape(gradient, split), repeats);
+}
+
+/// The weights are computed again, so no saved statistic is read.
+static Value attentionBackward(AtenCall &call) {
+  Value gradient = call.widen(
+      call.tensor(call.has("grad_out") ? "grad_out" : "grad_out_", 2));
+  AttentionOp op = buildAttention(call, getShape(gradient));
+  if (!op)
+    return {};
+  Value scores = getScores(call, op);
+  int64_t last = getRank(scores) - 1;
+  Formula weights = call.of(
+      SoftmaxOp::create(call, scores.getType(), scores, last, /*safe=*/true));
+  Formula ofWeights =
+      call.of(call.matmul(gradient, call.transpose(call.widen(op.getValue()))));
+  Formula ofScores =
+      weights * (ofWeights - call.reduceKeeping(BinaryKind::Add,
+                                                weights * ofWeights, last));
+  Value ofProducts = ofScores * op.getScale().convertToDouble();
+  Value gradients[] = {
+      call.matmul(ofProducts, call.widen(op.getKey())),
+      call.matmul(call.transpose(ofProducts), call.widen(op.getQuery())),
+      call.matmul(call.transpose(weights), gradient), ofScores};
+  if (!getShape(op.getQuery()).back().getConstant() && !call.has("scale"))
+    return call.decline("its scale depends on a dynamic size");
+  for (unsigned result : llvm::seq(1u, 4u))
+    if (call.isResultUsed(result))
+      call.give(result, sumToResult(call, gradients[result], result));
+  return call.isResultUsed(0) ? call.finish(sumToResult(call, gradients[0], 0))
+                              : Value();
+}
+
+void graft::addAttentionRules(AtenRules &rules) {
+  rules.add("scaled_dot_product_attention", attention);
+  for (StringRef kernel : {"flash_attention_for_cpu", "flash_attention",
+                           "efficient_attention", "cudnn_attention"}) {
+    rules.add(("_scaled_dot_product_" + kernel).str(), attention);
+    rules.add(("_scaled_dot_product_" + kernel + "_backward").str(),
+              attentionBackward);
+  }
+}

@@ -1,0 +1,155 @@
+//===- Ordering.cpp - Rules for scans, sorting and searching --------------===//
+
+#include "AtenCall.h"
+
+using namespace mlir;
+using namespace graft;
+
+static AtenRule cumulative(BinaryKind kind) {
+  return [=](AtenCall &call) {
+    Value input = call.computed("self");
+    return call.finish(call.scan(kind, input, call.dim("dim", getRank(input))));
+  };
+}
+
+/// Of equal extremes, the last gives the position.
+static AtenRule runningExtreme(BinaryKind kind) {
+  return [=](AtenCall &call) {
+    Formula input = call.computed("self");
+    int64_t dim = call.dim("dim", getRank(input));
+    if (!getRank(input))
+      input = call.of(call.unsqueeze(input, 0));
+    Value extreme = call.scan(kind, input, dim);
+    Formula position = call.of(call.iota(getShape(input), dim));
+    call.give(1,
+              call.scan(BinaryKind::Max,
+                        position.where((input == extreme) | input.isNan(), 0),
+                        dim));
+    return call.finish(extreme);
+  };
+}
+
+namespace {
+/// The argument 'self' with the dimension 'dim' last, or flat if it has none.
+class Rows {
+public:
+  explicit Rows(AtenCall &call) : call(call), rows(call.tensor("self")) {
+    dim = call.dim("dim", getRank(rows));
+    if (!call.has("dim") || !getRank(rows))
+      rows = call.reshape(rows, IndexExpr::product(getShape(rows)));
+    rows = call.transpose(rows, dim, -1);
+  }
+
+  IndexExpr getLength() const { return getShape(rows).back(); }
+  int64_t getLast() const { return getRank(rows) - 1; }
+  Formula get() const { return call.of(rows); }
+
+  Value sort(const IndexExpr &count, bool descending) {
+    Shape shape = getShape(rows);
+    shape.back() = count;
+    return ArgsortOp::create(call, getTensorType(shape, call.getI64Type()),
+                             rows, descending);
+  }
+
+  Value pick(Value source, Value positions) {
+    SmallVector<Value> indices;
+    for (int64_t other : llvm::seq(getLast()))
+      indices.push_back(call.iota(getShape(positions), other));
+    indices.push_back(positions);
+    return call.gather(source, indices);
+  }
+
+  /// Gives the elements at these positions, and the positions.
+  Value give(Value positions) {
+    call.give(1, call.transpose(positions, dim, -1));
+    return call.finish(call.transpose(pick(rows, positions), dim, -1));
+  }
+
+private:
+  AtenCall &call;
+  Value rows;
+  int64_t dim;
+};
+} // namespace
+
+static Value takeTop(AtenCall &call) {
+  Rows rows(call);
+  IndexExpr count = call.getResultShape().empty() ? 1 : call.integer("k");
+  return rows.give(rows.sort(count, call.number("largest", 1) != 0));
+}
+
+static Value takeKth(AtenCall &call) {
+  Rows rows(call);
+  IndexExpr count = call.integer("k");
+  return rows.give(
+      call.slice(rows.sort(count, false), rows.getLast(), count - 1, 1));
+}
+
+/// The lower median. If `skipsNan` is false, the first NaN wins.
+static AtenRule median(bool skipsNan) {
+  return [=](AtenCall &call) {
+    Rows rows(call);
+    if (!call.ranges.isAtMost(1, rows.getLength()))
+      return call.decline("its rows may be empty");
+    Formula numbers = call.of(call.reduceKeeping(
+        BinaryKind::Add, (~rows.get().isNan()).to(call.getI64Type()),
+        rows.getLast()));
+    Formula rank = (numbers - 1) / 2;
+    if (!skipsNan)
+      rank = rank.where(numbers == rows.getLength(), numbers);
+    return rows.give(rows.pick(rows.sort(rows.getLength(), false), rank));
+  };
+}
+
+/// A binary search, with a step for each bit of the greatest length.
+static AtenRule search(StringRef sequenceName) {
+  return [=](AtenCall &call) {
+    Type element = call.promote(sequenceName, "self");
+    Value sorted = call.convert(call.tensor(sequenceName, 1), element);
+    Formula wanted = call.operand("self", element);
+    Shape shape = getShape(wanted);
+    IndexExpr length = getShape(sorted).back();
+    if (call.has("sorter") ||
+        (getRank(sorted) > 1 && getRank(sorted) != getRank(wanted)))
+      return call.decline("it has a sorter, or rows of another rank");
+    if (length != 0 && !call.ranges.isAtMost(1, length))
+      return call.decline("its sequence may be empty");
+    bool right = call.flag("right") || call.string("side") == "right";
+    SmallVector<Value> indices;
+    for (int64_t dim : llvm::seq(getRank(sorted) - 1))
+      indices.push_back(call.iota(shape, dim));
+    indices.emplace_back();
+    Formula passed = call.of(call.full(shape, call.getI64Type(), 0.0));
+    constexpr int64_t kLongest = int64_t{1} << 40;
+    auto longest = static_cast<uint64_t>(
+        call.ranges.getMaximum(length).value_or(kLongest));
+    for (auto step = static_cast<int64_t>(llvm::bit_floor(longest)); step;
+         step /= 2) {
+      Formula next = passed + step;
+      indices.back() = next.apply(BinaryKind::Min, length) - 1;
+      Formula probe = call.of(call.gather(sorted, indices));
+      passed = next.where((next <= length) &
+                              ~(right ? probe > wanted : probe >= wanted),
+                          passed);
+    }
+    return call.finish(passed);
+  };
+}
+
+void graft::addOrderingRules(AtenRules &rules) {
+  rules.add("cumsum", cumulative(BinaryKind::Add));
+  rules.add("cumprod", cumulative(BinaryKind::Mul));
+  rules.add("cummax", runningExtreme(BinaryKind::Max));
+  rules.add("cummin", runningExtreme(BinaryKind::Min));
+  rules.add("sort sort.stable", [](AtenCall &call) {
+    Rows rows(call);
+    return rows.give(rows.sort(rows.getLength(), call.flag("descending")));
+  });
+  rules.add("topk", takeTop);
+  rules.add("kthvalue", takeKth);
+  rules.add("median median.dim", median(/*skipsNan=*/false));
+  rules.add("nanmedian nanmedian.dim", median(/*skipsNan=*/true));
+  rules.add("searchsorted.Tensor searchsorted.Scalar",
+            search("sorted_sequence"));
+  rules.add("bucketize.Tensor bucketize.Scalar", search("boundaries"));
+}

@@ -1,0 +1,240 @@
+//===- Pooling.cpp - Rules for pooling ------------------------------------===//
+
+#include "AtenCall.h"
+#include "graft/Dialect/Graft/Transforms/Windows.h"
+
+using namespace mlir;
+using namespace graft;
+
+/// The windows over the argument 'self' that give a tensor of shape `pooled`.
+static std::optional<Windows> getWindows(AtenCall &call, int64_t rank,
+                                         const Shape &pooled) {
+  Shape input = getShape(call.tensor("self", rank + 1));
+  SmallVector<int64_t> kernel = call.constants("kernel_size", rank, {});
+  if (pooled.size() != input.size())
+    call.decline("it changes the rank");
+  if (call.isDeclined())
+    return std::nullopt;
+  return Windows{input,
+                 Shape(kernel.begin(), kernel.end()),
+                 Shape(ArrayRef(pooled).take_back(rank)),
+                 call.constants("stride", rank, kernel),
+                 call.constants("padding", rank, 0),
+                 call.constants("dilation", rank, 1),
+                 call.flag("ceil_mode")};
+}
+
+/// Where in its plane the maximum of each window lies: the first, or the last
+/// NaN. `flat` is -1 for the padding.
+static Value findMaximum(AtenCall &call, const Formula &elements, Value maximum,
+                         const Formula &flat, ArrayRef<int64_t> dims) {
+  Formula first = call.of(call.reduceKeeping(
+      BinaryKind::Min,
+      flat.where((elements == maximum) & (flat >= 0), INT64_MAX), dims));
+  Formula lastNan = call.of(call.reduceKeeping(
+      BinaryKind::Max, flat.where(elements.isNan(), -1), dims));
+  return lastNan.where(lastNan >= 0, first);
+}
+
+static Value getLowest(AtenCall &call, const Formula &like) {
+  if (like.isFloat())
+    return like.like(-kInfinity);
+  return like.like(llvm::minIntN(like.getElement().getIntOrFloatBitWidth()));
+}
+
+static AtenRule maxPool(int64_t rank) {
+  return [=](AtenCall &call) {
+    std::optional<Windows> windows =
+        getWindows(call, rank, call.getResultShape());
+    if (!windows)
+      return Value();
+    Formula input = call.tensor("self");
+    Formula elements =
+        call.of(windows->read(call, input, getLowest(call, input)));
+    Value maximum =
+        call.reduceKeeping(BinaryKind::Max, elements, windows->getKernelDims());
+    if (call.isResultUsed(1)) {
+      Formula flat = call.of(call.size(0, call.getI64Type())),
+              inside = flat == 0;
+      for (int64_t dim : llvm::seq(rank)) {
+        Formula position =
+            windows->getPosition(call, dim) - windows->padding[dim];
+        IndexExpr size = windows->input[windows->getLeadingRank() + dim];
+        flat = flat * size + position;
+        inside = inside & (position >= 0) & (position < size);
+      }
+      call.give(1, findMaximum(call, elements, maximum, flat.where(inside, -1),
+                               windows->getKernelDims()));
+    }
+    return call.finish(maximum);
+  };
+}
+
+/// Moves each element to the position in its plane that 'indices' gives.
+static AtenRule unpool(int64_t rank, StringRef name,
+                       std::optional<BinaryKind> combiner) {
+  return [=](AtenCall &call) {
+    Shape shape = call.getResultShape();
+    Value updates = call.tensor(name, rank + 1);
+    if (static_cast<int64_t>(shape.size()) != getRank(updates))
+      return call.decline("it changes the rank");
+    auto flatten = [&](ArrayRef<IndexExpr> sizes) {
+      return Shape{IndexExpr::product(sizes.drop_back(rank)),
+                   IndexExpr::product(sizes.take_back(rank))};
+    };
+    Shape planes = flatten(getShape(updates));
+    Value zeros = call.full(flatten(shape), call.getResultElement(), 0.0);
+    Value positions =
+        call.reshape(call.indices(call.tensor("indices")), planes);
+    return call.finish(call.scatter(call.reshape(updates, planes), zeros,
+                                    {call.iota(planes, 0), positions},
+                                    combiner));
+  };
+}
+
+/// How many elements each window averages over, in the shape of the results.
+static Formula getDivisor(AtenCall &call, const Windows &windows) {
+  if (call.has("divisor_override"))
+    return call.operand("divisor_override", call.getI64Type());
+  Formula count = call.of(call.size(1, call.getI64Type()));
+  bool countsPadding = call.number("count_include_pad", 1) != 0;
+  for (int64_t dim : llvm::seq(windows.getSpatialRank())) {
+    int64_t margin = countsPadding ? windows.padding[dim] : 0;
+    Formula start =
+        call.of(call.iota(windows.result, dim)) * windows.stride[dim] -
+        windows.padding[dim];
+    Formula end =
+        (start + windows.kernel[dim])
+            .apply(BinaryKind::Min,
+                   windows.input[windows.getLeadingRank() + dim] + margin);
+    count = count * (end - start.apply(BinaryKind::Max, -margin));
+  }
+  return count;
+}
+
+static AtenRule averagePool(int64_t rank) {
+  return [=](AtenCall &call) {
+    std::optional<Windows> windows =
+        getWindows(call, rank, call.getResultShape());
+    if (!windows)
+      return Value();
+    Formula input = call.computed("self");
+    Formula sums = call.of(
+        call.reduce(BinaryKind::Add, windows->read(call, input, input.like(0)),
+                    windows->getKernelDims()));
+    return call.finish(sums / getDivisor(call, *windows).to(sums.getElement()));
+  };
+}
+
+static AtenRule averagePoolBackward(int64_t rank) {
+  return [=](AtenCall &call) {
+    Formula gradient = call.computed("grad_output");
+    std::optional<Windows> windows = getWindows(call, rank, getShape(gradient));
+    if (!windows)
+      return Value();
+    Shape shape = windows->getShape();
+    for (int64_t dim : windows->getKernelDims())
+      shape[dim] = 1;
+    Value share =
+        gradient / getDivisor(call, *windows).to(gradient.getElement());
+    return call.finish(windows->accumulate(call, call.reshape(share, shape)));
+  };
+}
+
+namespace {
+/// The windows of an adaptive pooling along one dimension.
+struct Stretch {
+  Stretch(AtenCall &call, const Shape &shape, int64_t dim,
+          const IndexExpr &from, const IndexExpr &to)
+      : start(call.of(call.iota(shape, dim)) * from / to),
+        end(((call.of(call.iota(shape, dim)) + 1) * from + (to - 1)) / to) {}
+
+  Formula start, end;
+};
+} // namespace
+
+/// No window is longer than this.
+static IndexExpr getLongest(const IndexExpr &from, const IndexExpr &to) {
+  return from.isMultipleOf(to) ? from.floorDiv(to) : from.ceilDiv(to) + 1;
+}
+
+static AtenRule adaptivePool(int64_t rank, BinaryKind kind) {
+  return [=](AtenCall &call) {
+    Formula input = call.computed("self");
+    Shape from = getShape(input), to = call.getResultShape();
+    if (from.size() != to.size() || getRank(input) < rank)
+      return call.decline("it changes the rank");
+    if (IndexExpr::product(to) == 0)
+      return call.full(to, call.getResultElement(), 0.0);
+    int64_t leading = getRank(input) - rank;
+    Windows windows{from, {}, Shape(ArrayRef(to).take_back(rank)), {}, {}, {}};
+    for (int64_t dim : llvm::seq(leading, leading + rank))
+      windows.kernel.push_back(getLongest(from[dim], to[dim]));
+    Shape shape = windows.getShape();
+    SmallVector<Value> indices;
+    for (int64_t dim : llvm::seq(leading))
+      indices.push_back(call.iota(shape, dim));
+    Formula flat = call.of(call.size(0, call.getI64Type())), inside = flat == 0,
+            count = flat + 1;
+    for (int64_t dim : llvm::seq(leading, leading + rank)) {
+      Stretch stretch(call, shape, dim + rank, from[dim], to[dim]),
+          whole(call, to, dim, from[dim], to[dim]);
+      Formula position = stretch.start + call.iota(shape, dim);
+      inside = inside & (position < stretch.end);
+      indices.push_back(position.apply(BinaryKind::Min, stretch.end - 1));
+      flat = flat * from[dim] + indices.back();
+      count = count * (whole.end - whole.start);
+    }
+    Formula elements = call.of(call.gather(input, indices));
+    SmallVector<int64_t> dims = windows.getKernelDims();
+    if (kind == BinaryKind::Add)
+      return call.finish(
+          call.of(call.reduce(kind, elements.where(inside, 0), dims)) /
+          count.to(input.getElement()));
+    Value maximum = call.reduceKeeping(kind, elements, dims);
+    if (call.isResultUsed(1))
+      call.give(1, findMaximum(call, elements, maximum, flat, dims));
+    return call.finish(maximum);
+  };
+}
+
+/// Each dimension in turn hands a share to the elements that its windows cover.
+static AtenRule adaptiveAverageBackward(int64_t rank) {
+  return [=](AtenCall &call) {
+    Formula gradient = call.computed("grad_output");
+    Shape from = call.getResultShape();
+    if (from.size() != getShape(gradient).size() || getRank(gradient) < rank)
+      return call.decline("it changes the rank");
+    for (int64_t dim : llvm::seq(getRank(gradient) - rank, getRank(gradient))) {
+      Shape shape = getShape(gradient);
+      shape.insert(shape.begin() + dim + 1, from[dim]);
+      Stretch stretch(call, shape, dim, from[dim], shape[dim]);
+      Formula position = call.of(call.iota(shape, dim + 1));
+      Formula share = call.of(call.unsqueeze(gradient, dim + 1)) /
+                      (stretch.end - stretch.start).to(gradient.getElement());
+      Value covered = (position >= stretch.start) & (position < stretch.end);
+      gradient =
+          call.of(call.reduce(BinaryKind::Add, share.where(covered, 0), dim));
+    }
+    return call.finish(gradient);
+  };
+}
+
+void graft::addPoolingRules(AtenRules &rules) {
+  for (int64_t rank : {2, 3}) {
+    auto add = [&](StringRef prefix, StringRef suffix, const AtenRule &rule) {
+      rules.add((prefix + Twine(rank) + "d" + suffix).str(), rule);
+    };
+    add("max_pool", "_with_indices", maxPool(rank));
+    add("max_pool", "_with_indices_backward",
+        unpool(rank, "grad_output", BinaryKind::Add));
+    add("max_unpool", "", unpool(rank, "self", {}));
+    add("avg_pool", "", averagePool(rank));
+    add("avg_pool", "_backward", averagePoolBackward(rank));
+    add("_adaptive_avg_pool", "", adaptivePool(rank, BinaryKind::Add));
+    add("_adaptive_avg_pool", "_backward", adaptiveAverageBackward(rank));
+    add("adaptive_max_pool", "", adaptivePool(rank, BinaryKind::Max));
+    add("adaptive_max_pool", "_backward",
+        unpool(rank, "grad_output", BinaryKind::Add));
+  }
+}

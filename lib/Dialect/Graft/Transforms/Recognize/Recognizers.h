@@ -1,0 +1,23 @@
+//===- Recognizers.h - Composite ops that a model spells out ----*- C++ -*-===//
+
+#ifndef GRAFT_LIB_DIALECT_GRAFT_TRANSFORMS_RECOGNIZE_RECOGNIZERS_H
+#define GRAFT_LIB_DIALECT_GRAFT_TRANSFORMS_RECOGNIZE_RECOGNIZERS_H
+
+#include "graft/Dialect/Graft/IR/Graft.h"
+
+namespace graft {
+
+/// The number that fills a tensor, through any views.
+std::optional<double> getSplat(mlir::Value tensor);
+
+/// One op that computes what `op` and those before it do, built ahead of it; or
+/// null.
+mlir::Value recognizeFormula(BinaryOp op);
+
+/// Each changes the op in place, and gives whether it did.
+bool recognizeCausalMask(AttentionOp op);
+bool recognizeGroupedHeads(AttentionOp op);
+
+} // namespace graft
+
+#endif // GRAFT_LIB_DIALECT_GRAFT_TRANSFORMS_RECOGNIZE_RECOGNIZERS_H

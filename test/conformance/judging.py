@@ -1,0 +1,103 @@
+"""Says whether a function compiles whole, falls back, or is wrong."""
+
+import dataclasses
+import re
+
+import torch
+from torch.utils._pytree import tree_flatten, tree_map_only
+
+COMPILED, FELL_BACK, WRONG = "compiled", "fell back", "wrong"
+# Dynamo's own `aot_eager` back end fails on it too.
+UNTRACEABLE = "untraceable"
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    kind: str
+    detail: str = ""
+
+
+def assert_same(actual, expected, *, values=True):
+    """Types, shapes, integers, NaN and infinity must be equal, and other floats near.
+
+    A sum in another order is off by a share of its terms, not of its result, so the absolute
+    tolerance follows the largest result, up to 100.
+    """
+    ours, theirs = tree_flatten(actual)[0], tree_flatten(expected)[0]
+    assert len(ours) == len(theirs), "the number of results differs"
+    for got, wanted in zip(ours, theirs, strict=True):
+        if not isinstance(wanted, torch.Tensor):
+            torch.testing.assert_close(got, wanted, equal_nan=True)
+            continue
+        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), "a shape or a type differs"
+        got, wanted = (x.detach().to_dense().cpu() for x in (got, wanted))
+        tolerances = {"rtol": 0, "atol": 0}
+        if wanted.is_floating_point() or wanted.is_complex():
+            share = {2: 2 * torch.finfo(wanted.dtype).eps, 4: 1e-5}.get(wanted.real.itemsize, 1e-9)
+            finite = wanted[wanted.isfinite()].abs()
+            scale = min(max(float(finite.max()) if finite.numel() else 1, 1), 100)
+            tolerances = {"rtol": max(share, min(10 * share, 1e-4)), "atol": share * scale}
+        if values:
+            torch.testing.assert_close(got, wanted, equal_nan=True, **tolerances)
+
+
+def _copy(tensor):
+    """Keep the strides, and for `as_strided` the storage around the tensor."""
+    if tensor.layout != torch.strided or tensor.is_conj():
+        return tensor.detach().clone()
+    storage = tensor.untyped_storage().clone()
+    copy = tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+    return copy.requires_grad_(tensor.requires_grad)
+
+
+def call_all(function, calls):
+    return [function(*args, **kwargs) for args, kwargs in calls]
+
+
+def run(function, calls, **options):
+    """Make each call on copies. With options, they are all one graph of `torch.compile`'s."""
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    calls = tree_map_only(torch.Tensor, _copy, calls)
+    caller = torch.compile(call_all, dynamic=False, **options) if options else call_all
+    results = caller(function, calls)
+    # What a call does to its arguments counts too.
+    return results, [x for x in tree_flatten(calls)[0] if isinstance(x, torch.Tensor)]
+
+
+def _summarize(error):
+    text = str(error)
+    if lacking := re.findall(r"cannot compile '(?:aten\.)?(.*?)(?:\.default)?': (.*?);", text):
+        reasons = (name if "no rule" in why else f"{name} ({why})" for name, why in lacking)
+        return ", ".join(dict.fromkeys(reasons))
+    if isinstance(error, torch._dynamo.exc.Unsupported | torch._dynamo.exc.UserError):
+        return "dynamo breaks the graph"
+    return f"{type(error).__name__}: {' '.join(text.split())[:300]}"
+
+
+def _find_problem(function, calls, values, **options):
+    try:
+        assert_same(run(function, calls, **options), run(function, calls), values=values)
+    except Exception as error:
+        return error
+    return None
+
+
+def judge(function, calls, target="cpu", *, values=True):
+    """Each call is its args and kwargs, and works in eager. `values` is false for `empty`."""
+
+    def attempt(some, *, fallback):
+        options = {"target": target, "fallback": fallback}
+        return _find_problem(
+            function, some, values, backend="graft", options=options, fullgraph=not fallback
+        )
+
+    if (refusal := attempt(calls, fallback=False)) is None:
+        return Verdict(COMPILED)
+    if not isinstance(refusal, AssertionError) and attempt(calls, fallback=True) is None:
+        return Verdict(FELL_BACK, _summarize(refusal))
+    fair = [x for x in calls if not _find_problem(function, [x], values, backend="aot_eager")]
+    if len(fair) == len(calls):
+        return Verdict(WRONG, _summarize(attempt(calls, fallback=True) or refusal))
+    verdict = judge(function, fair, target, values=values) if fair else None
+    return verdict if verdict and verdict.kind == WRONG else Verdict(UNTRACEABLE)

@@ -1,0 +1,43 @@
+"""Writes the page that lists operator support."""
+
+import textwrap
+
+import torch
+from judging import COMPILED, FELL_BACK, UNTRACEABLE, WRONG
+
+INTRODUCTION = """# Operator support
+
+`./dev conformance --page docs/operators.md` writes this page. It calls each overload of core ATen
+once, and each entry of PyTorch's `op_db` on up to {samples} of its {dtype} samples, under
+`torch.compile` for `{target}` with torch {version}, and compares with eager.
+
+| Verdict | Meaning |
+|---|---|
+| compiled | One graph with `fallback=False` gives eager's results on every sample |
+| fell back | The results are right, but PyTorch computes some of them |
+| untraceable | Dynamo's own `aot_eager` back end fails on a sample too; Graft gets the rest |
+| wrong | Any other difference, error or crash |
+
+Integers, NaN and infinity must be equal. A float32 may differ by 1e-4 of itself, plus 1e-5 of the
+largest result, which counts as between 1 and 100.
+"""
+KINDS = (COMPILED, FELL_BACK, UNTRACEABLE, WRONG)
+
+
+def write(groups, options):
+    version = torch.__version__.partition("+")[0]
+    lines = [INTRODUCTION.format(version=version, **vars(options))]
+    lines += [f"| | entries | {' | '.join(KINDS)} |", "|---" * 6 + "|"]
+    for title, group in groups.items():
+        counts = (sum(each.kind == kind for each in group.values()) for kind in KINDS)
+        lines.append(f"| {title} | {len(group)} | {' | '.join(map(str, counts))} |")
+    for title, group in groups.items():
+        for kind in KINDS:
+            names = [name for name, verdict in group.items() if verdict.kind == kind]
+            lines += [f"\n## {title}: {kind}\n"] if names else []
+            if names and kind in (FELL_BACK, WRONG):
+                lines += ["| Entry | Cause |", "|---|---|"]
+                lines += [f"| `{name}` | `{group[name].detail}` |" for name in names]
+            else:
+                lines += textwrap.wrap(", ".join(f"`{name}`" for name in names), 105)
+    return "\n".join(lines) + "\n"

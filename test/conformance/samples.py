@@ -1,0 +1,28 @@
+"""The entries of PyTorch's `op_db`, and samples of each."""
+
+import contextlib
+import random
+
+import judging
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+
+
+def get_entries(dtype, device="cpu"):
+    return {x.full_name: x for x in op_db if dtype in x.supported_dtypes(device)}
+
+
+def judge_entry(entry, dtype, target, count, seed=0):
+    """Judge up to `count` of an entry's samples, of those that eager can run."""
+    device, calls = "cuda" if target == "cuda" else "cpu", []
+    torch.manual_seed(seed)
+    samples = list(entry.sample_inputs(device, dtype))
+    for sample in random.Random(seed).sample(samples, min(count, len(samples))):
+        call = (sample.input, *sample.args), sample.kwargs
+        with contextlib.suppress(Exception):
+            judging.run(entry.op, [call])
+            calls.append(call)
+    if not calls:
+        return judging.Verdict(judging.UNTRACEABLE)
+    values = not entry.has_nondeterministic_output and "empty" not in entry.name
+    return judging.judge(entry.op, calls, target, values=values)
