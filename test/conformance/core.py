@@ -1,5 +1,7 @@
 """A call of each overload in core ATen."""
 
+import functools
+
 import judging
 import torch
 from torch.utils._pytree import tree_map_only
@@ -7,6 +9,7 @@ from torch.utils._pytree import tree_map_only
 aten = torch.ops.aten
 
 
+@functools.cache
 def get_overloads():
     names = (
         x.removeprefix("aten::")
@@ -39,10 +42,22 @@ def _get_defaults(name):
             for key in ("self", "other", "input", "src", "exponent", "source", "value")
         },
         **{key: real(4).exp() for key in ("weight", "bias", "running_mean", "running_var")},
-        "condition": real(*shape) > 0, "mask": real(*shape) > 0, "index": whole(4, *shape),
-        "dim": 1, "dims": [1, 3], "size": [3, 4], "k": 2, "eps": 1e-5, "momentum": 0.1,
-        "kernel_size": [2] * rank, "output_size": [3] * rank, "padding": [1, 2] * rank,
-        "half_to_float": False, "training": True, "output_mask": [True] * 3, "p": 0.5,
+        "condition": real(*shape) > 0,
+        "mask": real(*shape) > 0,
+        "index": whole(4, *shape),
+        "dim": 1,
+        "dims": [1, 3],
+        "size": [3, 4],
+        "k": 2,
+        "eps": 1e-5,
+        "momentum": 0.1,
+        "kernel_size": [2] * rank,
+        "output_size": [3] * rank,
+        "padding": [1, 2] * rank,
+        "half_to_float": False,
+        "training": True,
+        "output_mask": [True] * 3,
+        "p": 0.5,
     }
 
 
@@ -93,8 +108,11 @@ def _get_particulars():
         "div.Tensor_mode": {"rounding_mode": "floor"},
         "embedding": {"weight": real(9, 3), "indices": whole(9, 2, 4)},
         "embedding_dense_backward": {
-            "grad_output": real(2, 7, 3), "indices": whole(5, 2, 7), "num_weights": 5,
-            "padding_idx": 1, "scale_grad_by_freq": True,
+            "grad_output": real(2, 7, 3),
+            "indices": whole(5, 2, 7),
+            "num_weights": 5,
+            "padding_idx": 1,
+            "scale_grad_by_freq": True,
         },
         "empty_strided": {"stride": [1, 3]},
         "expand": {"self": real(1, 4)},
@@ -132,12 +150,12 @@ def _get_particulars():
     }
 
 
-def make_call(name, overload):
+def make_call(name, target):
     """Return the args and kwargs."""
     torch.manual_seed(0)
     particulars, defaults = _get_particulars().get(name, {}), _get_defaults(name)
     args, kwargs = [], {}
-    for argument in overload._schema.arguments:
+    for argument in get_overloads()[name]._schema.arguments:
         kind = str(argument.type)
         if argument.name in particulars:
             value = particulars[argument.name]
@@ -151,18 +169,24 @@ def make_call(name, overload):
             value = defaults.get(argument.name)
             value = [value] if "List" in kind and isinstance(value, int) else value
         (kwargs.update({argument.name: value}) if argument.kwarg_only else args.append(value))
-    return tuple(args), kwargs
+    call = tuple(args), kwargs
+    return tree_map_only(torch.Tensor, torch.Tensor.cuda, call) if target == "cuda" else call
 
 
-def judge_overload(name, overload, target):
-    call = make_call(name, overload)
-    if target == "cuda":
-        call = tree_map_only(torch.Tensor, torch.Tensor.cuda, call)
+def _embed_bags(*args):
+    """The other results are scratch memory for its own backward pass."""
+    return aten._embedding_bag(*args)[0]
 
-    def function(*args, **kwargs):
-        result = overload(*args, **kwargs)
-        # The other results are scratch memory for its own backward pass.
-        return result[0] if name == "_embedding_bag" else result
 
+def get_function(name):
+    return _embed_bags if name == "_embedding_bag" else get_overloads()[name]
+
+
+def has_values(name):
+    return "empty" not in name and name != "resize_"
+
+
+def judge_overload(name, target):
+    function, call = get_function(name), make_call(name, target)
     judging.run(function, [call])
-    return judging.judge(function, [call], target, values="empty" not in name and name != "resize_")
+    return judging.judge(function, [call], target, values=has_values(name))

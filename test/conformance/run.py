@@ -76,8 +76,8 @@ def main():
     torch.set_num_threads(1)
     dtype, target = getattr(torch, options.dtype), options.target
     jobs = {
-        f"core:{name}": functools.partial(core.judge_overload, name, overload, target)
-        for name, overload in (core.get_overloads() if dtype == torch.float32 else {}).items()
+        f"core:{name}": functools.partial(core.judge_overload, name, target)
+        for name in (core.get_overloads() if dtype == torch.float32 else ())
     } | {
         name: functools.partial(
             samples.judge_entry, entry, dtype, target, options.samples, options.seed

@@ -1,12 +1,17 @@
 """Reference models compile whole and match eager."""
 
+import copy
+import subprocess
+
 import pytest
 import torch
 from agreement import on, relative_error
 from torch.export import Dim
+from torch.utils._pytree import tree_leaves, tree_map_only
 from zoo import ZOO
 
 import graft
+from graft import _native_files
 
 TOLERANCE = 1e-4
 
@@ -15,6 +20,59 @@ def assert_matches(actual, expected):
     assert type(actual) is type(expected)
     for name, tensor in expected.items():
         assert relative_error(actual[name], tensor) < TOLERANCE, name
+
+
+def get_first(result):
+    return tree_leaves(result)[0]
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_full_size_model(name):
+    model, args, kwargs = ZOO[name]()
+    graph = graft.trace(model, args, kwargs)
+    target = "cuda" if torch.cuda.is_available() else "cpu"
+    actual = graft.compile(graph, target=target, fallback=False)(
+        *on(target, args), **on(target, kwargs)
+    )
+    for ours, theirs in zip(tree_leaves(actual), tree_leaves(model(*args, **kwargs)), strict=True):
+        assert relative_error(ours, theirs) < TOLERANCE
+    for arch in "sm_80", "sm_90":
+        assert graft.compile(graph, target="cuda", arch=arch, fallback=False).explain().launches
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["float32", "bfloat16"])
+@pytest.mark.parametrize("name", ZOO)
+def test_tiny_model(name, dtype, target):
+    """In bfloat16, eager's own distance from float32 is the measure of what rounding does."""
+    model, *inputs = ZOO[name](tiny=True)
+    exact = get_first(copy.deepcopy(model)(*inputs[0], **inputs[1]))
+    args, kwargs = tree_map_only(
+        torch.Tensor, lambda x: x.to(dtype) if x.is_floating_point() else x, inputs
+    )
+    graph = graft.trace(model.to(dtype), args, kwargs)
+    actual = get_first(
+        graft.compile(graph, target=target, fallback=False)(*on(target, args), **on(target, kwargs))
+    )
+    expected = get_first(model(*args, **kwargs))
+    assert actual.dtype == dtype
+    assert relative_error(actual, expected) < max(TOLERANCE, 2 * relative_error(expected, exact))
+    for arch in ("sm_80", "sm_90") if target == "cuda-sim" and dtype == torch.bfloat16 else ():
+        assert graft.compile(graph, target="cuda", arch=arch, fallback=False).explain().launches
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("gpt2", ["gelu_tanh", "{causal"]),
+        ("smollm2-135m", ["rms_norm", "silu", "tensor<1x6x1x16xf32>, tensor<1x2x256x16xf32>"]),
+        ("t5-small", ["rms_norm"]),
+    ],
+)
+def test_spelled_out_ops_are_recognized(name, wanted):
+    command = [_native_files.find("bin/graft-opt"), "--graft-prepare"]
+    ir = subprocess.check_output(command, input=str(graft.trace(*ZOO[name](tiny=True))), text=True)
+    assert [each for each in wanted if each not in ir] == []
+    assert "rsqrt" not in ir
 
 
 def sentences(batch, length):

@@ -82,7 +82,9 @@ Value graft::buildUnary(ImplicitLocOpBuilder &b, UnaryKind kind, Value x) {
   case UnaryKind::Tan:
     return math::TanOp::create(b, x);
   case UnaryKind::Trunc:
-    return math::TruncOp::create(b, x);
+    // `math.trunc` has no lowering to NVVM.
+    return math::CopySignOp::create(
+        b, math::FloorOp::create(b, math::AbsFOp::create(b, x)), x);
   case UnaryKind::Gelu:
   case UnaryKind::GeluTanh:
     return buildGelu(b, x, kind == UnaryKind::GeluTanh);

@@ -81,3 +81,43 @@ func.func @f() {
   %0 = call @region() : () -> i64
   return
 }
+
+// -----
+
+// The arms of a branch agree on where a result lies.
+func.func @f(%c: tensor<i1>, %x: tensor<4xf32>, %y: tensor<4xf32>) {
+  // expected-error @below {{result 0 of this 'graft.if' has no one place}}
+  %0 = graft.if %c -> tensor<4xf32> {
+    graft.check %c "bad"
+    graft.yield %x : tensor<4xf32>
+  } else {
+    graft.yield %y : tensor<4xf32>
+  }
+  return
+}
+
+// -----
+
+// Entry points agree on the type of what they share.
+func.func @f(%b: tensor<i1> {graft.origin = #graft.buffer<"m.b">}) {
+  graft.check %b "bad"
+  return
+}
+// expected-error @below {{in 'g', 'm.b' has another type, other strides or other paths}}
+func.func @g(%b: tensor<4xf32> {graft.origin = #graft.buffer<"m.b">})
+    -> (tensor<4xf32> {graft.writes = #graft.path<"m.b">}) {
+  return %b : tensor<4xf32>
+}
+
+// -----
+
+// What one writes is constant in none.
+// expected-error @below {{in 'f', 'm.b' is shared and written, so can be neither frozen nor owned}}
+func.func @f(%b: tensor<i1> {graft.origin = #graft.buffer<"m.b">, graft.frozen}) {
+  graft.check %b "bad"
+  return
+}
+func.func @g(%b: tensor<i1> {graft.origin = #graft.buffer<"m.b">})
+    -> (tensor<i1> {graft.writes = #graft.path<"m.b">}) {
+  return %b : tensor<i1>
+}

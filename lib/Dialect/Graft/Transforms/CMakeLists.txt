@@ -15,6 +15,7 @@ graft_library(GraftTransforms
   Legalize/Ordering.cpp
   Legalize/Pooling.cpp
   Legalize/Products.cpp
+  Legalize/PythonFloats.cpp
   Legalize/Reductions.cpp
   Legalize/Scatter.cpp
   Legalize/Selection.cpp

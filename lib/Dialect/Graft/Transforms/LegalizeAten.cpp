@@ -49,6 +49,8 @@ void graft::eraseDeadOps(Block &block) {
 /// seed is.
 static std::string checkValue(Value value, bool isOpaque = false) {
   std::string reason;
+  if (isPythonFloat(value))
+    return reason;
   if (isa<ObjectType>(value.getType()))
     reason = "it works on a Python value that is known only at run time";
   else if (Type element = getElementTypeOrSelf(value);

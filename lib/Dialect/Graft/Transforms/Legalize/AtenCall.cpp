@@ -28,19 +28,17 @@ Attribute AtenCall::lookup(StringRef name) const {
   return {};
 }
 
-Value AtenCall::getTensor(Attribute argument) const {
+Value AtenCall::getOperand(Attribute argument) const {
   auto operand = dyn_cast_if_present<OperandAttr>(argument);
-  Value value = operand ? op.getInputs()[operand.getPosition()] : Value();
+  return operand ? op.getInputs()[operand.getPosition()] : Value();
+}
+
+Value AtenCall::getTensor(Attribute argument) const {
+  Value value = getOperand(argument);
   return value && isa<TensorType>(value.getType()) ? value : Value();
 }
 
-std::optional<IndexExpr> AtenCall::getInteger(Attribute argument) const {
-  if (auto literal = dyn_cast_if_present<IntegerAttr>(argument))
-    return literal.getValue().sextOrTrunc(64).getSExtValue();
-  auto operand = dyn_cast_if_present<OperandAttr>(argument);
-  if (!operand)
-    return std::nullopt;
-  Value value = op.getInputs()[operand.getPosition()];
+std::optional<IndexExpr> graft::getKnownSize(Value value) {
   if (auto size = value.getDefiningOp<SizeOp>())
     return size.getValue().getValue();
   auto input = dyn_cast<BlockArgument>(value);
@@ -50,6 +48,19 @@ std::optional<IndexExpr> AtenCall::getInteger(Attribute argument) const {
                                                         attr::kValue))
       return size.getValue();
   return std::nullopt;
+}
+
+std::optional<IndexExpr> AtenCall::getInteger(Attribute argument) const {
+  if (auto literal = dyn_cast_if_present<IntegerAttr>(argument))
+    return literal.getValue().sextOrTrunc(64).getSExtValue();
+  Value value = getOperand(argument);
+  return value ? getKnownSize(value) : std::nullopt;
+}
+
+bool AtenCall::isReal(StringRef name) const {
+  Value value = getOperand(lookup(name));
+  return value ? isPythonFloat(value)
+               : isa_and_present<FloatAttr>(lookup(name));
 }
 
 bool AtenCall::has(StringRef name) const { return lookup(name) != nullptr; }
@@ -104,6 +115,8 @@ Formula AtenCall::operand(StringRef name, Type element) {
     return of(full({}, element, argument));
   if (std::optional<IndexExpr> value = getInteger(argument))
     return of(size(*value, element));
+  if (isReal(name))
+    return buildPythonFloat(*this, getOperand(argument)).to(element);
   reject(name, "a tensor or a real number");
   return of(full({}, element, 0.0));
 }
@@ -236,10 +249,10 @@ Type AtenCall::promote(StringRef lhs, StringRef rhs) {
   };
   auto describe = [&](StringRef name) {
     Value value = getTensor(lookup(name));
-    Type type = value ? getElementTypeOrSelf(value)
-                : isa_and_present<FloatAttr>(lookup(name)) ? getF32Type()
-                : isa_and_present<BoolAttr>(lookup(name))  ? Type(getI1Type())
-                                                           : getI64Type();
+    Type type = value          ? getElementTypeOrSelf(value)
+                : isReal(name) ? getF32Type()
+                : isa_and_present<BoolAttr>(lookup(name)) ? Type(getI1Type())
+                                                          : getI64Type();
     int category = isa<FloatType>(type) ? 2 : !type.isInteger(1);
     if (type.isUnsignedInteger())
       type = getI64Type();

@@ -82,6 +82,8 @@ public:
 
 private:
   mlir::Attribute lookup(llvm::StringRef name) const;
+  Value getOperand(mlir::Attribute argument) const;
+  bool isReal(llvm::StringRef name) const;
   Value getTensor(mlir::Attribute argument) const;
   Value makeSigned(Value tensor);
   std::optional<IndexExpr> getInteger(mlir::Attribute argument) const;
@@ -115,6 +117,14 @@ void addProductRules(AtenRules &rules);
 void addReductionRules(AtenRules &rules);
 void addScatterRules(AtenRules &rules);
 void addViewRules(AtenRules &rules);
+
+/// The expression that an integer operand stands for, if it has one.
+std::optional<IndexExpr> getKnownSize(mlir::Value value);
+
+/// Whether the value is a float that Python computes from sizes and constants.
+bool isPythonFloat(mlir::Value value);
+/// Such a float, as an f64 tensor of rank zero.
+Formula buildPythonFloat(TensorBuilder &b, mlir::Value value);
 
 /// The argument 'dim' in rising order. None or an empty list is every one.
 llvm::SmallVector<int64_t> getReducedDims(AtenCall &call, mlir::Value input);

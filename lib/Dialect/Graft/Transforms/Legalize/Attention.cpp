@@ -58,15 +58,18 @@ static AttentionOp buildAttention(AtenCall &call, const Shape &shape) {
   bool fits = llvm::all_of(op->getOperands(), [&](Value operand) {
     return getShape(operand).size() == shape.size();
   });
+  if (!fits)
+    call.decline("its tensors differ in rank");
   return fits ? op : AttentionOp();
 }
 
 static Value attention(AtenCall &call) {
   AttentionOp op = buildAttention(call, call.getResultShape());
-  if (!op || !call.isResultUsed(1)) {
-    call.giveZerosFrom(2);
+  if (!op)
+    return {};
+  call.giveZerosFrom(2);
+  if (!call.isResultUsed(1))
     return op;
-  }
   Formula scores = call.of(getScores(call, op));
   int64_t last = getRank(scores) - 1;
   Formula peak = call.of(call.reduceKeeping(BinaryKind::Max, scores, last));
@@ -81,7 +84,6 @@ static Value attention(AtenCall &call) {
   IndexExpr spare = saved[last - 1] - getShape(scores)[last - 1];
   call.give(1,
             call.pad(logarithm, last - 1, 0, spare, logarithm.like(kInfinity)));
-  call.giveZerosFrom(2);
   return op;
 }
 

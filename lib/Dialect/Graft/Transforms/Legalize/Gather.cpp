@@ -77,6 +77,12 @@ void graft::addGatherRules(AtenRules &rules) {
     Value source = getIndexed(call, "self");
     return call.finish(call.gather(source, selectRows(call, source).indices));
   });
+  rules.add("take", [](AtenCall &call) {
+    Value source = call.tensor("self");
+    source = call.reshape(source, IndexExpr::product(getShape(source)));
+    return call.gather(source, Value(call.indices(call.tensor("index"))),
+                       /*wrap=*/true);
+  });
   rules.add("gather", [](AtenCall &call) {
     Value source = getIndexed(call, "self"), index = getIndexed(call, "index");
     if (IndexExpr::product(getShape(index)) == 0)

@@ -119,13 +119,28 @@ static std::optional<IndexExpr> getMargin(const Element &given,
   return std::nullopt;
 }
 
+/// Whether a conjunction hides at least what a mask of that margin does.
+static bool impliesMargin(const Element &given, const IndexExpr &margin,
+                          unsigned depth = 0) {
+  Element element = given.getSource();
+  auto both = element.tensor.getDefiningOp<BinaryOp>();
+  if (!both || both.getKind() != BinaryKind::And || depth > kMaxDepth)
+    return false;
+  return llvm::any_of(both.getOperands(), [&](Value side) {
+    return getMargin(element.in(side)) == margin ||
+           impliesMargin(element.in(side), margin, depth + 1);
+  });
+}
+
 bool graft::recognizeCausalMask(AttentionOp op) {
   if (!op.getMask())
     return false;
   Element element(op.getMask());
-  if (getMargin(element) != element.index.end()[-2] - element.index.back())
+  IndexExpr margin = element.index.end()[-2] - element.index.back();
+  if (getMargin(element) == margin)
+    op.getMaskMutable().clear();
+  else if (op.getCausal() || !impliesMargin(element, margin))
     return false;
-  op.getMaskMutable().clear();
   op.setCausal(true);
   return true;
 }

@@ -205,3 +205,22 @@ func.func @f(%q: tensor<3x4xf32>, %k: tensor<5x4xf32>) {
       : (tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x4xf32>) -> tensor<5x4xf32>
   return
 }
+
+// -----
+
+// The heads of the keys divide those of the queries.
+func.func @f(%q: tensor<5x3x4xf32>, %k: tensor<2x3x4xf32>) {
+  // expected-error @below {{expects a key of type 'tensor<5x3x4xf32>'}}
+  %0 = graft.attention %q, %k, %k {scale = 1.0}
+      : (tensor<5x3x4xf32>, tensor<2x3x4xf32>, tensor<2x3x4xf32>) -> tensor<5x3x4xf32>
+  return
+}
+
+// -----
+
+// An RMS normalization has a weight for each column.
+func.func @f(%x: tensor<2x4xf32>, %w: tensor<2xf32>) {
+  // expected-error @below {{expects a weight of type 'tensor<4xf32>'}}
+  %0 = graft.rms_norm %x, %w {epsilon = 0.1} : (tensor<2x4xf32>, tensor<2xf32>) -> tensor<2x4xf32>
+  return
+}

@@ -54,10 +54,10 @@ func.func @f(%x: tensor<4xf32>) {
 
 // -----
 
-// Division takes floats.
+// An angle takes floats.
 func.func @f(%x: tensor<4xi32>) {
-  // expected-error @below {{cannot apply 'div' to 'i32'}}
-  %0 = graft.binary div %x, %x : tensor<4xi32>
+  // expected-error @below {{cannot apply 'atan2' to 'i32'}}
+  %0 = graft.binary atan2 %x, %x : tensor<4xi32>
   return
 }
 

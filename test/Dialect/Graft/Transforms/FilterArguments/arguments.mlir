@@ -73,3 +73,13 @@ func.func @objects(%unused: !graft.object, %used: !graft.object) {
   graft.aten ordered "aten._print.default"(s = %used) : (!graft.object) -> ()
   return
 }
+
+// -----
+
+// A tensor that only decided a branch is still passed, so that its type is checked.
+// CHECK-LABEL: @only_guarded(
+// CHECK-SAME: tensor<3xf32>
+func.func @only_guarded(%x: tensor<3xf32> {graft.origin = #graft.argument<"x">})
+    attributes {graft.guards = [#graft.argument_guard<rank of "x", "x.dim() == 1">]} {
+  return
+}

@@ -48,21 +48,21 @@ func.func @data_dependent(%x: tensor<4xf32>, %mask: tensor<4xi1>)
 }
 
 // A rule may decline some forms of its operator.
-// CHECK-LABEL: @accumulate(
-func.func @accumulate(%x: tensor<4xf32>, %i: tensor<4xi64>) -> tensor<4xf32> {
-  // CHECK: graft.declined = "it accumulates"
-  %0 = graft.aten "aten.index_put.default"(self = %x, indices = [%i], values = %x, accumulate = true)
-      : (tensor<4xf32>, tensor<4xi64>, tensor<4xf32>) -> tensor<4xf32>
-  return %0 : tensor<4xf32>
+// CHECK-LABEL: @dropout(
+func.func @dropout(%q: tensor<3x4xf32>) -> tensor<3x4xf32> {
+  // CHECK: graft.declined = "it drops out at random"
+  %0 = graft.aten "aten.scaled_dot_product_attention.default"(query = %q, key = %q, value = %q, dropout_p = 0.5)
+      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>) -> tensor<3x4xf32>
+  return %0 : tensor<3x4xf32>
 }
 
 // A rule that declines late leaves none of its ops behind.
 // CHECK-LABEL: @mask(
-func.func @mask(%x: tensor<4xf32>, %mask: tensor<4xi1>, %v: tensor<f32>) -> tensor<4xf32> {
+func.func @mask(%x: tensor<4xf32>, %mask: tensor<4xi1>, %v: tensor<2xf32>) -> tensor<4xf32> {
   // CHECK-NEXT: graft.aten {{.*}}graft.declined = "it indexes with a mask"
   // CHECK-NEXT: return
   %0 = graft.aten "aten.index_put.default"(self = %x, indices = [%mask], values = %v)
-      : (tensor<4xf32>, tensor<4xi1>, tensor<f32>) -> tensor<4xf32>
+      : (tensor<4xf32>, tensor<4xi1>, tensor<2xf32>) -> tensor<4xf32>
   return %0 : tensor<4xf32>
 }
 
@@ -94,9 +94,9 @@ func.func @invalid(%x: tensor<4xf32>) -> tensor<5xf32> {
 
 // A replacement must give every result that is used.
 // CHECK-LABEL: @used_result(
-func.func @used_result(%q: tensor<3x4xf32>) -> tensor<3xf32> {
+func.func @used_result(%table: tensor<9x4xf32>, %i: tensor<3xi64>) -> tensor<3xi64> {
   // CHECK: graft.declined = "its result 1 is used"
-  %0, %1 = graft.aten "aten._scaled_dot_product_flash_attention_for_cpu.default"(query = %q, key = %q, value = %q)
-      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>) -> (tensor<3x4xf32>, tensor<3xf32>)
-  return %1 : tensor<3xf32>
+  %0, %1 = graft.aten "aten._embedding_bag.default"(weight = %table, indices = %i, offsets = %i)
+      : (tensor<9x4xf32>, tensor<3xi64>, tensor<3xi64>) -> (tensor<3x4xf32>, tensor<3xi64>)
+  return %1 : tensor<3xi64>
 }

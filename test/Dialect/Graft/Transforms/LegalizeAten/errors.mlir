@@ -4,8 +4,8 @@
 func.func @f(%x: tensor<4xf32>) -> tensor<3xf32> {
   // expected-error @below {{cannot compile 'aten.i0.default': Graft has no rule for it}}
   %0 = graft.aten "aten.i0.default"(self = %x) : (tensor<4xf32>) -> tensor<4xf32>
-  // expected-error @below {{cannot compile 'aten.constant_pad_nd.default': 'pad' may be negative}}
-  %1 = graft.aten "aten.constant_pad_nd.default"(self = %0, pad = [-1, 0], value = 0)
+  // expected-error @below {{cannot compile 'aten.permute.default': 'dims' does not name every dimension}}
+  %1 = graft.aten "aten.permute.default"(self = %0, dims = [])
       : (tensor<4xf32>) -> tensor<3xf32>
   return %1 : tensor<3xf32>
 }

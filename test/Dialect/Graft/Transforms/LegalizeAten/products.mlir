@@ -48,10 +48,7 @@ func.func @linear(%x: tensor<2x3xf32>, %w: tensor<4x3xf32>) -> tensor<2x4xf32> {
 // CHECK-LABEL: @causal(
 // CHECK-SAME: %[[Q:[^:]+]]:
 func.func @causal(%q: tensor<3x4xf32>) -> tensor<3x4xf32> {
-  // CHECK-DAG: %[[KEYS:[a-z0-9_]+]] = graft.iota 1
-  // CHECK-DAG: %[[QUERIES:[a-z0-9_]+]] = graft.iota 0
-  // CHECK: %[[MASK:[a-z0-9_]+]] = graft.compare le %[[KEYS]], %[[QUERIES]]
-  // CHECK: graft.attention %[[Q]], %[[Q]], %[[Q]], %[[MASK]] {scale = 5.000000e-01 : f64}
+  // CHECK: graft.attention %[[Q]], %[[Q]], %[[Q]] {causal, scale = 5.000000e-01 : f64}
   %0 = graft.aten "aten.scaled_dot_product_attention.default"(query = %q, key = %q, value = %q, is_causal = true)
       : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>) -> tensor<3x4xf32>
   return %0 : tensor<3x4xf32>

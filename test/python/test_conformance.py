@@ -1,0 +1,48 @@
+"""A seeded share of `./dev conformance`, on every target."""
+
+import random
+
+import core
+import judging
+import pytest
+import samples
+import torch
+
+from graft import _compiler
+
+OVERLOADS = core.get_overloads()
+ENTRIES = samples.get_entries(torch.float32)
+# They draw random numbers, give complex ones, or give what only Python can hold.
+LEFT_TO_PYTORCH = {
+    *("native_dropout", "rand", "randn", "randperm", "_fft_c2r", "_fft_r2c", "nonzero"),
+    *("_local_scalar_dense", "sym_is_contiguous", "sym_numel", "sym_storage_offset"),
+}
+
+
+@pytest.mark.parametrize("share", range(4))
+def test_core_overloads_compile(share, target):
+    def call_each(calls):
+        return [functions[name](*args, **kwargs) for name, (args, kwargs) in calls.items()]
+
+    names = [name for name in OVERLOADS if name not in LEFT_TO_PYTORCH and core.has_values(name)]
+    calls = {name: core.make_call(name, target) for name in names[share::4]}
+    functions = {name: core.get_function(name) for name in calls}
+    assert judging.judge(call_each, [((calls,), {})], target) == judging.Verdict(judging.COMPILED)
+
+
+@pytest.mark.parametrize("name", random.Random(0).sample(sorted(ENTRIES), 24))
+def test_op_db_entry(name, target):
+    verdict = samples.judge_entry(ENTRIES[name], torch.float32, target, count=3)
+    assert verdict.kind != judging.WRONG, verdict.detail
+
+
+def test_a_wrong_result_is_told_apart(monkeypatch):
+    compile_ir = _compiler.compile_ir
+    monkeypatch.setattr(
+        _compiler,
+        "compile_ir",
+        lambda ir, options: compile_ir(ir.replace("aten.sin", "aten.tanh"), options),
+    )
+    calls = [((torch.ones(3),), {})]
+    kinds = [judging.judge(x, calls).kind for x in (torch.sin, torch.cos, torch.special.bessel_j0)]
+    assert kinds == [judging.WRONG, judging.COMPILED, judging.FELL_BACK]
