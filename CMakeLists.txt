@@ -29,6 +29,11 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
 include(cmake/Generate.cmake)
 include(cmake/Compiler.cmake)
 
+# Only the cuBLASLt delegate and its stand-in need NVIDIA's headers. `./dev setup` links those of
+# NVIDIA's wheels to `cuda`.
+find_path(GRAFT_CUDA_INCLUDE cublasLt.h PATH_SUFFIXES include
+  HINTS ENV CUDA_HOME ENV CUDA_PATH ${PROJECT_BINARY_DIR}/cuda /usr/local/cuda)
+
 add_subdirectory(include/graft)
 add_subdirectory(lib)
 add_subdirectory(tools)
@@ -36,8 +41,11 @@ add_subdirectory(test)
 
 # A delegate is built against these alone, as delegates/onednn shows.
 install(DIRECTORY include/graft-c TYPE INCLUDE)
+set(GRAFT_INCLUDE ${PROJECT_SOURCE_DIR}/include CACHE PATH "The folder that holds graft-c")
 find_path(GRAFT_ONEDNN_INCLUDE oneapi/dnnl/dnnl.hpp)
 if(GRAFT_ONEDNN_INCLUDE)
-  set(GRAFT_INCLUDE ${PROJECT_SOURCE_DIR}/include CACHE PATH "The folder that holds graft-c")
   add_subdirectory(delegates/onednn)
+endif()
+if(GRAFT_CUDA_INCLUDE)
+  add_subdirectory(delegates/cublaslt)
 endif()

@@ -12,18 +12,18 @@ find_library(GRAFT_LLD_ELF lldELF HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(GRAFT_LLD_COMMON lldCommon HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(GRAFT_ZSTD NAMES libzstd.a zstd REQUIRED)
-target_link_libraries(graft-mlir INTERFACE ${GRAFT_LLD_ELF} ${GRAFT_LLD_COMMON})
 
+# The imported targets would bring the shared libLLVM back in.
+file(GLOB GRAFT_LLVM_ARCHIVES ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a
+                              ${LLVM_LIBRARY_DIR}/libPolly*.a)
+set(GRAFT_STATIC_LIBRARIES ${GRAFT_LLD_ELF} ${GRAFT_LLD_COMMON}
+  -Wl,--start-group ${GRAFT_LLVM_ARCHIVES} -Wl,--end-group -Wl,--gc-sections
+  ZLIB::ZLIB ${GRAFT_ZSTD})
 if(GRAFT_STATIC_LLVM OR NOT TARGET MLIR OR NOT TARGET LLVM)
-  # The imported targets would bring the shared libLLVM back in.
-  file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a
-                     ${LLVM_LIBRARY_DIR}/libPolly*.a)
-  target_link_libraries(graft-mlir INTERFACE
-    -Wl,--start-group ${archives} -Wl,--end-group -Wl,--gc-sections)
+  set(GRAFT_TOOL_LIBRARIES ${GRAFT_STATIC_LIBRARIES})
 else()
-  target_link_libraries(graft-mlir INTERFACE MLIR LLVM)
+  set(GRAFT_TOOL_LIBRARIES ${GRAFT_LLD_ELF} ${GRAFT_LLD_COMMON} MLIR LLVM ZLIB::ZLIB ${GRAFT_ZSTD})
 endif()
-target_link_libraries(graft-mlir INTERFACE ZLIB::ZLIB ${GRAFT_ZSTD})
 
 add_library(GraftPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/lib/Precompiled.cpp)
 target_link_libraries(GraftPrecompiled PRIVATE graft-mlir)
@@ -35,11 +35,15 @@ function(graft_library name)
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${ARG_LINK} graft-mlir)
   target_precompile_headers(${name} REUSE_FROM GraftPrecompiled)
+  set_property(GLOBAL APPEND PROPERTY GRAFT_LIBRARIES ${name})
   add_dependencies(${name} graft-generated)
 endfunction()
 
-function(graft_tool name)
-  add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE GraftPipelines)
+# graft_tool(<name> <source> <upstream libraries>...)
+function(graft_tool name source)
+  add_executable(${name} ${source})
+  # Every library is named here, so that the upstream ones come after them all.
+  get_property(own GLOBAL PROPERTY GRAFT_LIBRARIES)
+  target_link_libraries(${name} PRIVATE -Wl,--start-group ${own} -Wl,--end-group ${ARGN})
   add_dependencies(${name} graft-generated)
 endfunction()

@@ -43,7 +43,7 @@ def main() -> None:
     """Compile once, and continue each prompt."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
     llama = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
-    llama.generation_config.cache_implementation = "static"
+    llama.generation_config.update(use_cache=True, cache_implementation="static")
     model = TorchExportableModuleWithStaticCache(llama, batch_size=1, max_cache_len=CACHE_LENGTH)
 
     def trace(length: int, **options: object) -> graft.Graph:

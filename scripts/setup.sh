@@ -92,11 +92,12 @@ configure() {
 set_up() {
   install_toolchain
   install_python dev
-  [[ -f build/build.ninja ]] || configure
   if ! has_cuda_toolkit; then
     install_python cuda
+    mkdir -p build
     ln -sfn "$PWD"/.venv/lib/python3*/site-packages/nvidia/cu13 build/cuda
   fi
+  [[ -f build/build.ninja ]] || configure
   cmake --build build --parallel "$(nproc)"
   ln -sfn ../../build python/graft/_native
   ln -sf ../../build/bin/graft-{compile,opt} .venv/bin/

@@ -5,4 +5,4 @@ add_executable(graft-api-test Runtime/api-test.c)
 target_link_libraries(graft-api-test PRIVATE GraftRuntime)
 
 add_executable(graft-fault-test Simulator/fault-test.cpp)
-target_link_libraries(graft-fault-test PRIVATE GraftSimulatedBlock)
+target_link_libraries(graft-fault-test PRIVATE GraftSimulatorCode)

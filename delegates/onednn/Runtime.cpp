@@ -69,11 +69,13 @@ const GraftDelegate *graftGetDelegate() {
       GRAFT_DELEGATE_ABI_VERSION,
       "onednn",
       nullptr,
-      [](void *) -> int {
-        return dnnl::engine::get_count(dnnl::engine::kind::cpu) > 0;
+      [](void *, int32_t device) -> int {
+        return device == GRAFT_HOST &&
+               dnnl::engine::get_count(dnnl::engine::kind::cpu) > 0;
       },
       init,
       execute,
-      [](void *, void *region) { delete static_cast<Region *>(region); }};
+      [](void *, void *region) { delete static_cast<Region *>(region); },
+      /*isRecordable=*/0};
   return &delegate;
 }

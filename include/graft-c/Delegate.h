@@ -26,6 +26,8 @@ typedef struct GraftRegionInfo {
   const void *instance;
   /** Which step of the program it is. */
   size_t step;
+  /** That of every tensor. */
+  int32_t device;
 } GraftRegionInfo;
 
 /** One run of a region. Its pointers last until `execute` returns. */
@@ -44,6 +46,9 @@ typedef struct GraftRegionCall {
   const GraftCall *outer;
   /** The runtime's own. */
   void *context;
+  /** Gives memory on the device that is aligned to 256 bytes and serves until
+   *  the region's work is done, or NULL. Call it at most once in a run. */
+  void *(*getWorkspace)(const struct GraftRegionCall *call, size_t bytes);
 } GraftRegionCall;
 
 /** No function may call into the instance that it serves. */
@@ -51,12 +56,15 @@ struct GraftDelegate {
   uint32_t abiVersion;
   const char *name;
   void *user;
-  /** Nonzero if the delegate can run on this machine. */
-  int (*available)(void *user);
+  /** Nonzero if the delegate can run here, on tensors of that `device`. */
+  int (*available)(void *user, int32_t device);
   /** Prepares one region, each time that an instance is created. */
   GraftStatus (*init)(void *user, const GraftRegionInfo *info, void **region);
   GraftStatus (*execute)(void *user, void *region, const GraftRegionCall *call);
   void (*destroy)(void *user, void *region);
+  /** Nonzero if `execute` only queues work on the call's stream, so that a CUDA
+   *  graph may repeat it. Its first run for given sizes is never recorded. */
+  int32_t isRecordable;
 };
 
 /** A native delegate's library exports this. */

@@ -32,6 +32,8 @@ typedef struct GraftValue {
   int32_t numUses;
   /** The op that gives it, if this delegate has claimed that op. */
   const GraftOp *producer;
+  /** Nonzero if the runtime is sure to pass it, or ask for it, row-major. */
+  int32_t isRowMajor;
 } GraftValue;
 
 typedef struct GraftAttribute {
@@ -47,6 +49,7 @@ struct GraftOp {
   const GraftValue *const *operands;
   size_t numOperands;
   const GraftValue *result;
+  /** A product or a convolution has "tf32" if a GPU may use that for f32. */
   const GraftAttribute *attributes;
   size_t numAttributes;
 };

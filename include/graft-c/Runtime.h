@@ -75,6 +75,17 @@ typedef struct GraftProgram GraftProgram;
 typedef struct GraftInstance GraftInstance;
 typedef struct GraftDelegate GraftDelegate;
 
+/** Where the runtime gets its own memory on a GPU. */
+typedef struct GraftAllocator {
+  /** Gives memory aligned to 256 bytes and usable on the call's stream, or
+   * NULL. */
+  void *(*allocate)(void *user, size_t bytes);
+  /** Called once no work uses the memory, perhaps as the instance is destroyed.
+   */
+  void (*release)(void *user, void *memory);
+  void *user;
+} GraftAllocator;
+
 /** One call. Zero it before filling it in. */
 typedef struct GraftCall {
   /** Every input in order. Only creating an instance reads the frozen ones, and
@@ -95,6 +106,8 @@ typedef struct GraftCall {
   double *stepSeconds;
   /** The most threads for the CPU; zero for OpenMP's default. */
   int32_t threads;
+  /** Read when an instance is created. NULL stands for the driver's. */
+  const GraftAllocator *allocator;
 } GraftCall;
 
 /** What went wrong in this thread's last call that failed. */

@@ -182,6 +182,7 @@ void Writer::add(plan::InputOp op) {
   artifact::InputT &input = addInput(op.getLabel());
   input.frozen = op.getFrozen();
   input.written = op.getWritten();
+  input.stays = op.getIsStatic();
   if (DenseIntElementsAttr bytes = op.getInitialAttr()) {
     ArrayRef<char> raw = bytes.getRawData();
     if (bytes.isSplat())
@@ -237,6 +238,8 @@ void Writer::add(plan::LaunchOp op) {
   launch.work = addSize(config.getWork().getValue());
   launch.threads = config.getThreads();
   launch.checks = config.getChecks();
+  launch.shared = config.getShared();
+  launch.joined = op.getJoined();
   addStep(op).action.Set(std::move(launch));
 }
 

@@ -20,13 +20,27 @@ graft_library(GraftCodegen
   Fusion/Lifetimes.cpp
   Fusion/MergeKernels.cpp
   Fusion/OpRoles.cpp
+  Fusion/Prologues.cpp
   Fusion/ReduceThinProducts.cpp
   GPU/AssembleCuda.cpp
+  GPU/BatchLaunches.cpp
+  GPU/Columns.cpp
   GPU/EmitGpu.cpp
   GPU/GpuEmitter.cpp
   GPU/LinkSimulated.cpp
   GPU/Loops.cpp
   GPU/Matmul.cpp
+  GPU/OnlineSoftmax.cpp
   GPU/Ordering.cpp
+  GPU/Rows.cpp
+  GPU/SplitReductions.cpp
+  GPU/Team.cpp
+  GPU/TensorCores.cpp
+  GPU/ThinAttention.cpp
+  GPU/Tile.cpp
+  GPU/TiledAttention.cpp
+  GPU/Transpose.cpp
+  GPU/UseChannelsLast.cpp
+  GPU/WarpProduct.cpp
   LINK GraftConversion GraftPlan GraftTransforms
 )

@@ -39,6 +39,30 @@ bool NativeDelegate::isTyped(Operation *op) {
          });
 }
 
+/// Only the memory of arguments and results has other strides, and only a
+/// scatter, a branch or a loop takes memory over.
+static bool isRowMajor(func::FuncOp program, Value value) {
+  auto hasStrides = [&](unsigned argument) {
+    return program.getArgAttr(argument, attr::kStrides) != nullptr;
+  };
+  if (getFunctionOfArgument(value) == program)
+    return !hasStrides(cast<BlockArgument>(value).getArgNumber());
+  if (isa<BlockArgument>(value)
+          ? !getFunctionOfArgument(value)
+          : isa<ScatterOp, IfOp, WhileOp>(value.getDefiningOp()))
+    return false;
+  return llvm::none_of(value.getUses(), [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (user->getParentOp() != program || !isa<func::ReturnOp>(user))
+      return isa<ScatterOp, WhileOp, YieldOp>(user);
+    std::optional<unsigned> written =
+        getWrittenArgument(program, use.getOperandNumber());
+    return written ? hasStrides(*written)
+                   : program.getResultAttr(use.getOperandNumber(),
+                                           attr::kStrides) != nullptr;
+  });
+}
+
 GraftValue *NativeDelegate::describe(Value value) {
   GraftValue *&known = values[value];
   if (known)
@@ -55,7 +79,8 @@ GraftValue *NativeDelegate::describe(Value value) {
                         getDTypeCode(getElementTypeOrSelf(value)).value_or(-1),
                         isFrozenArgument(value),
                         static_cast<int32_t>(value.getNumUses()),
-                        nullptr};
+                        nullptr,
+                        isRowMajor(program, value)};
 }
 
 ArrayRef<const GraftValue *> NativeDelegate::describe(ValueRange list) {
@@ -97,6 +122,10 @@ const GraftOp *NativeDelegate::describe(Operation *op) {
                             ArrayRef(numbers).copy(memory).data(),
                             numbers.size()});
   }
+  static constexpr double kSet = 1;
+  if (program->hasAttr(attr::kTf32) &&
+      isa<LinearOp, MatmulOp, ConvolutionOp>(op))
+    attributes.push_back({"tf32", &kSet, 1});
   return new (memory) GraftOp{save(name),
                               describe(op->getOperands()).data(),
                               op->getNumOperands(),

@@ -46,15 +46,23 @@ static void addKernelFormation(OpPassManager &passes,
   bool isCpu = options.target == Target::Cpu;
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createGuardViews());
-  functions.addPass(
-      createDecompose({/*keepAttention=*/isCpu, /*keepPartialSorts=*/isCpu}));
+  if (!isCpu) {
+    functions.addPass(createUseChannelsLast());
+    // Attention is split while its softmax can still be decomposed.
+    functions.addPass(createSplitReductions());
+  }
+  functions.addPass(createDecompose({/*keepAttention=*/isCpu,
+                                     /*keepGpuAttention=*/!isCpu,
+                                     /*keepPartialSorts=*/isCpu}));
   addSimplification(functions);
   if (isCpu)
     functions.addPass(createPackForCpu({getArch(options)}));
   functions.addPass(createReduceThinProducts());
+  if (!isCpu)
+    functions.addPass(createSplitReductions());
   addSimplification(functions);
   functions.addPass(createConvertGraftToLinalg());
-  passes.addPass(createFuse());
+  passes.addPass(createFuse({/*forGpu=*/!isCpu}));
   passes.addPass(createAssignDestinations());
   passes.addPass(createMergeKernels());
 }
@@ -73,7 +81,8 @@ static void addCpuCodegen(OpPassManager &passes,
 
 static void addCudaCodegen(OpPassManager &passes,
                            const CompileOptions &options) {
-  passes.addPass(createEmitGpu());
+  passes.addPass(createEmitGpu({getArch(options)}));
+  passes.addPass(createBatchLaunches());
   OpPassManager &code = passes.nest<gpu::GPUModuleOp>();
   code.addPass(createCSEPass());
   code.addPass(createSCFToControlFlowPass());

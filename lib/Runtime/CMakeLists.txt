@@ -8,6 +8,7 @@ add_library(GraftRuntime SHARED
   Frame.cpp
   Instance.cpp
   Program.cpp
+  Replayer.cpp
 )
 target_include_directories(GraftRuntime SYSTEM PRIVATE ${GRAFT_FLATBUFFERS_INCLUDE})
 target_compile_options(GraftRuntime PRIVATE -O2)

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <optional>
+#include <utility>
 
 using namespace graft;
 using namespace graft::runtime;
@@ -45,7 +46,9 @@ static cuda::Driver loadSimulator() {
 namespace {
 class CudaDevice : public Device {
 public:
-  explicit CudaDevice(const cuda::Driver &driver) : driver(driver) {}
+  CudaDevice(const cuda::Driver &driver, const GraftCall &call)
+      : driver(driver),
+        allocator(call.allocator ? *call.allocator : GraftAllocator{}) {}
   CudaDevice(const CudaDevice &) = delete;
   CudaDevice &operator=(const CudaDevice &) = delete;
   ~CudaDevice() override;
@@ -64,15 +67,21 @@ public:
   void launch(KernelCall &call) override;
   void wait() override;
   bool readFlag(void *data) override;
+  bool canReplay() const override { return !isCapturing; }
+  Allocation record(const std::function<void(void *)> &work) override;
+  void replay(const Allocation &recording) override;
+  void copy(void *to, void *from, size_t bytes) override;
 
 private:
-  void check(cuda::Result result, const std::string &action) const;
-  /// Waits for all work and then releases something, on any thread. A failure
-  /// here has nobody left to hear of it.
-  template <typename Handle>
-  void release(cuda::Result (*function)(Handle), Handle handle) noexcept;
+  void check(cuda::Result result, std::string_view action) const;
+  /// Releases something, on any thread, once all work is done if it `waits`. A
+  /// failure here has nobody left to hear of it.
+  template <typename Action>
+  void release(Action action, bool waits = true) noexcept;
+  cuda::Stream getStream() const { return stream.value_or(nullptr); }
 
   cuda::Driver driver;
+  GraftAllocator allocator;
   int32_t ordinal = 0;
   int device = 0;
   cuda::Context context = nullptr;
@@ -80,11 +89,15 @@ private:
   std::vector<cuda::Function> kernels;
   std::vector<std::string> kernelNames;
   std::optional<cuda::Stream> stream;
+  /// The caller's stream may be the default one, which cannot be captured.
+  cuda::Stream recordingStream = nullptr;
+  /// Whether the caller is making a graph of its own.
+  bool isCapturing = false;
   std::vector<void *> parameters;
 };
 } // namespace
 
-void CudaDevice::check(cuda::Result result, const std::string &action) const {
+void CudaDevice::check(cuda::Result result, std::string_view action) const {
   if (result == cuda::kSuccess)
     return;
   const char *text = nullptr;
@@ -94,13 +107,13 @@ void CudaDevice::check(cuda::Result result, const std::string &action) const {
        result, ")");
 }
 
-template <typename Handle>
-void CudaDevice::release(cuda::Result (*function)(Handle),
-                         Handle handle) noexcept {
+template <typename Action>
+void CudaDevice::release(Action action, bool waits) noexcept {
   if (driver.pushContext(context) != cuda::kSuccess)
     return;
-  driver.synchronizeContext();
-  function(handle);
+  if (waits)
+    driver.synchronizeContext();
+  action();
   leave();
 }
 
@@ -122,24 +135,46 @@ void CudaDevice::load(const Plan &program) {
     if (result == cuda::kSuccess)
       result =
           driver.getFunction(&kernels.emplace_back(), module, name.c_str());
+  std::vector<uint32_t> shared(kernels.size(), cuda::kDefaultSharedBytes);
+  for (const auto *steps : {&program.initializer, &program.steps}) {
+    for (const auto &step : *steps) {
+      const artifact::LaunchT *launch = step->action.AsLaunch();
+      if (result != cuda::kSuccess || !launch ||
+          launch->shared <= shared[launch->kernel])
+        continue;
+      shared[launch->kernel] = launch->shared;
+      result = driver.setFunctionAttribute(kernels[launch->kernel],
+                                           cuda::kMaxDynamicSharedBytes,
+                                           static_cast<int>(launch->shared));
+    }
+  }
   leave();
   check(result, "load kernels compiled for " + program.arch + " on this GPU");
 }
 
 CudaDevice::~CudaDevice() {
+  if (recordingStream)
+    release([&] { driver.destroyStream(recordingStream); });
   if (module)
-    release(driver.unloadModule, module);
+    release([&] { driver.unloadModule(module); });
   if (context)
     driver.releaseContext(device);
 }
 
 void CudaDevice::enter(const GraftCall &call) {
   auto *wanted = static_cast<cuda::Stream>(call.stream);
-  // The arena may still be in use by a call on another stream.
-  if (stream && *stream != wanted)
-    wait();
-  stream = wanted;
   check(driver.pushContext(context), "use the GPU");
+  int status = 0;
+  cuda::Result result = driver.isCapturing(wanted, &status);
+  isCapturing = status != 0;
+  // The arena may still be in use by a call on another stream. Whoever captures
+  // has waited for that, and waiting now would end the capture.
+  if (result == cuda::kSuccess && !isCapturing && stream && *stream != wanted)
+    result = driver.synchronizeContext();
+  if (result != cuda::kSuccess)
+    leave();
+  check(result, "use the stream");
+  stream = wanted;
 }
 
 void CudaDevice::leave() noexcept {
@@ -148,10 +183,22 @@ void CudaDevice::leave() noexcept {
 }
 
 Allocation CudaDevice::allocate(size_t bytes) {
+  bytes = std::max<size_t>(bytes, 1);
   void *memory = nullptr;
-  check(driver.allocate(&memory, std::max<size_t>(bytes, 1)),
-        "allocate " + std::to_string(bytes) + " bytes on the GPU");
-  return {memory, [this](void *owned) { release(driver.free, owned); }};
+  if (!allocator.allocate) {
+    check(driver.allocate(&memory, bytes),
+          "allocate " + std::to_string(bytes) + " bytes on the GPU");
+    return {memory,
+            [this](void *owned) { release([&] { driver.free(owned); }); }};
+  }
+  memory = allocator.allocate(allocator.user, bytes);
+  if (!memory)
+    fail(GRAFT_ERROR_MEMORY, "the caller's allocator gave no ", bytes,
+         " bytes");
+  return {memory, [this](void *owned) {
+            release([&] { allocator.release(allocator.user, owned); },
+                    !isCapturing);
+          }};
 }
 
 Allocation CudaDevice::allocateVisible(size_t bytes) {
@@ -160,7 +207,8 @@ Allocation CudaDevice::allocateVisible(size_t bytes) {
   check(driver.allocateHost(&memory, std::max<size_t>(bytes, 1),
                             cuda::kHostAllocDeviceMap),
         "allocate pinned memory");
-  return {memory, [this](void *owned) { release(driver.freeHost, owned); }};
+  return {memory,
+          [this](void *owned) { release([&] { driver.freeHost(owned); }); }};
 }
 
 void CudaDevice::launch(KernelCall &call) {
@@ -171,10 +219,11 @@ void CudaDevice::launch(KernelCall &call) {
   for (int64_t &parameter : call.parameters)
     parameters.push_back(&parameter);
   if (driver.confineLaunch)
-    driver.confineLaunch(call.ranges.data(), call.ranges.size());
-  cuda::Result result = driver.launch(
-      kernels[call.kernel], call.tasks, 1, 1, call.blockThreads, 1, 1, 0,
-      stream.value_or(nullptr), parameters.data(), nullptr);
+    driver.confineLaunch(call.ranges.data(), call.ranges.size(),
+                         parameters.size());
+  cuda::Result result = driver.launch(kernels[call.kernel], call.tasks, 1, 1,
+                                      call.blockThreads, 1, 1, call.sharedBytes,
+                                      getStream(), parameters.data(), nullptr);
   if (result != cuda::kSuccess)
     check(result, "run the kernel " + kernelNames[call.kernel]);
 }
@@ -188,17 +237,67 @@ void CudaDevice::wait() {
 
 bool CudaDevice::readFlag(void *data) {
   uint8_t flag = 0;
-  cuda::Stream queue = stream.value_or(nullptr);
+  cuda::Stream queue = getStream();
   check(driver.copyToHost(&flag, data, 1, queue), "read a condition");
   check(driver.synchronizeStream(queue), "finish the work on the GPU");
   return flag;
 }
 
+Allocation CudaDevice::record(const std::function<void(void *)> &work) {
+  if (!recordingStream)
+    check(driver.createStream(&recordingStream, cuda::kStreamNonBlocking),
+          "create a stream");
+  check(driver.beginCapture(recordingStream, cuda::kCaptureThreadLocal),
+        "start recording a graph");
+  std::optional<cuda::Stream> own = std::exchange(stream, recordingStream);
+  std::exception_ptr failure;
+  try {
+    work(recordingStream);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  stream = own;
+  cuda::Graph graph = nullptr;
+  cuda::GraphExec executable = nullptr;
+  cuda::Result result = driver.endCapture(recordingStream, &graph);
+  if (result == cuda::kSuccess && !failure)
+    result = driver.instantiateGraph(&executable, graph, 0);
+  // The driver keeps a graph for as long as a launch of it is running.
+  Allocation recording{executable, [this](void *owned) {
+                         release(
+                             [&] {
+                               driver.destroyGraphExec(
+                                   static_cast<cuda::GraphExec>(owned));
+                             },
+                             /*waits=*/false);
+                       }};
+  if (graph)
+    check(driver.destroyGraph(graph), "release a graph");
+  if (failure)
+    std::rethrow_exception(failure);
+  check(result, "record a graph");
+  return recording;
+}
+
+void CudaDevice::replay(const Allocation &recording) {
+  check(driver.launchGraph(static_cast<cuda::GraphExec>(recording.get()),
+                           getStream()),
+        "run a graph");
+}
+
+void CudaDevice::copy(void *to, void *from, size_t bytes) {
+  if (bytes)
+    check(driver.copy(to, from, bytes, getStream()), "copy a tensor");
+}
+
 std::unique_ptr<Device> runtime::createCudaDevice(const Plan &program,
-                                                  int32_t ordinal) {
+                                                  int32_t ordinal,
+                                                  const GraftCall &call) {
+  if (call.allocator && !(call.allocator->allocate && call.allocator->release))
+    fail(GRAFT_ERROR_ARGUMENT, "an allocator needs both of its functions");
   auto device = std::make_unique<CudaDevice>(
-      program.target == artifact::Target::Cuda ? loadDriver()
-                                               : loadSimulator());
+      program.target == artifact::Target::Cuda ? loadDriver() : loadSimulator(),
+      call);
   device->open(ordinal);
   device->load(program);
   return device;

@@ -15,7 +15,7 @@ using Allocation = std::unique_ptr<void, std::function<void(void *)>>;
 
 /// A launch with everything evaluated.
 struct KernelCall {
-  uint32_t kernel = 0, blockThreads = 0;
+  uint32_t kernel = 0, blockThreads = 0, sharedBytes = 0;
   int64_t tasks = 0, work = 0;
   /// The pointers, then the symbols.
   std::vector<int64_t> parameters;
@@ -44,10 +44,43 @@ public:
   virtual void wait() {}
   /// Reads a byte once the launches so far have run.
   virtual bool readFlag(void *data) { return *static_cast<uint8_t *>(data); }
+
+  /// Whether this call may record and replay. Only then are the rest needed.
+  virtual bool canReplay() const { return false; }
+  /// Takes down, without running it, what `work` launches or queues on the
+  /// stream that it is given.
+  virtual Allocation record(const std::function<void(void *stream)> &work) {
+    return {};
+  }
+  virtual void replay(const Allocation &recording) {}
+  virtual void copy(void *to, void *from, size_t bytes) {}
 };
 
+/// Memory that only ever grows.
+struct Pool {
+  void *reserve(Device &device, size_t wanted) {
+    if (!memory || bytes < wanted) {
+      // The old memory goes first, so that both are never held at once.
+      memory.reset();
+      memory = device.allocate(wanted);
+      bytes = wanted;
+    }
+    return memory.get();
+  }
+
+  Allocation memory;
+  size_t bytes = 0;
+};
+
+/// Buffers that share an allocation start at multiples of this.
+inline constexpr size_t kBufferAlignment = 256;
+inline size_t alignBuffer(size_t bytes) {
+  return (bytes + kBufferAlignment - 1) / kBufferAlignment * kBufferAlignment;
+}
+
 std::unique_ptr<Device> createCpuDevice(const Plan &program);
-std::unique_ptr<Device> createCudaDevice(const Plan &program, int32_t ordinal);
+std::unique_ptr<Device> createCudaDevice(const Plan &program, int32_t ordinal,
+                                         const GraftCall &call);
 
 } // namespace graft::runtime
 

@@ -35,8 +35,8 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
     : program(std::move(source)),
       device(program->target == Target::Cpu
                  ? createCpuDevice(*program)
-                 : createCudaDevice(*program, ordinal)),
-      frame(*program) {
+                 : createCudaDevice(*program, ordinal, call)),
+      frame(*program), replayer(*program, *device, frame, *this) {
   DeviceScope scope(*device, call);
   // The last word is the initializer's.
   size_t words = program->steps.size() + 1;
@@ -44,10 +44,14 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
   std::fill_n(getFaults(), words, 0);
   frame.bindInputs(call, *device, /*frozen=*/true);
   layOut(Storage::Persistent, persistent);
-  for (const auto &step : program->initializer)
-    launch(*step->action.AsLaunch(), getFaults() + words - 1, call);
+  for (size_t step = 0; step < program->initializer.size(); ++step)
+    launch(program->initializer, step, step + 1, call);
   for (size_t step = 0; step < program->steps.size(); ++step)
     prepareRegion(step, delegates);
+  if (program->target != Target::Cpu)
+    replayer.findSegments([&](const StepT &step) {
+      return regions.at(&step).delegate.isRecordable != 0;
+    });
 }
 
 void Instance::prepareRegion(size_t number,
@@ -60,7 +64,8 @@ void Instance::prepareRegion(size_t number,
                             [&](const GraftDelegate &delegate) {
                               return delegate.name == call->delegate;
                             });
-  if (found == delegates.end() || !found->available(found->user))
+  if (found == delegates.end() ||
+      !found->available(found->user, device->getTensorDevice()))
     fail(GRAFT_ERROR_DELEGATE, "this program needs the delegate '",
          call->delegate, "', which is not available");
   GraftDelegate delegate = *found;
@@ -75,7 +80,8 @@ void Instance::prepareRegion(size_t number,
                        constants.data(),
                        constants.size(),
                        this,
-                       number};
+                       number,
+                       device->getTensorDevice()};
   if (delegate.init(delegate.user, &info, &handle) != GRAFT_OK)
     fail(GRAFT_ERROR_DELEGATE, getPrefix(step), "the delegate '",
          call->delegate, "' could not prepare its region");
@@ -84,18 +90,8 @@ void Instance::prepareRegion(size_t number,
                                }}};
 }
 
-void *Instance::reserve(Pool &pool, size_t bytes) {
-  if (!pool.memory || pool.bytes < bytes) {
-    // The old memory goes first, so that both are never held at once.
-    pool = {};
-    pool = {device->allocate(bytes), bytes};
-  }
-  return pool.memory.get();
-}
-
 /// Scratch buffers share slots, and each persistent one is a slot of its own.
 void Instance::layOut(Storage storage, Pool &pool) {
-  constexpr size_t kAlignment = 256;
   size_t count = frame.buffers.size();
   auto forEachBuffer = [&](auto visit) {
     for (size_t number = 0; number < count; ++number)
@@ -110,12 +106,12 @@ void Instance::layOut(Storage storage, Pool &pool) {
   });
   size_t total = 0;
   for (size_t &offset : offsets) {
-    size_t bytes = (offset + kAlignment - 1) / kAlignment * kAlignment;
+    size_t bytes = alignBuffer(offset);
     offset = total;
     if (__builtin_add_overflow(total, bytes, &total))
       fail(GRAFT_ERROR_MEMORY, "the arena's size does not fit in 64 bits");
   }
-  auto *base = static_cast<char *>(reserve(pool, total));
+  auto *base = static_cast<char *>(pool.reserve(*device, total));
   forEachBuffer([&](BufferView &view, size_t slot) {
     view.data = base + offsets[slot];
     view.placed = true;
@@ -144,17 +140,15 @@ const BufferView &Instance::place(uint32_t buffer, const GraftCall &call) {
            " is not aligned to ", device->getAlignment(), " bytes");
     view.data = layout.data;
   } else {
-    view.data = reserve(deferred[buffer], view.bytes);
+    view.data = deferred[buffer].reserve(*device, view.bytes);
   }
   view.placed = true;
   return view;
 }
 
-void Instance::launch(const LaunchT &step, int32_t *fault,
-                      const GraftCall &call) {
+int64_t Instance::addToLaunch(const LaunchT &step, int32_t *fault,
+                              const GraftCall &call) {
   KernelCall &kernel = kernelCall;
-  kernel.parameters.clear();
-  kernel.ranges.clear();
   auto pass = [&](void *data, size_t bytes, bool writable) {
     kernel.parameters.push_back(reinterpret_cast<intptr_t>(data));
     kernel.ranges.push_back({data, bytes, writable});
@@ -169,12 +163,32 @@ void Instance::launch(const LaunchT &step, int32_t *fault,
     kernel.parameters.push_back(frame.getSymbol(symbol));
   kernel.kernel = step.kernel;
   kernel.blockThreads = step.threads;
-  kernel.tasks = frame.getSize(step.tasks);
+  kernel.sharedBytes = std::max(kernel.sharedBytes, step.shared);
   kernel.work = frame.getSize(step.work);
   // With nothing to write, only a scatter could still have a fault to find.
-  if (kernel.tasks > 0 && (frame.buffers[step.buffers.back()].bytes ||
-                           (step.checks && kernel.work)))
-    device->launch(kernel);
+  bool runs =
+      frame.buffers[step.buffers.back()].bytes || (step.checks && kernel.work);
+  return runs ? std::clamp<int64_t>(frame.getSize(step.tasks), 0,
+                                    INT64_MAX >> 16)
+              : 0;
+}
+
+void Instance::launch(const Steps &steps, size_t begin, size_t end,
+                      const GraftCall &call) {
+  kernelCall.parameters.clear();
+  kernelCall.ranges.clear();
+  kernelCall.tasks = kernelCall.sharedBytes = 0;
+  for (size_t number = begin; number < end; ++number) {
+    int32_t *fault =
+        getFaults() +
+        (&steps == &program->steps ? number : program->steps.size());
+    int64_t tasks = addToLaunch(*steps[number]->action.AsLaunch(), fault, call);
+    kernelCall.tasks += tasks;
+    if (end - begin > 1)
+      kernelCall.parameters.push_back(tasks);
+  }
+  if (kernelCall.tasks)
+    device->launch(kernelCall);
 }
 
 struct Instance::RegionRun {
@@ -198,6 +212,16 @@ struct Instance::RegionRun {
     }
   }
 
+  static void *getWorkspace(const GraftRegionCall *region, size_t bytes) {
+    auto &run = *static_cast<RegionRun *>(region->context);
+    try {
+      return run.instance.workspace.reserve(*run.instance.device, bytes);
+    } catch (...) {
+      run.failure = std::current_exception();
+      return nullptr;
+    }
+  }
+
   Instance &instance;
   const CallT &step;
   std::deque<GraftTensor> results;
@@ -214,9 +238,9 @@ void Instance::callDelegate(const StepT &step, const GraftCall &call) {
   std::vector<int64_t> sizes(run.step.sizes.size());
   std::transform(run.step.sizes.begin(), run.step.sizes.end(), sizes.begin(),
                  [&](uint32_t node) { return frame.getSize(node); });
-  GraftRegionCall region{inputs.data(), inputs.size(),        sizes.data(),
-                         sizes.size(),  RegionRun::getResult, &call,
-                         &run};
+  GraftRegionCall region{inputs.data(), inputs.size(),          sizes.data(),
+                         sizes.size(),  RegionRun::getResult,   &call,
+                         &run,          RegionRun::getWorkspace};
   const auto &[delegate, handle] = regions.at(&step);
   GraftStatus status = delegate.execute(delegate.user, handle.get(), &region);
   if (run.failure)
@@ -248,40 +272,69 @@ bool Instance::readCondition(uint32_t buffer, const GraftCall &call) {
   return holds;
 }
 
-void Instance::runStep(size_t number, const GraftCall &call) {
+size_t Instance::runStep(size_t number, const GraftCall &call) {
   const StepT &step = *program->steps[number];
-  if (const LaunchT *kernel = step.action.AsLaunch())
-    launch(*kernel, getFaults() + number, call);
-  else if (step.action.AsCall())
+  size_t end = number + 1;
+  if (step.action.AsLaunch()) {
+    while (end < program->steps.size() && isJoined(*program->steps[end]))
+      ++end;
+    launch(program->steps, number, end, call);
+  } else if (step.action.AsCall()) {
     callDelegate(step, call);
-  else if (!readCondition(step.action.AsCheck()->condition, call))
+  } else if (!readCondition(step.action.AsCheck()->condition, call)) {
     fail(GRAFT_ERROR_CHECK, getPrefix(step), step.action.AsCheck()->message);
+  }
   if (device->getTensorDevice() == GRAFT_HOST)
-    raiseFault(number);
+    for (; number < end; ++number)
+      raiseFault(number);
+  return end;
+}
+
+/// The steps of one launch share its time equally.
+size_t Instance::timeStep(size_t number, const GraftCall &call) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start = Clock::now();
+  size_t end = runStep(number, call);
+  device->wait();
+  double share = std::chrono::duration<double>(Clock::now() - start).count() /
+                 static_cast<double>(end - number);
+  for (; number < end; ++number)
+    call.stepSeconds[number] += share;
+  return end;
+}
+
+size_t Instance::runControl(size_t number, const GraftCall &call) {
+  const ControlT &control = *program->steps[number]->action.AsControl();
+  size_t first = number + 1, second = first + control.first;
+  size_t end = second + control.second;
+  if (control.loops)
+    while (runSteps(first, second, call),
+           readCondition(control.condition, call))
+      runSteps(second, end, call);
+  else if (readCondition(control.condition, call))
+    runSteps(first, second, call);
+  else
+    runSteps(second, end, call);
+  return end;
+}
+
+void Instance::runDirectly(size_t begin, size_t end, const GraftCall &call) {
+  while (begin < end)
+    begin = runStep(begin, call);
 }
 
 void Instance::runSteps(size_t begin, size_t end, const GraftCall &call) {
-  using Clock = std::chrono::steady_clock;
-  for (size_t number = begin; number < end; ++number) {
-    if (const ControlT *control = program->steps[number]->action.AsControl()) {
-      size_t first = number + 1, second = first + control->first;
-      number += size_t{control->first} + control->second;
-      if (control->loops)
-        while (runSteps(first, second, call),
-               readCondition(control->condition, call))
-          runSteps(second, number + 1, call);
-      else if (readCondition(control->condition, call))
-        runSteps(first, second, call);
-      else
-        runSteps(second, number + 1, call);
+  while (begin < end) {
+    if (program->steps[begin]->action.AsControl()) {
+      begin = runControl(begin, call);
     } else if (call.stepSeconds) {
-      Clock::time_point start = Clock::now();
-      runStep(number, call);
-      device->wait();
-      call.stepSeconds[number] +=
-          std::chrono::duration<double>(Clock::now() - start).count();
+      begin = timeStep(begin, call);
+    } else if (size_t next = replayer.run(begin, call); next != begin) {
+      begin = next;
+      if (device->getTensorDevice() == GRAFT_HOST)
+        raiseFaults();
     } else {
-      runStep(number, call);
+      begin = runStep(begin, call);
     }
   }
 }
@@ -298,6 +351,7 @@ void Instance::run(const GraftCall &call) {
   for (size_t number = 0; number < frame.buffers.size(); ++number)
     if (program->buffers[number]->storage == Storage::Output)
       frame.buffers[number].placed = false;
+  replayer.noteAddresses();
   runSteps(0, program->steps.size(), call);
   if (call.reportedSizes)
     std::transform(program->reported.begin(), program->reported.end(),

@@ -3,7 +3,7 @@
 #ifndef GRAFT_LIB_RUNTIME_INSTANCE_H
 #define GRAFT_LIB_RUNTIME_INSTANCE_H
 
-#include "Frame.h"
+#include "Replayer.h"
 #include "graft-c/Delegate.h"
 
 #include <mutex>
@@ -11,7 +11,7 @@
 
 namespace graft::runtime {
 
-class Instance {
+class Instance : Replayer::Host {
 public:
   Instance(std::shared_ptr<const Plan> program, int32_t ordinal,
            const GraftCall &call, const std::vector<GraftDelegate> &delegates);
@@ -20,27 +20,30 @@ public:
   void check();
 
 private:
-  /// Memory that only ever grows.
-  struct Pool {
-    Allocation memory;
-    size_t bytes = 0;
-  };
   struct Region {
     GraftDelegate delegate;
     Allocation handle;
   };
   struct RegionRun;
+  using Steps = std::vector<std::unique_ptr<artifact::StepT>>;
 
   void prepareRegion(size_t number,
                      const std::vector<GraftDelegate> &delegates);
-  void *reserve(Pool &pool, size_t bytes);
   void layOut(artifact::Storage storage, Pool &pool);
-  const BufferView &place(uint32_t buffer, const GraftCall &call);
-  void launch(const artifact::LaunchT &step, int32_t *fault,
+  const BufferView &place(uint32_t buffer, const GraftCall &call) override;
+  void *getWorkspace() const override { return workspace.memory.get(); }
+  /// Adds a step to the launch that is being prepared, and gives its tasks.
+  int64_t addToLaunch(const artifact::LaunchT &step, int32_t *fault,
+                      const GraftCall &call);
+  void launch(const Steps &steps, size_t begin, size_t end,
               const GraftCall &call);
   void callDelegate(const artifact::StepT &step, const GraftCall &call);
   bool readCondition(uint32_t buffer, const GraftCall &call);
-  void runStep(size_t number, const GraftCall &call);
+  /// Each of these gives the step to go on with.
+  size_t runStep(size_t number, const GraftCall &call);
+  size_t timeStep(size_t number, const GraftCall &call);
+  size_t runControl(size_t number, const GraftCall &call);
+  void runDirectly(size_t begin, size_t end, const GraftCall &call) override;
   void runSteps(size_t begin, size_t end, const GraftCall &call);
   int32_t *getFaults() const { return static_cast<int32_t *>(faults.get()); }
   void raiseFault(size_t step);
@@ -49,7 +52,7 @@ private:
   std::shared_ptr<const Plan> program;
   std::unique_ptr<Device> device;
   Frame frame;
-  Pool arena, persistent;
+  Pool arena, persistent, workspace;
   std::unordered_map<uint32_t, Pool> deferred;
   /// The sizes for which the arena was last laid out.
   uint64_t arenaGeneration = 0;
@@ -57,6 +60,7 @@ private:
   Allocation faults;
   std::unordered_map<const artifact::StepT *, Region> regions;
   KernelCall kernelCall;
+  Replayer replayer;
   std::mutex turn;
 };
 

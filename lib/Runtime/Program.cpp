@@ -119,6 +119,15 @@ static void checkEntry(const ProgramT &program) {
   for (const auto *list : {&program.initializer, &program.steps})
     for (const auto &step : *list)
       checkStep(program, *step);
+  const LaunchT *before = nullptr;
+  for (const auto &step : program.steps) {
+    const LaunchT *launch = step->action.AsLaunch();
+    expect(!launch || !launch->joined ||
+               (before && before->kernel == launch->kernel &&
+                program.target != Target::Cpu),
+           "a launch joins none that it could");
+    before = launch;
+  }
 }
 
 std::shared_ptr<const ProgramT>

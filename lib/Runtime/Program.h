@@ -11,6 +11,10 @@ namespace graft::runtime {
 
 using Plan = artifact::ProgramT;
 
+inline bool isJoined(const artifact::StepT &step) {
+  return step.action.AsLaunch() && step.action.AsLaunch()->joined;
+}
+
 /// Every number in the result names something that exists.
 std::shared_ptr<const Plan> readProgram(const uint8_t *bytes, size_t size);
 

@@ -1,12 +1,14 @@
 //===- Block.cpp - Runs the threads of a simulated block ------------------===//
 //
 // Each thread is a fiber that runs until it must wait for others. Threads go in
-// rising order in even blocks and falling order in odd ones, so a missing
-// barrier reads poison or stale data in one or the other.
+// rising order in even blocks and falling order in odd ones, since hardware
+// promises no order.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Block.h"
+#include "Races.h"
+#include "WarpOps.h"
 
 #include <boost/context/fiber.hpp>
 
@@ -18,9 +20,7 @@ using namespace graft;
 using namespace graft::sim;
 namespace context = boost::context;
 
-static constexpr uint32_t kWarpSize = 32;
 static constexpr size_t kStackBytes = size_t{128} << 10;
-static constexpr size_t kMaxSharedBytes = size_t{48} << 10;
 
 namespace {
 /// Stacks are kept for the next block, since mapping them costs more than most
@@ -39,7 +39,14 @@ struct KeptStack {
   size_t thread;
 };
 
-enum class State : uint8_t { Ready, AtBarrier, AtShuffle, Done };
+enum class State : uint8_t { Ready, AtBarrier, AtShuffle, AtWarpOp, Done };
+
+/// A `cp.async` that has not been waited for.
+struct PendingCopy {
+  void *to;
+  uint32_t bytes, group;
+  std::array<char, 16> contents;
+};
 
 struct Thread {
   Thread() : fiber() {}
@@ -55,20 +62,32 @@ struct Thread {
   State state = State::Ready;
   /// The shuffle that it waits in.
   uint32_t members = 0, source = 0, offered = 0, received = 0;
+  /// The warp op that it waits in.
+  WarpOp op = WarpOp::LoadMatrices;
+  uint32_t *words = nullptr;
+  std::vector<PendingCopy> copies;
+  uint32_t committedGroups = 0;
 };
 
 class Block {
 public:
   Block(const Launch &launch, uint32_t number)
-      : number(number), launch(launch), threads(launch.threads) {}
+      : number(number), launch(launch), threads(launch.threads),
+        races(launch.sharedBytes) {}
 
   std::string run();
   void wait(State state);
   uint32_t exchange(uint32_t members, uint32_t value, uint32_t bits,
                     uint32_t clamp);
-  void access(const void *address, uint32_t bytes, uint32_t alignment,
-              uint32_t flags);
-  void declareShared(void *address, uint32_t bytes);
+  void joinWarpOp(WarpOp op, uint32_t *words);
+  /// `instruction` tells the accesses of a kernel apart.
+  void access(const void *instruction, const void *address, uint32_t bytes,
+              uint32_t alignment, uint32_t flags);
+  void declareShared(void *address);
+  void copyAsync(const void *instruction, void *to, const void *from,
+                 uint32_t bytes, uint32_t copied);
+  void commitCopies() { ++threads[running].committedGroups; }
+  void waitForCopies(uint32_t pendingGroups);
 
   const uint32_t number;
   uint32_t running = 0;
@@ -76,13 +95,17 @@ public:
 private:
   void stop(const std::string &problem);
   bool releaseShuffles();
+  bool releaseWarpOps();
   bool releaseBarrier();
+  uint32_t getSharedOffset(const void *address) const {
+    return static_cast<const char *>(address) - shared;
+  }
 
   const Launch &launch;
   std::vector<Thread> threads;
   context::fiber scheduler;
-  std::vector<cuda::Range> shared;
-  size_t sharedBytes = 0;
+  const char *shared = nullptr;
+  RaceDetector races;
   std::string fault;
 };
 } // namespace
@@ -117,34 +140,93 @@ uint32_t Block::exchange(uint32_t members, uint32_t value, uint32_t bits,
   return thread.received;
 }
 
-void Block::access(const void *address, uint32_t bytes, uint32_t alignment,
-                   uint32_t flags) {
-  auto begin = reinterpret_cast<uintptr_t>(address);
-  bool writes = flags & kAccessWrites, isShared = flags & kAccessShared;
-  const std::vector<cuda::Range> &ranges = isShared ? shared : launch.ranges;
-  bool inside =
-      std::any_of(ranges.begin(), ranges.end(), [&](const cuda::Range &range) {
-        uintptr_t offset = begin - reinterpret_cast<uintptr_t>(range.begin);
-        return offset < range.bytes && bytes <= range.bytes - offset &&
-               (range.writable || !writes);
-      });
-  if (inside && !(begin & (alignment - 1)))
-    return;
-  stop((writes ? "writes " : "reads ") + std::to_string(bytes) + " bytes of " +
-       (isShared ? "shared" : "global") + " memory " +
-       (inside ? "at a misaligned address" : "out of bounds"));
+void Block::joinWarpOp(WarpOp op, uint32_t *words) {
+  threads[running].op = op;
+  threads[running].words = words;
+  wait(State::AtWarpOp);
 }
 
-void Block::declareShared(void *address, uint32_t bytes) {
-  if (std::any_of(shared.begin(), shared.end(), [&](const cuda::Range &range) {
-        return range.begin == address;
-      }))
-    return;
-  std::memset(address, kPoison, bytes);
-  shared.push_back({address, bytes, true});
-  sharedBytes += bytes;
-  if (sharedBytes > kMaxSharedBytes)
-    stop("declares more than 48 KiB of shared memory");
+void Block::access(const void *instruction, const void *address, uint32_t bytes,
+                   uint32_t alignment, uint32_t flags) {
+  auto begin = reinterpret_cast<uintptr_t>(address);
+  bool writes = flags & kAccessWrites, isShared = flags & kAccessShared;
+  auto holds = [&](const cuda::Range &range) {
+    uintptr_t offset = begin - reinterpret_cast<uintptr_t>(range.begin);
+    return offset < range.bytes && bytes <= range.bytes - offset &&
+           (range.writable || !writes);
+  };
+  const char *problem = nullptr;
+  if (isShared
+          ? !holds({shared, launch.sharedBytes, true})
+          : std::none_of(launch.ranges.begin(), launch.ranges.end(), holds))
+    problem = "out of bounds";
+  else if (begin & (alignment - 1))
+    problem = "at a misaligned address";
+  else if (isShared &&
+           !races.add(running, getSharedOffset(address), bytes, writes))
+    problem = "that another thread has used since the last barrier";
+  if (problem)
+    stop((writes ? "writes " : "reads ") + std::to_string(bytes) +
+         " bytes of " + (isShared ? "shared" : "global") + " memory " +
+         problem);
+  if (launch.traffic && isShared)
+    launch.traffic->addShared(instruction, running, getSharedOffset(address),
+                              bytes);
+  else if (launch.traffic)
+    launch.traffic->addGlobal(begin, bytes, writes);
+}
+
+void Block::declareShared(void *address) {
+  if (!shared)
+    shared =
+        static_cast<char *>(std::memset(address, kPoison, launch.sharedBytes));
+}
+
+/// The destination holds poison until the thread waits for the copy.
+void Block::copyAsync(const void *instruction, void *to, const void *from,
+                      uint32_t bytes, uint32_t copied) {
+  PendingCopy copy{to, bytes, threads[running].committedGroups, {}};
+  if (copied > bytes || bytes > copy.contents.size())
+    stop("copies more bytes than it may");
+  access(instruction, to, bytes, bytes, kAccessWrites | kAccessShared);
+  if (copied)
+    access(instruction, from, copied, bytes, 0);
+  std::memcpy(copy.contents.data(), from, copied);
+  std::memset(to, kPoison, bytes);
+  threads[running].copies.push_back(copy);
+}
+
+void Block::waitForCopies(uint32_t pendingGroups) {
+  Thread &thread = threads[running];
+  auto copy = thread.copies.begin();
+  for (; copy != thread.copies.end() &&
+         copy->group + pendingGroups < thread.committedGroups;
+       ++copy) {
+    if (!races.add(running, getSharedOffset(copy->to), copy->bytes, true))
+      stop("completes a copy to shared memory that another thread has used");
+    std::memcpy(copy->to, copy->contents.data(), copy->bytes);
+  }
+  thread.copies.erase(thread.copies.begin(), copy);
+}
+
+bool Block::releaseWarpOps() {
+  bool released = false;
+  for (size_t first = 0; first + kWarpSize <= threads.size();
+       first += kWarpSize) {
+    Thread *lanes = &threads[first];
+    if (!std::all_of(lanes, lanes + kWarpSize, [&](const Thread &lane) {
+          return lane.state == State::AtWarpOp && lane.op == lanes->op;
+        }))
+      continue;
+    std::array<uint32_t *, kWarpSize> words{};
+    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
+      words[lane] = lanes[lane].words;
+      lanes[lane].state = State::Ready;
+    }
+    runWarpOp(lanes->op, words);
+    released = true;
+  }
+  return released;
 }
 
 bool Block::releaseShuffles() {
@@ -180,6 +262,7 @@ bool Block::releaseBarrier() {
     return false;
   for (Thread &thread : threads)
     thread.state = State::Ready;
+  races.passBarrier();
   return true;
 }
 
@@ -200,11 +283,13 @@ std::string Block::run() {
       if (!fault.empty())
         return fault;
     }
-  } while (releaseShuffles() || releaseBarrier());
+  } while (releaseWarpOps() || releaseShuffles() || releaseBarrier());
   for (const Thread &thread : threads)
     if (thread.state != State::Done)
       return "block " + std::to_string(number) + " waits at a " +
-             (thread.state == State::AtBarrier ? "barrier" : "shuffle") +
+             (thread.state == State::AtBarrier   ? "barrier"
+              : thread.state == State::AtShuffle ? "shuffle"
+                                                 : "matrix instruction") +
              " that not all of its threads reach";
   return "";
 }
@@ -214,7 +299,20 @@ std::string sim::runBlock(const Launch &launch, uint32_t number) {
   current = &block;
   std::string fault = block.run();
   current = nullptr;
+  if (launch.traffic)
+    launch.traffic->finishBlock();
   return fault;
+}
+
+static void accessFromKernel(const void *address, uint32_t bytes,
+                             uint32_t alignment, uint32_t flags) {
+  current->access(__builtin_return_address(0), address, bytes, alignment,
+                  flags);
+}
+
+static void copyFromKernel(void *to, const void *from, uint32_t bytes,
+                           uint32_t copied) {
+  current->copyAsync(__builtin_return_address(0), to, from, bytes, copied);
 }
 
 Hooks sim::getHooks() {
@@ -225,9 +323,13 @@ Hooks sim::getHooks() {
   hooks.exchange = [](auto... operands) {
     return current->exchange(operands...);
   };
-  hooks.access = [](auto... operands) { current->access(operands...); };
-  hooks.declareShared = [](auto... operands) {
-    current->declareShared(operands...);
+  hooks.access = accessFromKernel;
+  hooks.declareShared = [](void *address) { current->declareShared(address); };
+  hooks.runWarpOp = [](WarpOp op, uint32_t *words) {
+    current->joinWarpOp(op, words);
   };
+  hooks.copyAsync = copyFromKernel;
+  hooks.commitCopies = [] { current->commitCopies(); };
+  hooks.waitForCopies = [](uint32_t groups) { current->waitForCopies(groups); };
   return hooks;
 }

@@ -3,6 +3,7 @@
 #ifndef GRAFT_LIB_SIMULATOR_BLOCK_H
 #define GRAFT_LIB_SIMULATOR_BLOCK_H
 
+#include "Traffic.h"
 #include "graft/Runtime/CudaDriver.h"
 #include "graft/Simulator/Hooks.h"
 
@@ -18,8 +19,10 @@ inline constexpr unsigned kMaxBlockThreads = 1024;
 struct Launch {
   void (*kernel)(void **);
   void **parameters;
-  uint32_t threads;
+  uint32_t threads, sharedBytes;
   std::vector<cuda::Range> ranges;
+  /// Null unless accesses are counted.
+  Traffic *traffic = nullptr;
 };
 
 /// Runs one block to its end. Says what the kernel did wrong, or nothing. Only

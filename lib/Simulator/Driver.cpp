@@ -5,10 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Block.h"
+#include "Counts.h"
+#include "Streams.h"
 #include "graft/Runtime/SharedObject.h"
 
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <elf.h>
 #include <mutex>
 #include <stdexcept>
@@ -16,13 +19,26 @@
 
 using namespace graft;
 using namespace graft::cuda;
-using runtime::SharedObject;
+using sim::fail;
+using sim::needContext;
 
 namespace {
 struct ThreadState {
   unsigned contexts = 0;
   std::vector<Range> ranges;
+  size_t parameters = 0;
   std::string problem;
+};
+
+struct Kernel {
+  std::string name;
+  void (*entry)(void **);
+  unsigned maxSharedBytes = kDefaultSharedBytes;
+};
+
+struct Code : runtime::SharedObject {
+  using SharedObject::SharedObject;
+  std::deque<Kernel> kernels;
 };
 } // namespace
 
@@ -31,12 +47,12 @@ static ThreadState &getState() {
   return state;
 }
 
-static Result fail(Result result, std::string problem) {
+Result sim::fail(Result result, std::string problem) {
   getState().problem = std::move(problem);
   return result;
 }
 
-static Result needContext() {
+Result sim::needContext() {
   return getState().contexts ? kSuccess
                              : fail(kInvalidContext, "no context is current");
 }
@@ -50,7 +66,7 @@ static Result loadModule(Module *module, const void *image) {
     return fail(kInvalidImage, "the kernels are no shared object");
   std::memcpy(&header, image, sizeof(header));
   try {
-    auto code = std::make_unique<SharedObject>(
+    auto code = std::make_unique<Code>(
         image, header.e_shoff + size_t{header.e_shnum} * header.e_shentsize);
     auto *hooks = static_cast<sim::Hooks *>(code->find(sim::kHooksSymbol));
     if (!hooks)
@@ -66,7 +82,7 @@ static Result loadModule(Module *module, const void *image) {
 
 static Result allocate(Pointer *memory, size_t bytes) {
   constexpr size_t kAlignment = 256;
-  if (Result result = needContext())
+  if (Result result = sim::forbidInCapture("allocating"))
     return result;
   if (!bytes)
     return fail(kInvalidValue, "an allocation must not be empty");
@@ -78,30 +94,64 @@ static Result allocate(Pointer *memory, size_t bytes) {
 
 static Result release(Pointer memory) {
   std::free(memory);
-  return needContext();
+  return sim::forbidInCapture("freeing");
+}
+
+static Result getFunction(Function *function, Module module, const char *name) {
+  auto &code = *reinterpret_cast<Code *>(module);
+  auto entry = reinterpret_cast<void (*)(void **)>(code.find(name));
+  if (!entry)
+    return fail(kNotFound, "no such kernel");
+  code.kernels.push_back({name, entry});
+  *function = reinterpret_cast<Function>(&code.kernels.back());
+  return kSuccess;
+}
+
+static Result run(const Kernel &kernel, unsigned blocks, sim::Launch grid,
+                  std::vector<int64_t> values) {
+  static std::mutex oneBlockAtATime;
+  std::scoped_lock lock(oneBlockAtATime);
+  std::vector<void *> parameters(values.size());
+  for (size_t position = 0; position < values.size(); ++position)
+    parameters[position] = &values[position];
+  sim::Traffic traffic;
+  grid.parameters = parameters.data();
+  grid.traffic = sim::getCounts() ? &traffic : nullptr;
+  // Blocks go from last to first, since hardware promises no order.
+  for (unsigned block = blocks; block-- > 0;)
+    if (std::string fault = sim::runBlock(grid, block); !fault.empty())
+      return fail(kLaunchFailed, "in " + kernel.name + ", " + fault);
+  if (sim::Counts *counts = sim::getCounts())
+    traffic.addTo(counts->kernels[kernel.name]);
+  return kSuccess;
 }
 
 static Result launch(Function function, unsigned blocks, unsigned gridY,
                      unsigned gridZ, unsigned threads, unsigned blockY,
-                     unsigned blockZ, unsigned sharedBytes, Stream,
+                     unsigned blockZ, unsigned sharedBytes, Stream stream,
                      void **parameters, void **) {
-  if (Result result = needContext())
-    return result;
+  constexpr size_t kMaxParameters = 4096 / sizeof(int64_t);
+  const auto &kernel = *reinterpret_cast<Kernel *>(function);
   if (!blocks || blocks > INT32_MAX || !threads ||
       threads > sim::kMaxBlockThreads)
     return fail(kInvalidValue, "the grid or the block is empty or too large");
-  if (gridY != 1 || gridZ != 1 || blockY != 1 || blockZ != 1 || sharedBytes)
-    return fail(kInvalidValue, "the simulator runs launches of one dimension, "
-                               "without dynamic shared memory");
-  static std::mutex oneBlockAtATime;
-  std::scoped_lock lock(oneBlockAtATime);
-  sim::Launch grid{reinterpret_cast<void (*)(void **)>(function), parameters,
-                   threads, std::exchange(getState().ranges, {})};
-  // Blocks go from last to first, since hardware promises no order.
-  for (unsigned block = blocks; block-- > 0;)
-    if (std::string fault = sim::runBlock(grid, block); !fault.empty())
-      return fail(kLaunchFailed, fault);
-  return kSuccess;
+  if (sharedBytes > kernel.maxSharedBytes ||
+      getState().parameters > kMaxParameters)
+    return fail(kInvalidValue,
+                "the kernel may not have so much shared memory, or "
+                "so many parameters");
+  if (gridY != 1 || gridZ != 1 || blockY != 1 || blockZ != 1)
+    return fail(kInvalidValue, "the simulator runs launches of one dimension");
+  // Like the driver, this copies the parameters before it returns.
+  std::vector<int64_t> values(getState().parameters);
+  for (size_t position = 0; position < values.size(); ++position)
+    values[position] = *static_cast<int64_t *>(parameters[position]);
+  sim::Launch grid{kernel.entry, nullptr, threads, sharedBytes,
+                   std::exchange(getState().ranges, {})};
+  sim::countIfDirect(stream);
+  return sim::enqueue(stream, [&kernel, blocks, grid, values] {
+    return run(kernel, blocks, grid, values);
+  });
 }
 
 extern "C" __attribute__((visibility("default"))) void
@@ -131,17 +181,23 @@ graftSimulatorFillDriver(Driver *driver) {
     getState().contexts -= result == kSuccess;
     return result;
   };
-  driver->synchronizeContext = needContext;
+  driver->synchronizeContext = [] {
+    sim::count(&sim::Counts::waits);
+    return sim::forbidInCapture("waiting for the context");
+  };
   driver->loadModule = loadModule;
   driver->unloadModule = [](Module module) {
-    delete reinterpret_cast<SharedObject *>(module);
+    delete reinterpret_cast<Code *>(module);
     return needContext();
   };
-  driver->getFunction = [](Function *function, Module module,
-                           const char *name) {
-    *function = static_cast<Function>(
-        reinterpret_cast<SharedObject *>(module)->find(name));
-    return *function ? kSuccess : fail(kNotFound, "no such kernel");
+  driver->getFunction = getFunction;
+  driver->setFunctionAttribute = [](Function function, int attribute,
+                                    int value) {
+    auto bytes = static_cast<unsigned>(value);
+    if (attribute != kMaxDynamicSharedBytes || bytes > sim::kMaxSharedBytes)
+      return fail(kInvalidValue, "a kernel may not have so much shared memory");
+    reinterpret_cast<Kernel *>(function)->maxSharedBytes = bytes;
+    return kSuccess;
   };
   driver->allocate = allocate;
   driver->free = release;
@@ -151,11 +207,20 @@ graftSimulatorFillDriver(Driver *driver) {
   driver->freeHost = release;
   driver->copyToHost = [](void *to, Pointer from, size_t bytes, Stream) {
     std::memcpy(to, from, bytes);
-    return needContext();
+    return sim::forbidInCapture("copying to pageable memory");
   };
-  driver->synchronizeStream = [](Stream) { return needContext(); };
+  driver->copy = [](Pointer to, Pointer from, size_t bytes, Stream stream) {
+    return sim::enqueue(stream, [=] {
+      sim::count(&sim::Counts::copiedBytes, bytes);
+      std::memcpy(to, from, bytes);
+      return kSuccess;
+    });
+  };
+  sim::fillStreamFunctions(*driver);
   driver->launch = launch;
-  driver->confineLaunch = [](const Range *ranges, size_t count) {
+  driver->confineLaunch = [](const Range *ranges, size_t count,
+                             size_t parameters) {
     getState().ranges.assign(ranges, ranges + count);
+    getState().parameters = parameters;
   };
 }

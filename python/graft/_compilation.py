@@ -25,7 +25,8 @@ class Compilation:
         self.device = next((each for each in devices if each.type != "cpu"), devices[0])
         self._traces = traces
         self._options = options.resolve(self.device)
-        self._claims = {name: Claims(options.delegates, owning=options.freeze) for name in traces}
+        delegates = self._options.delegates or ()
+        self._claims = {name: Claims(delegates, owning=options.freeze) for name in traces}
         self.executable = self._compile()
 
     def _compile(self) -> Executable:

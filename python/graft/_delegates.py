@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from torch import fx
 
-from graft import _native_files
+from graft import _native_files, _runtime
 from graft._errors import GraftError
 
 _RESERVED = ("", "graft", "pytorch")
@@ -111,11 +111,21 @@ def find_needed(names: Iterable[str], given: Any) -> tuple[AnyDelegate, ...]:
     return tuple(known.get(name) or _resolve(name) for name in set(names) - set(_RESERVED))
 
 
-def load_runtime(delegate: NativeDelegate) -> int:
-    """Return the address of the library's GraftDelegate."""
+def load_runtime(delegate: NativeDelegate) -> _runtime.Delegate:
+    """Return the library's GraftDelegate."""
     try:
         entry = ctypes.CDLL(str(delegate.library)).graftGetDelegate
     except (AttributeError, OSError) as error:
         raise GraftError(f"cannot load the delegate '{delegate.name}': {error}") from error
     entry.restype = ctypes.c_void_p
-    return int(entry())
+    return _runtime.Delegate.from_address(entry())
+
+
+def find_defaults(target: str) -> tuple[AnyDelegate, ...]:
+    """Return the delegates that serve when none are asked for: cuBLASLt, if it is there."""
+    delegate = NativeDelegate("cublaslt", _find_library("cublaslt"))
+    if target == "cpu" or delegate.library is None:
+        return ()
+    interface = load_runtime(delegate)
+    device = 0 if target == "cuda" else _runtime.HOST
+    return (delegate,) if interface.available(interface.user, device) else ()

@@ -65,6 +65,14 @@ class FlatModel(nn.Module):
         changed: set[str] = set()
         self.get_changed: Callable[[], set[str]] = lambda: changed
 
+    def _get_callee(self) -> Callable[..., Any]:
+        """Reach a module by its attribute, or export loses the paths of shared modules."""
+        if self.model is None:
+            return self.call
+        if inspect.ismethod(self.call.func):
+            return functools.partial(self.call.func.__func__, self.model)
+        return self.model
+
     def forward(self, traced: list[Any]) -> Any:
         rest = iter(traced)
         leaves = [self.fixed[at] if at in self.fixed else next(rest) for at in range(self.count)]
@@ -79,7 +87,7 @@ class FlatModel(nn.Module):
             {"model": self.call.func if self.model is None else self.model, **named},
         )
         with OnCpu(), self.decisions.steering(state), self.finder.watching(leaves):
-            result = self.call(*args, **dict(items[self.positional :]))
+            result = self._get_callee()(*args, **dict(items[self.positional :]))
 
         after, structure = _torch.flatten(named)
         if structure != self.structure or any(

@@ -198,6 +198,8 @@ class _Importer:
             f"graft.symbols = [{', '.join(self._symbols.declarations)}]",
             *self._claims.write_table(),
         ]
+        if trace.allows_tf32:
+            attributes.append("graft.tf32")
         if trace.frontend is not None:
             attributes.append(f"graft.frontend = {_syntax.string(trace.frontend)}")
         names = ", ".join(value.name for value, _ in results)

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from graft import _dtypes, _runtime, _syntax, _torch
+from graft import _dtypes, _memory, _runtime, _syntax, _torch
 from graft._errors import (
     ArgumentError,
     CheckError,
@@ -96,7 +96,8 @@ class Instance:
         self._call = _runtime.Call(
             inputs=inputs,
             num_inputs=len(inputs),
-            allocate_result=_make_allocator(self._outputs, self._regions, device),
+            allocate_result=_memory.make_result_allocator(self._outputs, self._regions, device),
+            allocator=_memory.make_allocator(self._regions, device),
             reported_sizes=self._reported,
         )
         arguments = list(enumerate(signature.arguments))
@@ -121,8 +122,8 @@ class Instance:
                 executable.handle, ordinal, self._call, delegates, len(delegates), self._handle
             ),
         )
-        # The delegate's callbacks must outlive the runtime's instance.
-        weakref.finalize(self, _destroy, self._handle, self._regions).atexit = False
+        # The callbacks must outlive the runtime's instance.
+        weakref.finalize(self, _destroy, self._handle, self._regions, self._call).atexit = False
 
     def _check(self, status: int) -> None:
         failure, self._regions.failure = self._regions.failure, None
@@ -256,22 +257,5 @@ class Instance:
             self._check(_runtime.library().graftInstanceCheck(self._handle))
 
 
-def _make_allocator(
-    outputs: dict[int, torch.Tensor], regions: Regions, device: torch.device
-) -> Any:
-    def allocate(_user: int, position: int, pointer: Any) -> int:
-        try:
-            layout = pointer.contents
-            sizes, strides, dtype = layout.get_layout()
-            outputs[position] = torch.empty_strided(sizes, strides, dtype=dtype, device=device)
-            layout.data = outputs[position].data_ptr()
-        except BaseException as error:
-            regions.failure = error
-            return _runtime.OUT_OF_MEMORY
-        return _runtime.OK
-
-    return _runtime.AllocateResult(allocate)
-
-
-def _destroy(handle: ctypes.c_void_p, _regions: Regions) -> None:
+def _destroy(handle: ctypes.c_void_p, *_kept: Any) -> None:
     _runtime.library().graftInstanceDestroy(handle)

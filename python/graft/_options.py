@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from graft._delegates import AnyDelegate, resolve_delegates
+from graft._delegates import AnyDelegate, find_defaults, resolve_delegates
 from graft._errors import GraftError
 
 _TARGETS = ("cpu", "cuda", "cuda-sim")
@@ -17,13 +17,13 @@ _TARGETS = ("cpu", "cuda", "cuda-sim")
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """Checked options. `target` and `arch` stay None until the inputs are known."""
+    """Checked options. Those that are None get defaults once the inputs are known."""
 
     target: str | None = None
     arch: str | None = None
     fallback: bool = True
     freeze: bool = False
-    delegates: tuple[AnyDelegate, ...] = ()
+    delegates: tuple[AnyDelegate, ...] | None = None
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Options:
@@ -35,7 +35,8 @@ class Options:
                 hint = f"did you mean '{near[0]}'?" if near else f"they are {', '.join(known)}"
                 raise GraftError(f"there is no option '{name}'; {hint}")
         rest = dict(given)
-        rest["delegates"] = resolve_delegates(rest.get("delegates"))
+        if rest.get("delegates") is not None:
+            rest["delegates"] = resolve_delegates(rest["delegates"])
         if rest.pop("quantize", None):
             raise GraftError("'quantize' has no scheme to offer: weights keep their type")
         options = cls(**rest)
@@ -57,4 +58,5 @@ class Options:
         if arch is None and target == "cuda" and torch.cuda.is_available():
             gpu = device if device.type == "cuda" else None
             arch = "sm_{}{}".format(*torch.cuda.get_device_capability(gpu))
-        return dataclasses.replace(self, target=target, arch=arch)
+        delegates = find_defaults(target) if self.delegates is None else self.delegates
+        return dataclasses.replace(self, target=target, arch=arch, delegates=delegates)

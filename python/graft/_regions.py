@@ -56,7 +56,7 @@ class Regions:
         return _runtime.Init(self._catching(init_or_blame))
 
     def _connect_native(self, delegate: NativeDelegate) -> _runtime.Delegate:
-        own = _runtime.Delegate.from_address(_delegates.load_runtime(delegate))
+        own = _delegates.load_runtime(delegate)
 
         def init(*arguments: Any) -> None:
             if status := own.init(*arguments):
@@ -75,7 +75,7 @@ class Regions:
         return _runtime.Delegate(
             abi_version=_runtime.DELEGATE_ABI_VERSION,
             name=name.encode(),
-            available=_runtime.Available(lambda _: 1),
+            available=_runtime.Available(lambda *_: 1),
             init=self._make_init(name, functools.partial(self._init, name, delegate)),
             execute=_runtime.Execute(self._catching(self._execute)),
             destroy=_runtime.Destroy(lambda *_: None),

@@ -43,7 +43,7 @@ class Report:
 
     target: str
     inputs: tuple[InputReport, ...]
-    # The name of the kernel of each launch in a call.
+    # The name of the kernel of each launch in a call. "+" joins kernels that share one.
     launches: tuple[str, ...]
     fallbacks: tuple[Fallback, ...]
     # Which ops went where: the JSON of `graft-explain`, as docs/delegates.md defines it.
@@ -85,7 +85,12 @@ def make_report(executable: Executable) -> Report:
         for step in signature.steps
         for each in step.get("operators", ())
     )
-    launches = (step["kernel"] for step in signature.steps if "kernel" in step)
+    launches: list[str] = []
+    for step in signature.steps:
+        if "kernel" in step:
+            launches.append(
+                f"{launches.pop()}+{step['kernel']}" if "joined" in step else step["kernel"]
+            )
     placement = json.loads(signature.report)
     text = placement.pop("text")
     return Report(

@@ -52,6 +52,16 @@ class Tensor(ctypes.Structure):
 AllocateResult = CFUNCTYPE(c_int, c_void_p, c_size_t, POINTER(Tensor))
 
 
+Allocate = CFUNCTYPE(c_void_p, c_void_p, c_size_t)
+Release = CFUNCTYPE(None, c_void_p, c_void_p)
+
+
+class Allocator(ctypes.Structure):
+    """GraftAllocator."""
+
+    _fields_ = (("allocate", Allocate), ("release", Release), ("user", c_void_p))
+
+
 class Call(ctypes.Structure):
     """GraftCall."""
 
@@ -64,6 +74,7 @@ class Call(ctypes.Structure):
         ("reported_sizes", POINTER(c_int64)),
         ("step_seconds", POINTER(ctypes.c_double)),
         ("threads", c_int32),
+        ("allocator", POINTER(Allocator)),
     )
 
 
@@ -77,6 +88,7 @@ class RegionInfo(ctypes.Structure):
         ("num_constants", c_size_t),
         ("instance", c_void_p),
         ("step", c_size_t),
+        ("device", c_int32),
     )
 
 
@@ -91,10 +103,11 @@ class RegionCall(ctypes.Structure):
         ("get_result", CFUNCTYPE(c_void_p, c_void_p, c_size_t, POINTER(c_int64), c_int32)),
         ("outer", POINTER(Call)),
         ("context", c_void_p),
+        ("get_workspace", c_void_p),
     )
 
 
-Available = CFUNCTYPE(c_int, c_void_p)
+Available = CFUNCTYPE(c_int, c_void_p, c_int32)
 Init = CFUNCTYPE(c_int, c_void_p, POINTER(RegionInfo), POINTER(c_void_p))
 Execute = CFUNCTYPE(c_int, c_void_p, c_void_p, POINTER(RegionCall))
 Destroy = CFUNCTYPE(None, c_void_p, c_void_p)
@@ -111,6 +124,7 @@ class Delegate(ctypes.Structure):
         ("init", Init),
         ("execute", Execute),
         ("destroy", Destroy),
+        ("is_recordable", c_int32),
     )
 
 

@@ -76,6 +76,12 @@ def check(condition: torch.Tensor, message: str, raises: str, late: bool) -> Non
     raise TypeError("a check is imported, never called")
 
 
+def allows_tf32() -> bool:
+    """Tell whether PyTorch's settings allow TF32, for both products and convolutions."""
+    backends: Any = torch.backends
+    return bool(backends.cuda.matmul.fp32_precision == backends.cudnn.conv.fp32_precision == "tf32")
+
+
 @dataclasses.dataclass
 class Trace:
     """A functional graph of ATen operators, and its signature."""
@@ -91,6 +97,7 @@ class Trace:
     guards: list[tuple[sympy.Basic, str]] = dataclasses.field(default_factory=list)
     argument_guards: list[ArgumentGuard] = dataclasses.field(default_factory=list)
     frontend: str | None = None
+    allows_tf32: bool = dataclasses.field(default_factory=allows_tf32)
 
     def find_device(self) -> torch.device:
         """Return the device that stands for the target: the first that is not the CPU."""

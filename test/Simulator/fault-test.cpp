@@ -10,7 +10,7 @@
 
 using namespace graft::sim;
 
-static constexpr uint32_t kThreads = 64, kAllLanes = ~0u, kWholeWarp = 31;
+static constexpr uint32_t kThreads = 64, kAllLanes = ~0U, kWholeWarp = 31;
 alignas(16) static int32_t input[kThreads], output[kThreads], shared[kThreads];
 
 static void store(int32_t &place, int32_t value, uint32_t flags = 0) {
@@ -19,15 +19,32 @@ static void store(int32_t &place, int32_t value, uint32_t flags = 0) {
   place = value;
 }
 
+static int32_t loadShared(const int32_t &place) {
+  getHooks().access(&place, sizeof(place), alignof(int32_t), kAccessShared);
+  return place;
+}
+
 template <bool HasBarrier>
 static void reverse(void **) {
   Hooks hooks = getHooks();
   uint32_t thread = hooks.getThread();
-  hooks.declareShared(shared, sizeof(shared));
+  hooks.declareShared(shared);
   store(shared[thread], static_cast<int32_t>(thread), kAccessShared);
   if (HasBarrier)
     hooks.barrier();
-  store(output[thread], shared[kThreads - 1 - thread]);
+  store(output[thread], loadShared(shared[kThreads - 1 - thread]));
+}
+
+template <uint32_t PendingGroups>
+static void copyAsync(void **) {
+  Hooks hooks = getHooks();
+  uint32_t thread = hooks.getThread();
+  hooks.declareShared(shared);
+  input[thread] = 7;
+  hooks.copyAsync(&shared[thread], &input[thread], 4, thread ? 4 : 0);
+  hooks.commitCopies();
+  hooks.waitForCopies(PendingGroups);
+  store(output[thread], loadShared(shared[thread]));
 }
 
 static void sumWarp(void **) {
@@ -43,6 +60,7 @@ static void run(const char *name, void (*kernel)(void **), uint32_t block = 0) {
       kernel,
       nullptr,
       kThreads,
+      sizeof(shared),
       {{input, sizeof(input), false}, {output, sizeof(output), true}}};
   std::string fault = runBlock(launch, block);
   if (fault.empty())
@@ -55,6 +73,8 @@ int main() {
   run("barrier", reverse<true>);
   run("no barrier, even block", reverse<false>, 0);
   run("no barrier, odd block", reverse<false>, 1);
+  run("copy", copyAsync<0>);
+  run("copy not waited for", copyAsync<1>);
   run("shuffle", sumWarp);
   run("divergent barrier", [](void **) {
     if (getHooks().getThread())
@@ -63,6 +83,14 @@ int main() {
   run("divergent shuffle", [](void **) {
     if (getHooks().getThread())
       getHooks().exchange(kAllLanes, 0, 1, kWholeWarp);
+  });
+  run("divergent mma", [](void **) {
+    uint32_t words[kWarpOpWords] = {};
+    if (getHooks().getThread())
+      getHooks().runWarpOp(WarpOp::MultiplyF16, words);
+  });
+  run("store past the end", [](void **) {
+    getHooks().access(&output[getHooks().getThread()] + 1, 4, 4, kAccessWrites);
   });
   run("past the end", [](void **) {
     getHooks().access(&input[getHooks().getThread()], 8, 4, 0);

@@ -12,10 +12,19 @@ def target(request):
     return request.param
 
 
+@pytest.fixture(params=["cuda-sim"] + (["cuda"] if torch.cuda.is_available() else []))
+def gpu(request):
+    """Each CUDA target that this machine can run."""
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def _fresh_state():
     torch.manual_seed(0)
     torch.compiler.reset()
+    # Eager's convolutions are the reference on a GPU too.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
 
 
 @pytest.fixture

@@ -202,3 +202,15 @@ def test_operators_that_have_effects_or_see_memory(compile, function):
 def test_a_negated_view_as_an_argument(compile):
     x = torch.randn(4, dtype=torch.complex64).conj().imag
     torch.testing.assert_close(compile(lambda x: x + 1)(x), x + 1)
+
+
+def test_keys_and_values_whose_lengths_are_two_symbols(target):
+    def attend(query, key, value):
+        key, value = torch.cat([key, query], 2), torch.cat([value, query], 2)
+        return torch.nn.functional.scaled_dot_product_attention(query, key, value)
+
+    options = {"target": target, "fallback": False}
+    compiled = torch.compile(attend, backend="graft", options=options)
+    for length in 3, 4, 9:
+        inputs = [torch.randn(1, 2, each, 8) for each in (1, length, length)]
+        torch.testing.assert_close(compiled(*inputs), attend(*inputs))

@@ -11,11 +11,17 @@ import graft
 pytestmark = pytest.mark.usefixtures("default_device")
 
 
+class LogGamma(nn.Module):
+    def forward(self, x):
+        return x.lgamma()
+
+
 def test_report_says_what_fell_back_and_why(target, tmp_path):
-    model, x = nn.Sequential(nn.ConvTranspose1d(2, 3, 2), nn.ReLU()), torch.randn(1, 2, 5)
+    model, x = nn.Sequential(LogGamma(), nn.ReLU()), torch.rand(1, 2, 5)
     program = check(model, x, target=target, fallback=True)
     (fallback,) = program.explain().fallbacks
-    assert (fallback.operator, fallback.where) == ("aten.convolution.default", "in model[0]")
+    assert fallback.operator == "aten.lgamma.default"
+    assert fallback.where.endswith("in model[0]")
     assert len(program.explain().launches) == 1
     program.save(tmp_path / "m.graft")
     assert_agrees(graft.load(tmp_path / "m.graft", weights=model), model, x)

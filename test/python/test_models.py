@@ -1,7 +1,11 @@
 """Reference models compile whole and match eager."""
 
 import copy
+import os
+import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import torch
@@ -26,6 +30,26 @@ def get_first(result):
     return tree_leaves(result)[0]
 
 
+def convert(tree, dtype):
+    return tree_map_only(torch.Tensor, lambda x: x.to(dtype) if x.is_floating_point() else x, tree)
+
+
+def assert_assembles(graph):
+    """No kernel spills registers, by the report of ptxas."""
+    wheels = _native_files.find("bin").parent / "cuda" / "bin"
+    folders = [wheels, Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")]
+    ptxas = shutil.which("ptxas", path=os.pathsep.join(map(str, folders))) or "ptxas"
+    for arch in "sm_80", "sm_90":
+        flags = ["--target=cuda", f"--arch={arch}", "--fallback=false", "--emit=ptx", "-o=-"]
+        command = [_native_files.find("bin/graft-compile"), *flags]
+        ptx = subprocess.check_output(command, input=str(graph), text=True)
+        command = [ptxas, "-v", f"-arch={arch}", "-o", os.devnull, "-"]
+        report = subprocess.check_output(command, input=ptx, text=True, stderr=subprocess.STDOUT)
+        spills = re.findall(r"properties for (\S+)\n.* (\d+) bytes spill stores", report)
+        assert len(spills) >= ptx.count(".entry") > 0
+        assert [name for name, size in spills if size != "0"] == []
+
+
 @pytest.mark.parametrize("name", ZOO)
 def test_full_size_model(name):
     model, args, kwargs = ZOO[name]()
@@ -36,8 +60,8 @@ def test_full_size_model(name):
     )
     for ours, theirs in zip(tree_leaves(actual), tree_leaves(model(*args, **kwargs)), strict=True):
         assert relative_error(ours, theirs) < TOLERANCE
-    for arch in "sm_80", "sm_90":
-        assert graft.compile(graph, target="cuda", arch=arch, fallback=False).explain().launches
+    assert_assembles(graph)
+    assert_assembles(graft.trace(model.bfloat16(), *convert((args, kwargs), torch.bfloat16)))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["float32", "bfloat16"])
@@ -46,9 +70,7 @@ def test_tiny_model(name, dtype, target):
     """In bfloat16, eager's own distance from float32 is the measure of what rounding does."""
     model, *inputs = ZOO[name](tiny=True)
     exact = get_first(copy.deepcopy(model)(*inputs[0], **inputs[1]))
-    args, kwargs = tree_map_only(
-        torch.Tensor, lambda x: x.to(dtype) if x.is_floating_point() else x, inputs
-    )
+    args, kwargs = convert(inputs, dtype)
     graph = graft.trace(model.to(dtype), args, kwargs)
     actual = get_first(
         graft.compile(graph, target=target, fallback=False)(*on(target, args), **on(target, kwargs))
@@ -56,8 +78,8 @@ def test_tiny_model(name, dtype, target):
     expected = get_first(model(*args, **kwargs))
     assert actual.dtype == dtype
     assert relative_error(actual, expected) < max(TOLERANCE, 2 * relative_error(expected, exact))
-    for arch in ("sm_80", "sm_90") if target == "cuda-sim" and dtype == torch.bfloat16 else ():
-        assert graft.compile(graph, target="cuda", arch=arch, fallback=False).explain().launches
+    if target == "cuda-sim":
+        assert_assembles(graph)
 
 
 @pytest.mark.parametrize(

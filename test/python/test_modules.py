@@ -112,7 +112,7 @@ def test_profile(target, default_device, tmp_path):
     profile.export_chrome_trace(tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     steps = [event for event in events if event["cat"] == "step"]
-    assert tuple(step["name"] for step in steps) == program.explain().launches
+    assert "+".join(step["name"] for step in steps) == "+".join(program.explain().launches)
     assert steps[-1]["ts"] + steps[-1]["dur"] == pytest.approx(events[0]["dur"])
     assert "matmul_layers_0_up_proj" in program.explain().launches
 

@@ -24,6 +24,8 @@ def Fuse : Pass<"graft-fuse", "::mlir::ModuleOp"> {
     Any other op joins the kernel that reads it, if that reads it at one index;
     views join every kernel that reads them.
   }];
+  let options = [Option<"forGpu", "for-gpu", "bool", "false",
+    "Repeat the norm of a vector in each matrix product that reads it">];
 }
 
 def AssignDestinations : Pass<"graft-assign-destinations", "::mlir::ModuleOp"> {
@@ -93,19 +95,52 @@ def LinkCpu : Pass<"graft-link-cpu", "::mlir::ModuleOp"> {
 // CUDA
 //===----------------------------------------------------------------------===//
 
+defvar GpuArch =
+    Option<"arch", "arch", "std::string", "\"sm_80\"", "The GPU architecture">;
+
+def UseChannelsLast : Pass<"graft-use-channels-last", "::mlir::func::FuncOp"> {
+  let summary = "Make a convolution a linear layer on a view of its windows";
+  let description = [{
+    With channels innermost, the product's kernel reads whole vectors straight
+    from the input. The elementwise ops, concatenations and reductions that
+    follow keep that order, so that the next convolution finds it. One with
+    groups is left.
+  }];
+}
+
+def SplitReductions : Pass<"graft-split-reductions", "::mlir::func::FuncOp"> {
+  let summary = "Make few long reductions many short ones, and one over those";
+  let description = [{
+    Otherwise a few blocks would do all the work. Attention with few queries and
+    many keys is split likewise.
+  }];
+}
+
 def EmitGpu : Pass<"graft-emit-gpu", "::mlir::ModuleOp"> {
   let summary = "Write each kernel as a `gpu.func`";
   let description = [{
     The code goes into the `gpu.module` `@kernels`. Each kernel takes bare
     pointers and the values of the symbols that it uses.
   }];
-  let dependentDialects = KernelDialects # ["::mlir::gpu::GPUDialect"];
+  let options = [GpuArch];
+  let dependentDialects =
+      KernelDialects # ["::mlir::NVVM::NVVMDialect", "::mlir::gpu::GPUDialect"];
+}
+
+def BatchLaunches : Pass<"graft-batch-launches", "::mlir::ModuleOp"> {
+  let summary = "Run small independent kernels in one launch";
+  let description = [{
+    Projections that share an input, and the writes to a cache, are such. They
+    are moved together and marked with `plan.batch`, which names a kernel that
+    gives each a range of its blocks. All but the first are `plan.joined`.
+  }];
+  let dependentDialects = KernelDialects;
 }
 
 def AssembleCuda : Pass<"graft-assemble-cuda", "::mlir::ModuleOp"> {
   let summary = "Compile `@kernels` to a `gpu.binary` with a cubin and its PTX";
   let options = [
-    Option<"arch", "arch", "std::string", "\"sm_80\"", "The GPU architecture">,
+    GpuArch,
     Option<"toolkit", "toolkit", "std::string", "",
            "A folder with bin/ptxas and nvvm/libdevice; found if not given">];
   let dependentDialects = ["::mlir::NVVM::NVVMDialect"];

@@ -17,7 +17,7 @@ public:
 
   NativeDelegate(const GraftDelegateCompiler &compiler,
                  mlir::func::FuncOp program)
-      : compiler(compiler), ranges(program) {}
+      : compiler(compiler), program(program), ranges(program) {}
 
   /// Whether the op can be shown to a plug-in at all.
   static bool isTyped(mlir::Operation *op);
@@ -37,6 +37,7 @@ private:
   llvm::ArrayRef<const GraftValue *> describe(mlir::ValueRange list);
 
   const GraftDelegateCompiler &compiler;
+  mlir::func::FuncOp program;
   SymbolRanges ranges;
   llvm::BumpPtrAllocator memory;
   llvm::DenseMap<mlir::Value, GraftValue *> values;

@@ -11,13 +11,24 @@
 #include <cstddef>
 #include <cstdint>
 
+// NOLINTBEGIN(readability-identifier-naming): these are NVIDIA's.
+struct CUctx_st;
+struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphExec_st;
+struct CUmod_st;
+struct CUstream_st;
+// NOLINTEND(readability-identifier-naming)
+
 namespace graft::cuda {
 
 using Result = int;
-using Context = struct CUctx_st *;
-using Module = struct CUmod_st *;
-using Function = struct CUfunc_st *;
-using Stream = struct CUstream_st *;
+using Context = CUctx_st *;
+using Module = CUmod_st *;
+using Function = CUfunc_st *;
+using Stream = CUstream_st *;
+using Graph = CUgraph_st *;
+using GraphExec = CUgraphExec_st *;
 /// A CUdeviceptr, which every 64-bit ABI passes as it does a pointer.
 using Pointer = void *;
 
@@ -25,8 +36,12 @@ inline constexpr Result kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2,
                         kNoDevice = 100, kInvalidDevice = 101,
                         kInvalidImage = 200, kInvalidContext = 201,
                         kNoBinaryForGpu = 209, kNotFound = 500,
-                        kLaunchFailed = 719;
-inline constexpr unsigned kHostAllocDeviceMap = 2;
+                        kIllegalState = 401, kLaunchFailed = 719,
+                        kCaptureUnsupported = 900, kCaptureInvalidated = 901;
+inline constexpr unsigned kHostAllocDeviceMap = 2, kStreamNonBlocking = 1;
+inline constexpr int kMaxDynamicSharedBytes = 8, kCaptureThreadLocal = 1;
+/// A kernel must ask for more shared memory than this.
+inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
 
 // X(member, symbol, parameters)
 #define GRAFT_CUDA_DRIVER(X)                                                   \
@@ -41,12 +56,24 @@ inline constexpr unsigned kHostAllocDeviceMap = 2;
   X(loadModule, "cuModuleLoadData", (Module *, const void *))                  \
   X(unloadModule, "cuModuleUnload", (Module))                                  \
   X(getFunction, "cuModuleGetFunction", (Function *, Module, const char *))    \
+  X(setFunctionAttribute, "cuFuncSetAttribute", (Function, int, int))          \
   X(allocate, "cuMemAlloc_v2", (Pointer *, size_t))                            \
   X(free, "cuMemFree_v2", (Pointer))                                           \
   X(allocateHost, "cuMemHostAlloc", (void **, size_t, unsigned))               \
   X(freeHost, "cuMemFreeHost", (void *))                                       \
   X(copyToHost, "cuMemcpyDtoHAsync_v2", (void *, Pointer, size_t, Stream))     \
+  X(copy, "cuMemcpyDtoDAsync_v2", (Pointer, Pointer, size_t, Stream))          \
+  X(createStream, "cuStreamCreate", (Stream *, unsigned))                      \
+  X(destroyStream, "cuStreamDestroy_v2", (Stream))                             \
   X(synchronizeStream, "cuStreamSynchronize", (Stream))                        \
+  X(isCapturing, "cuStreamIsCapturing", (Stream, int *))                       \
+  X(beginCapture, "cuStreamBeginCapture_v2", (Stream, int))                    \
+  X(endCapture, "cuStreamEndCapture", (Stream, Graph *))                       \
+  X(instantiateGraph, "cuGraphInstantiateWithFlags",                           \
+    (GraphExec *, Graph, unsigned long long))                                  \
+  X(destroyGraph, "cuGraphDestroy", (Graph))                                   \
+  X(destroyGraphExec, "cuGraphExecDestroy", (GraphExec))                       \
+  X(launchGraph, "cuGraphLaunch", (GraphExec, Stream))                         \
   X(launch, "cuLaunchKernel",                                                  \
     (Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,     \
      unsigned, Stream, void **, void **))
@@ -64,8 +91,10 @@ struct Driver {
   GRAFT_CUDA_DRIVER(GRAFT_DECLARE)
 #undef GRAFT_DECLARE
 
-  /// Only the simulator has this. It confines this thread's next launch.
-  void (*confineLaunch)(const Range *ranges, size_t count) = nullptr;
+  /// Only the simulator has this. It confines this thread's next launch, and
+  /// says how many parameters that has.
+  void (*confineLaunch)(const Range *ranges, size_t count,
+                        size_t parameters) = nullptr;
 };
 
 /// The simulator's library exports a `void(Driver *)` of this name.

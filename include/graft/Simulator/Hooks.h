@@ -13,6 +13,22 @@ inline constexpr const char *kHooksSymbol = "graftSimulatorHooks";
 
 inline constexpr uint32_t kAccessWrites = 1, kAccessShared = 2;
 
+/// What a whole warp does together. Each lane gives some words, and gets four.
+enum class WarpOp : uint32_t { // NOLINT(performance-enum-size): kernels pass a
+                               // word.
+  /// `ldmatrix.x4`. A lane gives the row that it points to.
+  LoadMatrices,
+  LoadTransposed,
+  /// `mma.sync` with sums in f32. A lane gives its registers of a, b and c.
+  MultiplyF16,
+  MultiplyBF16,
+  MultiplyTF32,
+};
+inline constexpr unsigned kWarpOpWords = 10;
+
+/// The most shared memory that a block may have on every GPU since sm_80.
+inline constexpr uint32_t kMaxSharedBytes = 99 << 10;
+
 /// Stored programs index this table, so new members go at its end.
 struct Hooks {
   uint32_t (*getThread)();
@@ -24,8 +40,15 @@ struct Hooks {
   /// Called before each load or store.
   void (*access)(const void *address, uint32_t bytes, uint32_t alignment,
                  uint32_t flags);
-  /// Called as a kernel starts, for each array that it has in shared memory.
-  void (*declareShared)(void *address, uint32_t bytes);
+  /// Called as a kernel starts, with room for the most shared memory.
+  void (*declareShared)(void *address);
+  /// The results replace the first of the words.
+  void (*runWarpOp)(WarpOp op, uint32_t *words);
+  /// `cp.async`, which zeroes what lies past `copied`, and its groups.
+  void (*copyAsync)(void *to, const void *from, uint32_t bytes,
+                    uint32_t copied);
+  void (*commitCopies)();
+  void (*waitForCopies)(uint32_t pendingGroups);
 };
 
 /// The entries that the exported table has room for.

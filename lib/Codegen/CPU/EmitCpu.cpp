@@ -21,7 +21,7 @@ using namespace graft;
 static LogicalResult checkHeadSizes(ModuleOp module) {
   return failure(module
                      .walk([](AttentionOp op) -> WalkResult {
-                       if (suitsAttentionEmitter(op))
+                       if (suitsCpuAttention(op))
                          return WalkResult::advance();
                        return emitError(op.getLoc(),
                                         "this attention must be decomposed");

@@ -60,9 +60,10 @@ IndexExpr graft::emitCpuLoops(CpuEmitter &b) {
     return 0;
   return b.forEachTask({space.getRows(), blocks}, [&](Shape task) {
     if (kernel.emitter == Emitter::Row)
-      b.beginRow([&](Operation *reduction, ArrayRef<IndexExpr> index) {
-        return reduceRow(b, reduction, index);
-      });
+      b.reduceWith(Role::RowReduction,
+                   [&](Operation *reduction, ArrayRef<IndexExpr> index) {
+                     return reduceRow(b, reduction, index);
+                   });
     IndexExpr count =
         cut ? b.getBlockSize(task[1], blockSize, columns) : columns;
     b.forEachVector(count, width, [&](const IndexExpr &column) {

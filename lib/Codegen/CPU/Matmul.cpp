@@ -82,7 +82,8 @@ void MatmulEmitter::prefetchNextPanel(const IndexExpr &tile,
                                       const IndexExpr &step) {
   constexpr int64_t kCacheLine = 64;
   constexpr unsigned kRead = 0, kSecondLevel = 2, kData = 1;
-  Value next = b.locate(rhs, at(0, firstColumn + panelWidth));
+  auto place = b.locate(rhs, at(0, firstColumn + panelWidth));
+  Value next = place ? b.getAddress(place->memory, place->offset) : Value();
   if (!next)
     return;
   IndexExpr line = (tile * depth + step).floorDiv(CpuEmitter::kUnroll);

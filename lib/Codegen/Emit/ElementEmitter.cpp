@@ -31,13 +31,38 @@ static IndexExpr getOffset(const Kernel &kernel, Value argument,
                                 cast<BlockArgument>(argument).getArgNumber()));
 }
 
-Value ElementEmitter::locate(Value tensor, Index index) {
+static bool isPlainView(Operation *op) {
+  return getRole(op) == Role::View && !isa<ConcatOp>(op);
+}
+
+std::optional<ElementEmitter::Place> ElementEmitter::locate(Value tensor,
+                                                            Index index) {
   Operation *op = tensor.getDefiningOp();
   if (!op)
-    return getAddress(getMemory(tensor), getOffset(kernel, tensor, index));
-  if (getRole(op) != Role::View || isa<ConcatOp>(op))
-    return {};
-  return locate(op->getOperand(0), getInputIndex(op, index));
+    return Place{getMemory(tensor), getOffset(kernel, tensor, index)};
+  if (isPlainView(op))
+    return locate(op->getOperand(0), getInputIndex(op, index));
+  return isWidening(op) ? locate(op->getOperand(0), index) : std::nullopt;
+}
+
+void ElementEmitter::forEachSource(Value tensor, Index index,
+                                   function_ref<bool(Value, Index)> visit) {
+  DenseMap<Value, SmallVector<Shape, 1>> seen;
+  SmallVector<std::pair<Value, Shape>> pending{{tensor, Shape(index)}};
+  while (!pending.empty()) {
+    auto [value, position] = pending.pop_back_val();
+    if (llvm::is_contained(seen[value], position))
+      continue;
+    seen[value].push_back(position);
+    Operation *op = value.getDefiningOp();
+    if (!visit(value, position) || !op)
+      continue;
+    if (isPlainView(op))
+      pending.emplace_back(op->getOperand(0), getInputIndex(op, position));
+    else if (isPointwise(op))
+      for (Value input : getReadTensors(op))
+        pending.emplace_back(input, position);
+  }
 }
 
 void ElementEmitter::remember(Value tensor, Index index,
@@ -61,6 +86,8 @@ ElementEmitter::Element ElementEmitter::evaluate(Value tensor, Index index) {
 }
 
 ElementEmitter::Element ElementEmitter::compute(Value tensor, Index index) {
+  if (auto found = substitutes.find(tensor); found != substitutes.end())
+    return {found->second(index)};
   Operation *op = tensor.getDefiningOp();
   if (!op)
     return {load(getMemory(tensor), getOffset(kernel, tensor, index))};
@@ -156,19 +183,20 @@ Value ElementEmitter::combineLanes(Operation *reduction, Value lanes) {
   return combineLanes(reduction, combine(reduction, low, take(half)));
 }
 
-void ElementEmitter::beginRow(RowReducer reducer) {
-  reduceRow = std::move(reducer);
-  rowBlock = getInsertionBlock();
+void ElementEmitter::reduceWith(Role role, Reducer function) {
+  reducer = std::move(function);
+  reducedRole = role;
+  reducerBlock = getInsertionBlock();
 }
 
 Value ElementEmitter::evaluateReduction(Operation *reduction, Index index) {
-  if (reduceRow && getRole(reduction) == Role::RowReduction) {
+  if (reducer && getRole(reduction) == reducedRole) {
     InsertionGuard guard(*this);
     llvm::SaveAndRestore allLanes(mask, Value());
-    if (getInsertionBlock() != rowBlock)
-      setInsertionPoint(
-          rowBlock->findAncestorOpInBlock(*getInsertionBlock()->getParentOp()));
-    Value result = reduceRow(reduction, index);
+    if (getInsertionBlock() != reducerBlock)
+      setInsertionPoint(reducerBlock->findAncestorOpInBlock(
+          *getInsertionBlock()->getParentOp()));
+    Value result = reducer(reduction, index);
     remember(reduction->getResult(0), index, {result});
     return result;
   }

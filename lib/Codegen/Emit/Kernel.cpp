@@ -220,7 +220,8 @@ graft::emitKernels(ModuleOp module,
                       plan::KernelAttr::get(
                           context, SizeAttr::get(context, launch.tasks),
                           SizeAttr::get(context, kernel.estimateWork()),
-                          launch.threads, kernel.checksIndices,
+                          launch.threads, launch.sharedBytes,
+                          kernel.checksIndices,
                           builder.getDenseI32ArrayAttr(
                               llvm::to_vector_of<int32_t>(kernel.symbols))));
     function.eraseBody();

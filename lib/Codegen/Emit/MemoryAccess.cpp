@@ -19,10 +19,20 @@ static Type getStoredType(Type element) {
   return element;
 }
 
+Value LoopBuilder::widenBits(Value bfloat) {
+  Value word = convert<arith::ExtUIOp>(bfloat, getI32Type());
+  word = apply<arith::ShLIOp>({word, constant(getI32Type(), 16)});
+  return convert<arith::BitcastOp>(word, getF32Type());
+}
+
 Value LoopBuilder::roundTo(Value value, Type half) {
   if (half.isF16())
     return convert<arith::ExtFOp>(convert<arith::TruncFOp>(value, half),
                                   getF32Type());
+  // A GPU rounds two of them in one instruction.
+  if (isGpu)
+    return widenBits(convert<arith::BitcastOp>(
+        convert<arith::TruncFOp>(value, half), getI16Type()));
   auto word = [&](double bits) { return constant(getI32Type(), bits); };
   Value bits = convert<arith::BitcastOp>(value, getI32Type());
   Value odd =
@@ -110,24 +120,24 @@ Value LoopBuilder::load(const Memory &memory, const IndexExpr &offset) {
                                  constant(getI8Type(), 0, getLaneCount(value)));
   if (memory.element.isF16())
     return convert<arith::ExtFOp>(value, getF32Type());
-  if (!memory.element.isBF16())
+  return memory.element.isBF16() ? widenBits(value) : value;
+}
+
+Value LoopBuilder::toStored(Value value, Type element) {
+  if (element.isInteger(1))
+    return convert<arith::ExtUIOp>(value, getI8Type());
+  if (element.isF16())
+    return convert<arith::TruncFOp>(value, element);
+  if (!element.isBF16())
     return value;
-  value = apply<arith::ShLIOp>({convert<arith::ExtUIOp>(value, getI32Type()),
-                                constant(getI32Type(), 16)});
-  return convert<arith::BitcastOp>(value, getF32Type());
+  value = convert<arith::BitcastOp>(value, getI32Type());
+  value = apply<arith::ShRUIOp>({value, constant(getI32Type(), 16)});
+  return resize(value, getI16Type());
 }
 
 void LoopBuilder::store(const Memory &memory, const IndexExpr &offset,
                         Value value) {
-  if (memory.element.isInteger(1)) {
-    value = convert<arith::ExtUIOp>(value, getI8Type());
-  } else if (memory.element.isF16()) {
-    value = convert<arith::TruncFOp>(value, memory.element);
-  } else if (memory.element.isBF16()) {
-    value = convert<arith::BitcastOp>(value, getI32Type());
-    value = apply<arith::ShRUIOp>({value, constant(getI32Type(), 16)});
-    value = resize(value, getI16Type());
-  }
+  value = toStored(value, memory.element);
   // Lanes can share an address, as in a scatter with one index for them all.
   unsigned width = std::max(getWidth(offset), getLaneCount(value));
   value = splat(value, width);

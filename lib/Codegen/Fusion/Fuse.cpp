@@ -98,8 +98,9 @@ LaunchOp graft::outlineKernel(const KernelGroup &group, func::FuncOp program,
                   EmitterAttr::get(builder.getContext(), group.emitter));
   if (group.emitter == Emitter::Row)
     kernel->setAttr(attr::kRowRank, builder.getI64IntegerAttr(group.rowRank));
-  if (Attribute declared = program->getAttr(attr::kSymbols))
-    kernel->setAttr(attr::kSymbols, declared);
+  for (StringRef name : {attr::kSymbols, attr::kTf32})
+    if (Attribute inherited = program->getAttr(name))
+      kernel->setAttr(name, inherited);
   return LaunchOp::create(builder, location, type, symbols.insert(kernel),
                           body.inputs, Value());
 }
@@ -155,7 +156,8 @@ static LogicalResult checkOps(func::FuncOp program) {
   return verifySymbols(program);
 }
 
-static LogicalResult fuse(func::FuncOp program, SymbolTable &symbols) {
+static LogicalResult fuse(func::FuncOp program, SymbolTable &symbols,
+                          bool forGpu) {
   program.walk(sinkConstants);
   if (failed(checkOps(program)))
     return failure();
@@ -163,7 +165,7 @@ static LogicalResult fuse(func::FuncOp program, SymbolTable &symbols) {
   for (Block *block : getHostBlocks(program)) {
     sinkViews(*block);
     eraseDeadOps(*block);
-    std::deque<KernelGroup> groups = groupKernels(*block, program);
+    std::deque<KernelGroup> groups = groupKernels(*block, program, forGpu);
     for (const KernelGroup &group : llvm::reverse(groups)) {
       Operation *root = group.ops.front();
       OpBuilder builder(root);
@@ -176,13 +178,15 @@ static LogicalResult fuse(func::FuncOp program, SymbolTable &symbols) {
 
 namespace {
 struct Fuse : graft::impl::FuseBase<Fuse> {
+  using Base::Base;
+
   void runOnOperation() override {
     auto programs = getEntryPoints(getOperation());
     if (failed(programs))
       return signalPassFailure();
     SymbolTable symbols(getOperation());
     for (func::FuncOp program : *programs)
-      if (failed(fuse(program, symbols)))
+      if (failed(fuse(program, symbols, forGpu)))
         return signalPassFailure();
   }
 };

@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Grouping.h"
+#include "Prologues.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -45,11 +46,14 @@ struct Access {
   bool insideReduction = false;
   /// Through a slice, so that some elements are never read.
   bool partial = false;
+  /// For a vector that every row of a row kernel reduces with.
+  bool shared = false;
 };
 
 class Grouper {
 public:
-  Grouper(Block &block, func::FuncOp program) : block(block), ranges(program) {}
+  Grouper(Block &block, func::FuncOp program, bool forGpu)
+      : block(block), ranges(program), forGpu(forGpu) {}
   std::deque<KernelGroup> run();
 
 private:
@@ -67,6 +71,8 @@ private:
 
   Block &block;
   SymbolRanges ranges;
+  bool forGpu;
+  DenseSet<Operation *> prologues;
   std::deque<KernelGroup> groups;
   std::deque<Loops> allLoops;
   DenseMap<Operation *, Role> roles;
@@ -99,6 +105,7 @@ static bool keepsRows(Operation *op) {
 void Grouper::claimEpilogue(Operation *dominant) {
   SmallVector<Operation *> run{dominant};
   size_t accepted = 1;
+  bool isClosed = true, isWidened = false;
   auto getOutsideUsers = [&](Operation *op) {
     SetVector<Operation *> users;
     for (Operation *user : op->getUsers())
@@ -115,14 +122,17 @@ void Grouper::claimEpilogue(Operation *dominant) {
     Operation *next = *llvm::min_element(users, [](Operation *a, Operation *b) {
       return a->isBeforeInBlock(b);
     });
-    bool soleUser = users.size() == 1 && accepted == run.size();
+    bool soleUser = users.size() == 1 && isClosed;
     if (dominants.contains(next) ||
         !(isPointwise(next) || (soleUser && keepsRows(next))))
       break;
     run.push_back(next);
-    if (llvm::all_of(ArrayRef(run).drop_back(), [&](Operation *op) {
-          return getOutsideUsers(op).empty();
-        }))
+    isClosed = llvm::all_of(ArrayRef(run).drop_back(), [&](Operation *op) {
+      return getOutsideUsers(op).empty();
+    });
+    // A half is stored as it is, and whoever reads it widens it.
+    isWidened = isPointwise(next) ? isWidening(next) : isWidened;
+    if (isClosed && !isWidened)
       accepted = run.size();
   }
   for (Operation *op : ArrayRef(run).take_front(accepted))
@@ -138,6 +148,7 @@ void Grouper::addAccess(Value value, const Access &read) {
     known.irregular |= read.irregular;
     known.conditional |= read.conditional;
     known.partial &= read.partial;
+    known.shared &= read.shared;
     known.insideReduction |= read.insideReduction;
     return;
   }
@@ -215,6 +226,11 @@ bool Grouper::canInline(Operation *op, ArrayRef<Access> reads) {
              return ++counts[read.loops] <= kMaxIndicesPerView;
            });
   }
+  if (prologues.contains(op) && llvm::all_of(reads, [&](const Access &read) {
+        return read.shared && !read.irregular && !read.conditional &&
+               read.loops->group->ops.size() <= kMaxKernelOps;
+      }))
+    return true;
   const Access &read = reads.front();
   const KernelGroup &group = *read.loops->group;
   if (reads.size() > 1 || read.irregular || group.ops.size() > kMaxKernelOps)
@@ -223,8 +239,10 @@ bool Grouper::canInline(Operation *op, ArrayRef<Access> reads) {
   if (read.partial && !op->getRegions().empty() &&
       !op->getRegion(0).getOps<CheckedIndexOp>().empty())
     return false;
+  // A GPU's product with a vector is short of instructions, and whatever made
+  // the vector can take the op as its epilogue.
   if (role == Role::Elementwise)
-    return !isCostly(op) || !isRepeated(op, read);
+    return !(isCostly(op) || (forGpu && read.shared)) || !isRepeated(op, read);
   if (read.conditional ||
       (group.emitter != Emitter::Loop && group.emitter != Emitter::Row))
     return false;
@@ -288,6 +306,8 @@ void Grouper::readOperands(Operation *op, const Access &read) {
       Access moved = read;
       moved.index = getInputIndex(op, read.index, input.getOperandNumber());
       moved.partial |= isa<SliceOp>(op);
+      moved.shared |= read.insideReduction && repeatsVector(op) &&
+                      read.loops->group->emitter == Emitter::Row;
       if (isa<ConcatOp>(op)) {
         moved.conditional = true;
         moved.count *= countElements(getShape(input.get())) /
@@ -329,6 +349,8 @@ void Grouper::visit(Operation *op) {
 }
 
 std::deque<KernelGroup> Grouper::run() {
+  if (forGpu)
+    prologues = findPrologues(block);
   for (Operation &op : block) {
     Role role = roles[&op] = getRole(&op);
     if (role == Role::Matmul || role == Role::Attention)
@@ -339,7 +361,7 @@ std::deque<KernelGroup> Grouper::run() {
   return std::move(groups);
 }
 
-std::deque<KernelGroup> graft::groupKernels(Block &block,
-                                            func::FuncOp program) {
-  return Grouper(block, program).run();
+std::deque<KernelGroup> graft::groupKernels(Block &block, func::FuncOp program,
+                                            bool forGpu) {
+  return Grouper(block, program, forGpu).run();
 }

@@ -23,7 +23,7 @@ struct KernelGroup {
 /// Groups the ops of a block, none of which has the role `Unsupported`. Later
 /// kernels come first.
 std::deque<KernelGroup> groupKernels(mlir::Block &block,
-                                     mlir::func::FuncOp program);
+                                     mlir::func::FuncOp program, bool forGpu);
 
 /// Moves copies of a group's ops into a new kernel, and launches that at the
 /// builder's insertion point.

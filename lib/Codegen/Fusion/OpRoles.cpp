@@ -207,6 +207,23 @@ bool graft::isWidening(Operation *op) {
   return getRole(op) == Role::Trivial && !getReadTensors(op).empty();
 }
 
+bool graft::isStatistic(Operation *op) {
+  return getRole(op) == Role::RowReduction &&
+         IndexExpr::product(getShape(op->getResult(0))) == 1;
+}
+
+bool graft::repeatsVector(Operation *op) {
+  constexpr int64_t kMaxBytes = 32 << 10;
+  auto broadcast = dyn_cast<BroadcastOp>(op);
+  RankedTensorType vector =
+      broadcast ? broadcast.getInput().getType() : nullptr;
+  if (!vector || !vector.hasStaticShape() || !vector.getRank())
+    return false;
+  int64_t length = vector.getShape().back();
+  return length > 1 && length == vector.getNumElements() &&
+         length * getElementBytes(vector.getElementType()) <= kMaxBytes;
+}
+
 StoredForm graft::getStoredForm(Value tensor) {
   Shape index;
   for (auto [dim, size] : llvm::enumerate(getShape(tensor)))

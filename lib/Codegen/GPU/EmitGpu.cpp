@@ -2,9 +2,10 @@
 
 #include "GpuEmitter.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Dialect/Plan/Plan.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -19,11 +20,14 @@ using namespace graft;
 
 namespace {
 struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
+  using Base::Base;
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     WalkResult walk = module.walk([](Operation *op) -> WalkResult {
       auto sort = dyn_cast<ArgsortOp>(op);
-      if (isa<AttentionOp>(op) ||
+      auto attention = dyn_cast<AttentionOp>(op);
+      if ((attention && !suitsGpuAttention(attention)) ||
           (sort && getShape(sort.getInput()) != getShape(sort.getType())))
         return emitError(op->getLoc())
                << "this " << op->getName().stripDialect()
@@ -35,9 +39,13 @@ struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
     OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
     auto code =
         gpu::GPUModuleOp::create(builder, module.getLoc(), kKernelModule);
+    GpuFeatures features(arch);
     auto emit = [&](const Kernel &kernel) {
-      GpuEmitter b(kernel, code);
-      if (kernel.emitter == Emitter::Matmul)
+      GpuEmitter b(kernel, features, code);
+      if (auto attention = dyn_cast_if_present<AttentionOp>(kernel.dominant))
+        (hasFewQueries(attention) ? emitGpuThinAttention
+                                  : emitGpuTiledAttention)(b);
+      else if (kernel.emitter == Emitter::Matmul)
         emitGpuMatmul(b);
       else if (kernel.emitter == Emitter::Row)
         emitGpuRows(b);

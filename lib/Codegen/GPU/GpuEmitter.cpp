@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace graft;
@@ -30,8 +31,10 @@ static Type chooseIndexType(const Kernel &kernel) {
   return IntegerType::get(function.getContext(), small ? 32 : 64);
 }
 
-GpuEmitter::GpuEmitter(const Kernel &kernel, gpu::GPUModuleOp module)
-    : ElementEmitter(kernel, chooseIndexType(kernel), /*isGpu=*/true) {
+GpuEmitter::GpuEmitter(const Kernel &kernel, const GpuFeatures &features,
+                       gpu::GPUModuleOp module)
+    : ElementEmitter(kernel, chooseIndexType(kernel), /*isGpu=*/true),
+      features(features) {
   SmallVector<Type> parameters(kernel.getNumPointers(),
                                LLVM::LLVMPointerType::get(getContext()));
   parameters.append(kernel.symbols.size(), getI64Type());
@@ -44,17 +47,14 @@ GpuEmitter::GpuEmitter(const Kernel &kernel, gpu::GPUModuleOp module)
   setParameters(function.getArguments());
 }
 
-std::pair<IndexExpr, IndexExpr> GpuEmitter::launch(const IndexExpr &blocks,
-                                                   unsigned threads) {
+IndexExpr GpuEmitter::launch(const IndexExpr &blocks, unsigned threads) {
   launchShape = {blocks, threads};
   function.setKnownBlockSize(ArrayRef{static_cast<int32_t>(threads), 1, 1});
   auto bindId = [&](Value id, const IndexExpr &extent) {
     return bind(arith::IndexCastOp::create(*this, indexType, id), extent);
   };
-  IndexExpr block =
-      bindId(gpu::BlockIdOp::create(*this, gpu::Dimension::x), blocks);
-  return {block,
-          bindId(gpu::ThreadIdOp::create(*this, gpu::Dimension::x), threads)};
+  thread = bindId(gpu::ThreadIdOp::create(*this, gpu::Dimension::x), threads);
+  return bindId(gpu::BlockIdOp::create(*this, gpu::Dimension::x), blocks);
 }
 
 Shape GpuEmitter::getPoint(const IndexExpr &number, ArrayRef<IndexExpr> space) {
@@ -64,22 +64,56 @@ Shape GpuEmitter::getPoint(const IndexExpr &number, ArrayRef<IndexExpr> space) {
   return point;
 }
 
+void GpuEmitter::forEachPoint(ArrayRef<IndexExpr> space,
+                              function_ref<void(const Shape &)> body) {
+  IndexExpr count = IndexExpr::product(space);
+  forEach(count.ceilDiv(launchShape.threads), [&](const IndexExpr &round) {
+    IndexExpr number = round * launchShape.threads + thread;
+    when(isBelow(number, count),
+         [&] { body(getPoint(bind(index(number), count), space)); });
+  });
+}
+
+/// All of it is dynamic, so that a block may have more than 48 KiB and the
+/// kernels of a batch need no more than the largest.
 Memory GpuEmitter::allocateShared(Type element, int64_t count) {
-  constexpr unsigned kAlignment = 16, kSharedSpace = 3;
-  OpBuilder outside(function);
-  auto array = LLVM::GlobalOp::create(
-      outside, getLoc(),
-      LLVM::LLVMArrayType::get(getI8Type(), count * getElementBytes(element)),
-      /*isConstant=*/false, LLVM::Linkage::Internal,
-      (function.getName() + "_shared" + Twine(sharedArrays++)).str(),
-      Attribute(), kAlignment, kSharedSpace);
-  return {LLVM::AddressOfOp::create(*this, array), element};
+  constexpr unsigned kSharedSpace = 3;
+  // No kernel has a dollar in its name.
+  constexpr StringLiteral kName = "shared$";
+  auto module = function->getParentOfType<gpu::GPUModuleOp>();
+  auto array = dyn_cast<LLVM::GlobalOp>(module.getBody()->front());
+  if (!array) {
+    OpBuilder outside = OpBuilder::atBlockBegin(module.getBody());
+    array = LLVM::GlobalOp::create(
+        outside, module.getLoc(), LLVM::LLVMArrayType::get(getI8Type(), 0),
+        /*isConstant=*/false, LLVM::Linkage::External, kName, Attribute(),
+        kVectorBytes, kSharedSpace);
+  }
+  Value start = getAddress(
+      {LLVM::AddressOfOp::create(*this, array), getI8Type()}, sharedEnd);
+  sharedEnd += static_cast<int64_t>(
+      llvm::alignTo(count * getElementBytes(element), kVectorBytes));
+  launchShape.sharedBytes =
+      std::max<int64_t>(launchShape.sharedBytes, sharedEnd);
+  return {start, element};
+}
+
+void GpuEmitter::releaseShared() {
+  barrier();
+  sharedEnd = 0;
 }
 
 void GpuEmitter::barrier() { gpu::BarrierOp::create(*this); }
 
 Value GpuEmitter::exchange(Value value, unsigned bits) {
   Type type = value.getType();
+  if (isa<VectorType>(type)) {
+    Values lanes;
+    for (unsigned lane : llvm::seq(getLaneCount(value)))
+      lanes.push_back(
+          exchange(vector::ExtractOp::create(*this, value, lane), bits));
+    return vector::FromElementsOp::create(*this, type, lanes);
+  }
   auto shuffle = [&](Value word) {
     return gpu::ShuffleOp::create(*this, word, static_cast<int32_t>(bits),
                                   kWarpSize, gpu::ShuffleMode::XOR)
@@ -90,9 +124,26 @@ Value GpuEmitter::exchange(Value value, unsigned bits) {
   return shuffle(value);
 }
 
+Value GpuEmitter::select(Value condition, Value value, Value otherwise) {
+  return condition ? apply<arith::SelectOp>({condition, value, otherwise})
+                   : value;
+}
+
 unsigned GpuEmitter::getVectorWidth(Type element, const IndexExpr &extent) {
-  unsigned width = 16 / std::max(4u, getElementBytes(element));
+  unsigned width = kVectorBytes / std::max(2u, getElementBytes(element));
   while (!extent.isMultipleOf(width))
     width /= 2;
   return width;
+}
+
+unsigned GpuEmitter::getVectorWidth(const IndexExpr &extent) const {
+  auto getBytes = [&](Value tensor) {
+    return getHint(IndexExpr::product(getShape(tensor))) *
+           getElementBytes(getElementTypeOrSelf(tensor));
+  };
+  Value largest = kernel.result;
+  for (Value argument : kernel.function.getArguments())
+    if (getBytes(argument) > getBytes(largest))
+      largest = argument;
+  return getVectorWidth(getElementTypeOrSelf(largest), extent);
 }

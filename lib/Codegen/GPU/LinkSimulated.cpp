@@ -10,7 +10,6 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
-#include "llvm/IR/ReplaceConstant.h"
 
 namespace graft {
 #define GEN_PASS_DEF_LINKSIMULATED
@@ -19,6 +18,7 @@ namespace graft {
 
 using namespace llvm;
 using graft::sim::Hooks;
+using graft::sim::WarpOp;
 
 static constexpr unsigned kSharedSpace = 3;
 
@@ -33,13 +33,20 @@ private:
   Value *callHook(size_t offset, Type *result, ArrayRef<Value *> arguments);
   Value *replaceIntrinsic(CallInst &call);
   Value *replaceLibraryCall(CallInst &call, StringRef name);
+  Value *callWarpOp(WarpOp op, ArrayRef<Value *> operands, Type *result);
+  Value *loadMatrices(WarpOp op, CallInst &call);
+  Value *copyAsync(CallInst &call, unsigned bytes);
+  Value *roundToTf32(Value *number);
+  Value *roundToBFloat(Value *number);
   void checkAccess(Instruction &access);
   Error rewrite(Function &kernel);
   void addEntryPoint(Function &kernel);
 
   Module &module;
   IRBuilder<> builder;
-  GlobalVariable *hooks;
+  GlobalVariable *hooks, *shared = nullptr;
+  /// Where the current kernel passes the operands of warp ops.
+  AllocaInst *words = nullptr;
 };
 } // namespace
 
@@ -63,8 +70,62 @@ Value *Retargeter::callHook(size_t offset, Type *result,
                             arguments);
 }
 
+Value *Retargeter::callWarpOp(WarpOp op, ArrayRef<Value *> operands,
+                              Type *result) {
+  Type *word = builder.getInt32Ty();
+  for (auto [position, operand] : enumerate(operands))
+    builder.CreateAlignedStore(
+        operand, builder.CreateConstGEP1_32(word, words, position), Align(4));
+  callHook(offsetof(Hooks, runWarpOp), builder.getVoidTy(),
+           {builder.getInt32(static_cast<uint32_t>(op)), words});
+  return builder.CreateLoad(result, words);
+}
+
+Value *Retargeter::loadMatrices(WarpOp op, CallInst &call) {
+  LoadInst *row =
+      builder.CreateAlignedLoad(FixedVectorType::get(builder.getInt32Ty(), 4),
+                                call.getArgOperand(0), Align(16));
+  builder.SetInsertPoint(row);
+  checkAccess(*row);
+  builder.SetInsertPoint(&call);
+  return callWarpOp(op, row, call.getType());
+}
+
+Value *Retargeter::copyAsync(CallInst &call, unsigned bytes) {
+  Value *size = builder.getInt32(bytes);
+  return callHook(offsetof(Hooks, copyAsync), builder.getVoidTy(),
+                  {call.getArgOperand(0), call.getArgOperand(1), size,
+                   call.arg_size() > 2 ? call.getArgOperand(2) : size});
+}
+
+/// To the nearest, with ties away from zero.
+Value *Retargeter::roundToTf32(Value *number) {
+  Value *bits = builder.CreateBitCast(number, builder.getInt32Ty());
+  bits = builder.CreateAnd(builder.CreateAdd(bits, builder.getInt32(0x1000)),
+                           ~0x1fffU);
+  return builder.CreateSelect(builder.CreateFCmpUNO(number, number),
+                              builder.getInt32(0x7fffe000), bits);
+}
+
+/// For the host, LLVM would call a library that kernels are not linked with.
+Value *Retargeter::roundToBFloat(Value *number) {
+  Type *type = number->getType(),
+       *whole = type->getWithNewType(builder.getInt32Ty());
+  Value *bits = builder.CreateBitCast(number, whole);
+  Value *odd = builder.CreateAnd(builder.CreateLShr(bits, 16), 1);
+  bits = builder.CreateAdd(builder.CreateAdd(bits, odd),
+                           ConstantInt::get(whole, 0x7fff));
+  bits = builder.CreateSelect(builder.CreateFCmpUNO(number, number),
+                              ConstantInt::get(whole, 0x7fff),
+                              builder.CreateLShr(bits, 16));
+  return builder.CreateBitCast(
+      builder.CreateTrunc(bits, type->getWithNewType(builder.getInt16Ty())),
+      type->getWithNewType(builder.getBFloatTy()));
+}
+
 Value *Retargeter::replaceIntrinsic(CallInst &call) {
   Type *word = builder.getInt32Ty();
+  SmallVector<Value *> arguments(call.args());
   switch (call.getIntrinsicID()) {
   case Intrinsic::nvvm_read_ptx_sreg_tid_x:
     return callHook(offsetof(Hooks, getThread), word, {});
@@ -73,12 +134,36 @@ Value *Retargeter::replaceIntrinsic(CallInst &call) {
   case Intrinsic::nvvm_barrier_cta_sync_aligned_all:
     return callHook(offsetof(Hooks, barrier), builder.getVoidTy(), {});
   case Intrinsic::nvvm_shfl_sync_bfly_f32:
-  case Intrinsic::nvvm_shfl_sync_bfly_i32: {
-    SmallVector<Value *> arguments(call.args());
+  case Intrinsic::nvvm_shfl_sync_bfly_i32:
     arguments[1] = builder.CreateBitCast(arguments[1], word);
     return builder.CreateBitCast(
         callHook(offsetof(Hooks, exchange), word, arguments), call.getType());
-  }
+  case Intrinsic::nvvm_ldmatrix_sync_aligned_m8n8_x4_b16:
+    return loadMatrices(WarpOp::LoadMatrices, call);
+  case Intrinsic::nvvm_ldmatrix_sync_aligned_m8n8_x4_trans_b16:
+    return loadMatrices(WarpOp::LoadTransposed, call);
+  case Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32:
+    return callWarpOp(WarpOp::MultiplyF16, arguments, call.getType());
+  case Intrinsic::nvvm_mma_m16n8k16_row_col_bf16:
+    return callWarpOp(WarpOp::MultiplyBF16, arguments, call.getType());
+  case Intrinsic::nvvm_mma_m16n8k8_row_col_tf32:
+    return callWarpOp(WarpOp::MultiplyTF32, arguments, call.getType());
+  case Intrinsic::nvvm_f2tf32_rna:
+    return roundToTf32(arguments[0]);
+  case Intrinsic::nvvm_cp_async_ca_shared_global_4:
+  case Intrinsic::nvvm_cp_async_ca_shared_global_4_s:
+    return copyAsync(call, 4);
+  case Intrinsic::nvvm_cp_async_ca_shared_global_8:
+  case Intrinsic::nvvm_cp_async_ca_shared_global_8_s:
+    return copyAsync(call, 8);
+  case Intrinsic::nvvm_cp_async_cg_shared_global_16:
+  case Intrinsic::nvvm_cp_async_cg_shared_global_16_s:
+    return copyAsync(call, 16);
+  case Intrinsic::nvvm_cp_async_commit_group:
+    return callHook(offsetof(Hooks, commitCopies), builder.getVoidTy(), {});
+  case Intrinsic::nvvm_cp_async_wait_group:
+    return callHook(offsetof(Hooks, waitForCopies), builder.getVoidTy(),
+                    arguments);
   default:
     return nullptr;
   }
@@ -114,11 +199,18 @@ void Retargeter::checkAccess(Instruction &access) {
 }
 
 Error Retargeter::rewrite(Function &kernel) {
+  builder.SetInsertPointPastAllocas(&kernel);
+  words = builder.CreateAlloca(
+      ArrayType::get(builder.getInt32Ty(), graft::sim::kWarpOpWords));
   for (Instruction *instruction :
        to_vector(make_pointer_range(instructions(kernel)))) {
     builder.SetInsertPoint(instruction);
     if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction))
       checkAccess(*instruction);
+    if (isa<FPTruncInst>(instruction) &&
+        instruction->getType()->getScalarType()->isBFloatTy())
+      instruction->replaceAllUsesWith(
+          roundToBFloat(instruction->getOperand(0)));
     auto *call = dyn_cast<CallInst>(instruction);
     StringRef name = call ? call->getCalledOperand()->getName() : "";
     bool isLibrary = name.consume_front("__nv_");
@@ -147,17 +239,8 @@ void Retargeter::addEntryPoint(Function &kernel) {
   kernel.setAttributes({});
 
   builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", entry));
-  for (GlobalVariable &array : module.globals()) {
-    if (array.getAddressSpace() != kSharedSpace)
-      continue;
-    convertUsersOfConstantsToInstructions(&array);
-    if (any_of(array.users(), [&](User *user) {
-          return cast<Instruction>(user)->getFunction() == &kernel;
-        }))
-      callHook(offsetof(Hooks, declareShared), builder.getVoidTy(),
-               {&array,
-                builder.getInt32(array.getValueType()->getArrayNumElements())});
-  }
+  if (shared)
+    callHook(offsetof(Hooks, declareShared), builder.getVoidTy(), shared);
   SmallVector<Value *> arguments;
   for (Argument &parameter : kernel.args()) {
     Value *slot = builder.CreateConstGEP1_32(pointer, entry->getArg(0),
@@ -170,6 +253,22 @@ void Retargeter::addEntryPoint(Function &kernel) {
 }
 
 Error Retargeter::run() {
+  for (GlobalVariable *array :
+       to_vector(make_pointer_range(module.globals()))) {
+    if (array->getAddressSpace() != kSharedSpace)
+      continue;
+    if (shared || !array->isDeclaration())
+      return createStringError("the simulator has only dynamic shared memory");
+    Type *room =
+        ArrayType::get(builder.getInt8Ty(), graft::sim::kMaxSharedBytes);
+    shared = new GlobalVariable(module, room, /*isConstant=*/false,
+                                GlobalValue::InternalLinkage,
+                                Constant::getNullValue(room), "", nullptr,
+                                GlobalValue::NotThreadLocal, kSharedSpace);
+    shared->setAlignment(array->getAlign());
+    array->replaceAllUsesWith(shared);
+    array->eraseFromParent();
+  }
   for (Function *function : to_vector(make_pointer_range(module))) {
     if (function->getCallingConv() != CallingConv::PTX_Kernel)
       continue;

@@ -20,10 +20,11 @@ void graft::emitGpuScan(GpuEmitter &b) {
           ? kWarpSize
           : 1;
   IndexExpr lines = IndexExpr::product(space);
-  auto [block, thread] =
+  IndexExpr block =
       b.launch((lines * members).ceilDiv(kBlockThreads), kBlockThreads);
-  IndexExpr line = block * (kBlockThreads / members) + thread.floorDiv(members);
-  IndexExpr member = thread.mod(members);
+  IndexExpr line =
+      block * (kBlockThreads / members) + b.thread.floorDiv(members);
+  IndexExpr member = b.thread.mod(members);
   if (lines == 0)
     return;
   Type stored = op.getType().getElementType(), element = getComputeType(stored);
@@ -72,7 +73,7 @@ void graft::emitGpuSort(GpuEmitter &b) {
   auto threads = static_cast<unsigned>(std::clamp<uint64_t>(
       llvm::bit_ceil<uint64_t>(b.kernel.ranges.getHint(length)), kWarpSize,
       kMaxThreads));
-  auto [block, thread] = b.launch(IndexExpr::product(rows), threads);
+  IndexExpr block = b.launch(IndexExpr::product(rows), threads);
   if (IndexExpr::product(rows) * length == 0)
     return;
   Shape row = b.getPoint(block, rows);
@@ -81,11 +82,9 @@ void graft::emitGpuSort(GpuEmitter &b) {
     index.push_back(b.bind(place, length));
     return index;
   };
-  auto forEachPlace = [&, member = thread](function_ref<void(Value)> body) {
-    b.forEach(length.ceilDiv(threads), [&](const IndexExpr &round) {
-      IndexExpr place = round * threads + member;
-      b.when(b.isBelow(place, length), [&] { body(b.index(place)); });
-    });
+  auto forEachPlace = [&](function_ref<void(Value)> body) {
+    b.forEachPoint(length,
+                   [&](const Shape &place) { body(b.index(place[0])); });
     b.barrier();
   };
   auto isLess = [&](Value lhs, Value rhs) {

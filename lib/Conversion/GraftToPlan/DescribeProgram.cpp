@@ -2,6 +2,7 @@
 
 #include "Descriptions.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Plan/Plan.h"
 
 using namespace mlir;
 using namespace graft;
@@ -143,6 +144,8 @@ json::Object ProgramDescriber::describeStep(Operation *step) {
                            {"stack", describeStack(getScope(step->getLoc()))}};
   if (auto launch = dyn_cast<LaunchOp>(step)) {
     description["kernel"] = toText(launch.getKernel());
+    if (launch->hasAttr(plan::kJoined))
+      description["joined"] = true;
     return description;
   }
   if (auto check = dyn_cast<CheckOp>(step)) {

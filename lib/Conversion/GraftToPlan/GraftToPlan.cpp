@@ -78,6 +78,7 @@ void PlanBuilder::declareInputs() {
         getBufferType(argument, function.getArgAttr(position, attr::kStrides));
     buffers[argument] = plan::InputOp::create(
         declarations, argument.getLoc(), type, label, frozen, written[position],
+        !frozen && function.getArgAttr(position, attr::kStatic),
         cast_if_present<DenseIntElementsAttr>(value));
   }
 }
@@ -147,8 +148,11 @@ LogicalResult PlanBuilder::convert(LaunchOp launch) {
     runSteps.push_back(launch);
   SmallVector<Value> inputs = llvm::map_to_vector(
       launch.getInputs(), [&](Value input) { return getBuffer(input); });
+  auto batch = launch->getAttrOfType<StringAttr>(plan::kBatch);
   plan::LaunchOp::create(hoisted ? initializer : steps, launch.getLoc(),
-                         launch.getKernel(), inputs, getBuffer(launch), config);
+                         batch ? batch.getValue() : launch.getKernel(), inputs,
+                         getBuffer(launch), config,
+                         launch->hasAttr(plan::kJoined));
   return success();
 }
 

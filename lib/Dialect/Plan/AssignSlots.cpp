@@ -51,8 +51,10 @@ public:
 
 private:
   void visit(Operation *step) {
-    size_t number = starts.size();
-    starts.emplace_back();
+    if (auto launch = dyn_cast<plan::LaunchOp>(step);
+        !launch || !launch.getJoined())
+      starts.emplace_back();
+    size_t number = starts.size() - 1;
     for (Value buffer : step->getOperands()) {
       auto alloc = buffer.getDefiningOp<plan::AllocOp>();
       if (!alloc || alloc.getLifetime() != plan::Lifetime::Scratch)

@@ -50,3 +50,10 @@ bool graft::plan::isCondition(Type type) {
   return buffer && !buffer.getTensor().getRank() &&
          buffer.getTensor().getElementType().isInteger(1);
 }
+
+LogicalResult LaunchOp::verify() {
+  auto before = dyn_cast_if_present<LaunchOp>((*this)->getPrevNode());
+  if (getJoined() && (!before || before.getKernel() != getKernel()))
+    return emitOpError("must follow a launch of its kernel, to join it");
+  return success();
+}

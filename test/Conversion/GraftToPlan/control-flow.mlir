@@ -30,7 +30,7 @@ func.func @f(%x: tensor<4xf32>, %c: tensor<i1>) -> tensor<4xf32> {
 
 // Each public function is an entry point, and what one writes is frozen in none.
 // CHECK-LABEL: plan.program
-// CHECK-NEXT: plan.input "m.b" :
+// CHECK-NEXT: plan.input "m.b" static :
 // CHECK: entry = "read"
 // CHECK: plan.input "m.b" written
 // CHECK: entry = "write"

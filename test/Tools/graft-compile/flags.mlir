@@ -31,7 +31,7 @@
 // RUN: graft-compile %s -o %t --target=cuda --freeze=false \
 // RUN:   --mlir-print-ir-after=convert-graft-to-plan 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=LIVE
-// LIVE: plan.input "model.weight" :
+// LIVE: plan.input "model.weight" static :
 
 // Flags still hold after the kernels have been linked.
 // RUN: graft-opt %s --graft-compile=target=cpu --mlir-print-op-generic \

@@ -5,6 +5,7 @@
 
 #include "graft/Codegen/Emit/Kernel.h"
 #include "graft/Codegen/Emit/LoopBuilder.h"
+#include "graft/Codegen/Fusion/OpRoles.h"
 
 namespace graft {
 
@@ -13,7 +14,7 @@ namespace graft {
 class ElementEmitter : public LoopBuilder {
 public:
   using Index = llvm::ArrayRef<IndexExpr>;
-  using RowReducer = std::function<Value(mlir::Operation *, Index)>;
+  using Reducer = std::function<Value(mlir::Operation *, Index)>;
 
   ElementEmitter(const Kernel &kernel, mlir::Type indexType, bool isGpu)
       : LoopBuilder(kernel.getLoc(), indexType, isGpu), kernel(kernel) {}
@@ -24,8 +25,23 @@ public:
   Value read(Value tensor, Index index) {
     return evaluate(tensor, index).value;
   }
-  /// The address of an element of a view of an argument, or null.
-  Value locate(Value tensor, Index index);
+  struct Place {
+    Memory memory;
+    IndexExpr offset;
+  };
+  /// Where an element lies, if the tensor only views or widens an argument.
+  std::optional<Place> locate(Value tensor, Index index);
+
+  /// Visits the elements that one is computed from, each once, going back
+  /// through views and pointwise ops for as long as `visit` says so.
+  void forEachSource(Value tensor, Index index,
+                     llvm::function_ref<bool(Value, Index)> visit);
+  /// Says what a read of one element gives.
+  void assume(Value tensor, Index index, Value value) {
+    remember(tensor, index, {value});
+  }
+  /// Functions that give the elements of a tensor in place of its op.
+  llvm::DenseMap<Value, std::function<Value(Index)>> substitutes;
 
   /// Computes and stores the kernel's result at an index of its loops.
   void emitResult(Index index);
@@ -46,9 +62,9 @@ public:
   /// at `second`. Both are i64.
   Value precedes(ArgsortOp sort, Index row, Value first, Value second);
 
-  /// From now on `reducer` computes each row reduction, once, in the current
-  /// block and ahead of the statement that first reads it.
-  void beginRow(RowReducer reducer);
+  /// From now on `reducer` computes each reduction of that role, once, in the
+  /// current block and ahead of the statement that first reads it.
+  void reduceWith(Role role, Reducer reducer);
 
   const Kernel &kernel;
 
@@ -90,8 +106,9 @@ private:
   llvm::DenseMap<Value, llvm::SmallVector<Cached, 1>> cache;
   /// While an epilogue is emitted, the element of the dominant op.
   Value dominantElement;
-  RowReducer reduceRow;
-  mlir::Block *rowBlock = nullptr;
+  Reducer reducer;
+  Role reducedRole = Role::RowReduction;
+  mlir::Block *reducerBlock = nullptr;
 };
 
 } // namespace graft

@@ -42,6 +42,8 @@ public:
 
   IndexExpr getRows() const;
   IndexExpr getColumns() const;
+  /// The dimension that is innermost in memory. There must be one.
+  int64_t getInnermost() const { return order.back(); }
   Shape getIndex(const IndexExpr &row, const IndexExpr &column) const;
 
 private:
@@ -54,7 +56,7 @@ private:
 /// How an emitted kernel is launched.
 struct LaunchShape {
   IndexExpr tasks;
-  unsigned threads = 0;
+  unsigned threads = 0, sharedBytes = 0;
 };
 
 /// Calls `emit` on each kernel of a module, and leaves a declaration of it that

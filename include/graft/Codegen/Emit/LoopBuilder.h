@@ -89,12 +89,16 @@ public:
   /// `lhs && rhs`, where null is true.
   Value both(Value lhs, Value rhs);
 
+  /// A value as memory holds it, for which a half must have been rounded.
+  Value toStored(Value value, mlir::Type element);
   Value load(const Memory &memory, const IndexExpr &offset);
   void store(const Memory &memory, const IndexExpr &offset, Value value);
   /// Combines a scalar with what is there. On a GPU that is atomic.
   void accumulate(const Memory &memory, const IndexExpr &offset,
                   BinaryKind kind, Value value);
   Value getAddress(const Memory &memory, const IndexExpr &offset);
+  /// `base`, if `offset` is `base + lane` and the target can access that whole.
+  std::optional<IndexExpr> getVectorBase(const IndexExpr &offset);
   /// Rounds an f32 to the nearest value of a half type, and keeps it as f32.
   Value roundTo(Value value, mlir::Type half);
 
@@ -106,8 +110,7 @@ protected:
 
 private:
   Value buildAtom(const IndexExpr::Atom &atom, mlir::Type type);
-  /// `base`, if `offset` is `base + lane` and the target can access that whole.
-  std::optional<IndexExpr> getVectorBase(const IndexExpr &offset);
+  Value widenBits(Value bfloat);
   unsigned getAlignment(const Memory &memory, unsigned width) const;
   Value loadStored(const Memory &memory, const IndexExpr &offset);
   Value getLaneAddress(const Memory &memory, Value offsets, unsigned lane);

@@ -48,6 +48,13 @@ Shape getResultIndex(mlir::Operation *op, llvm::ArrayRef<IndexExpr> index);
 /// Whether the op only converts its first operand to a wider float.
 bool isWidening(mlir::Operation *op);
 
+/// Whether the op is a row reduction that gives one element, as that of a norm
+/// of one vector does.
+bool isStatistic(mlir::Operation *op);
+/// Whether the op repeats, for each row of a matrix, a vector that fits in a
+/// GPU's shared memory.
+bool repeatsVector(mlir::Operation *op);
+
 /// What `tensor` is a view or a widening of, and how it lies in memory.
 struct StoredForm {
   mlir::Value source;

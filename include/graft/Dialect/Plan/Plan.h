@@ -28,6 +28,11 @@ namespace graft::plan {
 /// On the declaration that an emitter leaves of a kernel: its `#plan.kernel`.
 inline constexpr llvm::StringLiteral kKernelConfig = "plan.kernel";
 
+/// On a `graft.launch` that shares a launch: the name of the kernel that runs
+/// it, and a mark unless it is the first of those.
+inline constexpr llvm::StringLiteral kBatch = "plan.batch",
+                                     kJoined = "plan.joined";
+
 Shape getStrides(BufferType buffer);
 
 #define GEN_PASS_DECL

@@ -34,12 +34,14 @@ def Plan_KernelAttr : AttrDef<Plan_Dialect, "Kernel"> {
   let summary = "how to launch a kernel";
   let description = [{
     A kernel takes its inputs, its result, a status word if it `checks` indices,
-    and the values of `symbols`. On CUDA a task is a block of `threads`. On the
-    CPU, threads share the tasks out if `work`, a rough count of operations,
-    repays waking them.
+    and the values of `symbols`. On CUDA a task is a block of `threads` with
+    `shared` bytes. On the CPU, threads share the tasks out if `work`, a rough
+    count of operations, repays waking them.
   }];
   let parameters = (ins "::graft::SizeAttr":$tasks, "::graft::SizeAttr":$work,
-                        "unsigned":$threads, "bool":$checks,
+                        "unsigned":$threads,
+                        DefaultValuedParameter<"unsigned", "0">:$shared,
+                        "bool":$checks,
                         "::mlir::DenseI32ArrayAttr":$symbols);
   let assemblyFormat = "`<` struct(params) `>`";
 }
@@ -78,14 +80,18 @@ class Plan_BufferOp<string mnemonic>
 def Plan_InputOp : Plan_BufferOp<"input"> {
   let summary = "the caller's next input, a tensor";
   let description = [{
+    The address of a `static` one is expected to stay put.
+
     ```mlir
     %w = plan.input "model.weight" frozen : <tensor<4xf32>>
     ```
   }];
   let arguments = (ins StrAttr:$label, UnitAttr:$frozen, UnitAttr:$written,
+                       UnitAttr:$isStatic,
                        OptionalAttr<SignlessIntElementsAttr<8>>:$initial);
   let assemblyFormat = [{
-    $label (`frozen` $frozen^)? (`written` $written^)? attr-dict `:` type($buffer)
+    $label (`frozen` $frozen^)? (`written` $written^)? (`static` $isStatic^)?
+    attr-dict `:` type($buffer)
   }];
 }
 
@@ -163,10 +169,16 @@ def Plan_CheckOp : Plan_ControlOp<"check"> {
 
 def Plan_LaunchOp : Plan_StepOp<"launch"> {
   let summary = "runs a kernel of the binary";
+  let description = [{
+    A `joined` launch runs at the same time as the one before it. Their kernel
+    takes, for each of them in turn, its parameters and its number of tasks.
+  }];
   let arguments = (ins StrAttr:$kernel, Variadic<Plan_BufferType>:$inputs,
-                       Plan_BufferType:$output, Plan_KernelAttr:$config);
+                       Plan_BufferType:$output, Plan_KernelAttr:$config,
+                       UnitAttr:$joined);
+  let hasVerifier = 1;
   let assemblyFormat = [{
-    $kernel `(` $inputs `)` `->` $output $config attr-dict
+    (`joined` $joined^)? $kernel `(` $inputs `)` `->` $output $config attr-dict
     `:` (`(` type($inputs)^ `)`)? `->` type($output)
   }];
 }

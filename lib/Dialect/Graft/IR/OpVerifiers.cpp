@@ -363,7 +363,7 @@ LogicalResult AttentionOp::verify() {
                           maskElement.isInteger(1) ? maskElement : element)))
       return failure();
   }
-  return expectResult(*this, replaceTail(query, 1, width), query);
+  return expectResult(*this, replaceTail(query, 1, width + getLogSum()), query);
 }
 
 LogicalResult DelegateOp::verifyRegions() {

@@ -84,7 +84,7 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
                       cast<IntegerAttr>(value).getValue().ule(
                           getShape(function.getResultTypes()[0]).size()),
                   "an integer no greater than the rank of the one result");
-  if (name == attr::kInPlace)
+  if (name == attr::kInPlace || name == attr::kTf32)
     return expect(isa<UnitAttr>(value), "a unit attribute");
   if (name == attr::kDelegate || name == attr::kFrontend ||
       name == attr::kReport)

@@ -1,5 +1,6 @@
 //===- Decompose.cpp - Spell composite ops out ----------------------------===//
 
+#include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Dialect/Graft/Transforms/Windows.h"
 
@@ -111,12 +112,23 @@ Value graft::getScores(TensorBuilder &b, AttentionOp op) {
   return hide(keys <= b.iota(square, 0));
 }
 
+static Value getLogSum(TensorBuilder &b, Value scores) {
+  int64_t last = getRank(scores) - 1;
+  Formula peak(b, b.reduceKeeping(Binary::Max, scores, last));
+  peak = peak.where(peak != -kInfinity, 0.0);
+  Formula weights = (Formula(b, scores) - peak).apply(UnaryKind::Exp);
+  return peak +
+         b.unary(UnaryKind::Log, b.reduceKeeping(Binary::Add, weights, last));
+}
+
 static Value decompose(TensorBuilder &b, AttentionOp op) {
   Value scores = getScores(b, op);
   Value weights = softmax(b, scores, getRank(scores) - 1, /*safe=*/true);
-  return b.matmul(weights,
-                  b.widen(b.repeatEach(op.getValue(), getRank(scores) - 3,
-                                       op.getGroupSize())));
+  int64_t last = getRank(scores) - 1;
+  Value result = b.matmul(weights, b.widen(b.repeatEach(op.getValue(), last - 2,
+                                                        op.getGroupSize())));
+  return op.getLogSum() ? b.concat({result, getLogSum(b, scores)}, last)
+                        : result;
 }
 
 static void completeSort(TensorBuilder &b, ArgsortOp op) {
@@ -128,14 +140,30 @@ static void completeSort(TensorBuilder &b, ArgsortOp op) {
               getRank(op) - 1, 0, getShape(op.getType()).back()));
 }
 
-bool graft::suitsAttentionEmitter(AttentionOp op) {
-  constexpr int64_t kMaxHeadSize = 256;
-  auto fits = [](Value tensor) {
+static bool hasHeadsUpTo(AttentionOp op, int64_t most) {
+  auto fits = [&](Value tensor) {
     std::optional<int64_t> size = getShape(tensor).back().getConstant();
-    return size && *size > 0 && *size <= kMaxHeadSize;
+    return size && *size > 0 && *size <= most;
   };
-  return fits(op.getQuery()) && fits(op.getValue()) &&
+  return fits(op.getQuery()) && fits(op.getValue());
+}
+
+bool graft::suitsCpuAttention(AttentionOp op) {
+  return hasHeadsUpTo(op, 256) && !op.getLogSum() &&
          getShape(op.getQuery()).end()[-2] != 1;
+}
+
+bool graft::hasFewQueries(AttentionOp op) {
+  return getShape(op.getQuery()).end()[-2].getConstant().value_or(INT64_MAX) <=
+         4;
+}
+
+bool graft::suitsGpuAttention(AttentionOp op) {
+  if (IndexExpr::product(getShape(op.getType())) == 0)
+    return false;
+  return hasFewQueries(op)
+             ? hasHeadsUpTo(op, 256)
+             : hasHeadsUpTo(op, 128) && !op.getType().getElementType().isF64();
 }
 
 namespace {
@@ -146,8 +174,11 @@ struct Decompose : graft::impl::DecomposeBase<Decompose> {
     if (!isProgram(getOperation()))
       return;
     getOperation().walk([&](Operation *op) {
+      op->removeAttr(attr::kId);
+      op->removeAttr(attr::kVerdicts);
       auto attention = dyn_cast<AttentionOp>(op);
-      if (keepAttention && attention && suitsAttentionEmitter(attention))
+      if (attention && ((keepAttention && suitsCpuAttention(attention)) ||
+                        (keepGpuAttention && suitsGpuAttention(attention))))
         return;
       TensorBuilder builder(op);
       if (auto sort = dyn_cast<ArgsortOp>(op); sort && !keepPartialSorts)

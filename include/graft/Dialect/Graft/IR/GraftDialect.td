@@ -21,6 +21,7 @@ def Graft_Dialect : Dialect {
     | `graft.modules` | function | every `#graft.module` that a location names |
     | `graft.convention` | function | how a call maps onto the filtered signature |
     | `graft.frontend` | function | a string kept in the artifact for the caller |
+    | `graft.tf32` | function | a GPU may round the factors of its f32 matrix products and convolutions to TF32 |
     | `graft.delegates` | function | its `#graft.delegate`s, in order of priority |
     | `graft.report` | function | what `graft-explain` found, for the artifact |
     | `graft.delegate` | private function | the delegate that runs it |

@@ -472,7 +472,8 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
     may serve a group of consecutive heads of the queries. The mask is
     `[..., l, s]`: a float is added, and an i1 says which keys are visible. With
     `causal`, query `i` sees no key after the `i`th. A query that sees no key
-    gives zeros.
+    gives zeros. With `logSum`, each row of the result ends with one more
+    element: the logarithm of the softmax's denominator.
 
     ```mlir
     %0 = graft.attention %q, %k, %v {scale = 0.5}
@@ -481,7 +482,7 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
   }];
   let arguments = (ins Graft_FloatTensor:$query, Graft_FloatTensor:$key,
                        Graft_FloatTensor:$value, Optional<Graft_Tensor>:$mask,
-                       F64Attr:$scale, UnitAttr:$causal);
+                       F64Attr:$scale, UnitAttr:$causal, UnitAttr:$logSum);
   let extraClassDeclaration = [{
     /// How many heads of the queries share each head of the keys.
     int64_t getGroupSize();

@@ -25,6 +25,7 @@ inline constexpr llvm::StringLiteral kRowRank = "graft.row_rank";
 inline constexpr llvm::StringLiteral kStatic = "graft.static";
 inline constexpr llvm::StringLiteral kStrides = "graft.strides";
 inline constexpr llvm::StringLiteral kSymbols = "graft.symbols";
+inline constexpr llvm::StringLiteral kTf32 = "graft.tf32";
 inline constexpr llvm::StringLiteral kValue = "graft.value";
 inline constexpr llvm::StringLiteral kWrites = "graft.writes";
 /// On an op: the delegate that asks for it.

@@ -110,11 +110,14 @@ def GuardViews : Pass<"graft-guard-views", "::mlir::func::FuncOp"> {
 def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
   let summary = "Spell composite ops out as products, reductions and views";
   let description = [{
-    Runs once delegates have had the chance to take them whole.
+    Runs once delegates have had the chance to take them whole. It drops their
+    verdicts, which would keep equal ops from being merged.
   }];
   let options = [
     Option<"keepAttention", "keep-attention", "bool", "false",
-           "Keep attention whole where the attention emitter suits it">,
+           "Keep attention whole where the CPU's emitter suits it">,
+    Option<"keepGpuAttention", "keep-gpu-attention", "bool", "false",
+           "Keep attention whole where one of the GPU's emitters suits it">,
     Option<"keepPartialSorts", "keep-partial-sorts", "bool", "false",
            "Keep a sort that gives only its first positions">];
 }

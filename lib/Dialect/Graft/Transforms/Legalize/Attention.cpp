@@ -37,6 +37,17 @@ static AttentionOp buildAttention(AtenCall &call, const Shape &shape) {
     query = rows * rows.like(getShape(query).back()).apply(UnaryKind::Rsqrt);
   }
   ArrayRef<IndexExpr> batch = ArrayRef(shape).drop_back(2);
+  // Tracing does not tie the lengths of keys and values, which may be two
+  // symbols. The guards of slices to the greater one hold only if they agree.
+  IndexExpr keys = getShape(key).end()[-2], values = getShape(value).end()[-2];
+  auto fit = [&, length = IndexExpr::max(keys, values)](Value tensor,
+                                                        int64_t dim) {
+    return (keys - values).getConstant()
+               ? tensor
+               : call.slice(tensor, getRank(tensor) + dim, 0, length);
+  };
+  key = fit(key, -2);
+  value = fit(value, -2);
   Shape scores = shape;
   scores.back() = getShape(key).end()[-2];
   double scale = call.number(
@@ -49,7 +60,10 @@ static AttentionOp buildAttention(AtenCall &call, const Shape &shape) {
   if (StringRef name = call.has("attn_bias") ? "attn_bias" : "attn_mask";
       call.has(name)) {
     Formula given = call.tensor(name);
-    mask = call.broadcast(given.isFloat() ? given.to(element) : given, scores);
+    mask = given.isFloat() ? given.to(element) : given;
+    if (getRank(mask) && getShape(mask).back() == keys && keys != 1)
+      mask = fit(mask, -1);
+    mask = call.broadcast(mask, scores);
   }
   auto op =
       AttentionOp::create(call, getTensorType(shape, element), query, key,

@@ -1,0 +1,54 @@
+//===- OnlineSoftmax.h - What the attention emitters share ------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_CODEGEN_GPU_ONLINESOFTMAX_H
+#define GRAFT_LIB_CODEGEN_GPU_ONLINESOFTMAX_H
+
+#include "GpuEmitter.h"
+
+namespace graft {
+
+/// Each warp takes some keys, and keeps for each query the peak of their
+/// scores, the total of their weights and the weighted sum of their values. The
+/// weights are relative to the peak, so parts are rescaled when they meet.
+class OnlineSoftmax {
+public:
+  using Value = mlir::Value;
+  using Values = LoopBuilder::Values;
+
+  explicit OnlineSoftmax(GpuEmitter &b);
+
+  /// Fixes the launch, with `blocks` for each head, and gives this one's number
+  /// among those.
+  IndexExpr launch(const IndexExpr &blocks, unsigned threads);
+  Shape at(const IndexExpr &row, const IndexExpr &column) const;
+  /// Scales and masks the product of a query and a key, either of which may lie
+  /// past the end.
+  Value getScore(Value product, const IndexExpr &query, const IndexExpr &key);
+  /// The greatest, among the lanes whose numbers differ in `[low, high)`.
+  Value getPeak(mlir::ValueRange scores, unsigned low, unsigned high);
+  Value addAcross(Value value, unsigned low, unsigned high);
+  Value getWeight(Value score, Value peak);
+
+  /// Where the parts meet: a row of `getPitch` for each part and query, with
+  /// the sums at its start.
+  int64_t getPitch() const { return paddedWidth + 8; }
+  void storeTotals(const Memory &parts, const IndexExpr &row, Value peak,
+                   Value total);
+  /// Merges `count` parts of `rows` queries each, and emits the epilogue.
+  void finish(const Memory &parts, int64_t count, int64_t rows,
+              const IndexExpr &firstQuery);
+
+  AttentionOp op;
+  const mlir::Type element;
+  const IndexExpr queries, keys;
+  const int64_t depth, width, paddedWidth;
+  /// The leading indices of this block's queries, and of its keys and values.
+  Shape batch, sharedBatch;
+
+private:
+  GpuEmitter &b;
+};
+
+} // namespace graft
+
+#endif // GRAFT_LIB_CODEGEN_GPU_ONLINESOFTMAX_H

@@ -1,0 +1,151 @@
+//===- ThinAttention.cpp - Attention in one pass, for few queries ---------===//
+//
+// A block takes one query. Its threads form groups, each of which spans the
+// head with one vector a thread and takes keys in turn, several at a time. Keys
+// and values are read once, straight into registers.
+//
+//===----------------------------------------------------------------------===//
+
+#include "OnlineSoftmax.h"
+#include "graft/Dialect/Graft/Transforms/Formula.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace graft;
+using Values = LoopBuilder::Values;
+
+namespace {
+class ThinAttention {
+public:
+  explicit ThinAttention(GpuEmitter &b);
+  void emit();
+
+private:
+  /// This thread's vectors of a row. Those past the end are zero.
+  Values readRow(Value tensor, Shape batch, const IndexExpr &row);
+  Value getProduct(ValueRange query, ValueRange key);
+  /// The state is the peak, the total and the sums.
+  Values attend(ValueRange queryRow, const IndexExpr &firstKey,
+                ValueRange state);
+
+  GpuEmitter &b;
+  OnlineSoftmax softmax;
+  unsigned lanes, members;
+  int64_t groups = 1, keysAtOnce;
+  IndexExpr query, member;
+};
+} // namespace
+
+ThinAttention::ThinAttention(GpuEmitter &b)
+    : b(b), softmax(b),
+      lanes(GpuEmitter::getVectorWidth(
+          getElementTypeOrSelf(getStoredForm(softmax.op.getKey()).source),
+          std::gcd(softmax.depth, softmax.width))) {
+  auto vectors =
+      static_cast<unsigned>(std::max(softmax.depth, softmax.width) / lanes);
+  members = std::min(llvm::bit_ceil(vectors), kWarpSize);
+  keysAtOnce = vectors <= members ? 4 : 1;
+  int64_t blocks = b.getHint(IndexExpr::product(
+      ArrayRef(getShape(softmax.op.getQuery())).drop_back()));
+  int64_t mostThreads = blocks > 2 * kEnoughBlocks ? 128 : 512;
+  // A length that varies is likely to grow.
+  int64_t keys = softmax.keys.getConstant().value_or(INT64_MAX);
+  while (groups * members < kWarpSize ||
+         (groups * members < mostThreads && groups * keysAtOnce < keys))
+    groups *= 2;
+}
+
+Values ThinAttention::readRow(Value tensor, Shape batch, const IndexExpr &row) {
+  int64_t vectors =
+      cast<ShapedType>(tensor.getType()).getShape().back() / lanes;
+  batch.append({row, 0});
+  Values parts;
+  for (int64_t first = 0; first < vectors; first += members) {
+    batch.back() = b.clamp(member + first, vectors) * lanes + b.getLane(lanes);
+    parts.push_back(b.select(b.isBelow(member + first, vectors),
+                             b.splat(b.read(tensor, batch), lanes),
+                             b.constant(softmax.element, 0)));
+  }
+  return parts;
+}
+
+Value ThinAttention::getProduct(ValueRange queryRow, ValueRange keyRow) {
+  Value sum = b.constant(softmax.element, 0);
+  for (auto [left, right] : llvm::zip(queryRow, keyRow)) {
+    for (unsigned lane : llvm::seq(lanes)) {
+      auto pick = [&](Value part) {
+        return lanes == 1 ? part : vector::ExtractOp::create(b, part, lane);
+      };
+      sum = b.apply<LLVM::FMAOp>({pick(left), pick(right), sum});
+    }
+  }
+  return softmax.addAcross(sum, 1, members);
+}
+
+Values ThinAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
+                             ValueRange state) {
+  SmallVector<Values> keyRows, valueRows;
+  for (int64_t turn : llvm::seq(keysAtOnce)) {
+    IndexExpr key = b.clamp(firstKey + turn * groups, softmax.keys);
+    keyRows.push_back(readRow(softmax.op.getKey(), softmax.sharedBatch, key));
+    valueRows.push_back(
+        readRow(softmax.op.getValue(), softmax.sharedBatch, key));
+  }
+  Values scores;
+  for (int64_t turn : llvm::seq(keysAtOnce))
+    scores.push_back(softmax.getScore(getProduct(queryRow, keyRows[turn]),
+                                      query, firstKey + turn * groups));
+  // With one peak for the warp, its groups can simply be added up.
+  Value peak = softmax.getPeak(
+      {state[0], softmax.getPeak(scores, members, kWarpSize)}, 0, 0);
+  Value decay = softmax.getWeight(state[0], peak);
+  Values next{peak};
+  for (Value running : state.drop_front())
+    next.push_back(b.apply<arith::MulFOp>({running, decay}));
+  for (int64_t turn : llvm::seq(keysAtOnce)) {
+    Value weight = softmax.getWeight(scores[turn], peak);
+    Value exists = b.isBelow(firstKey + turn * groups, softmax.keys);
+    next[1] = b.apply<arith::AddFOp>({next[1], weight});
+    for (auto [sum, part] :
+         llvm::zip(llvm::drop_begin(next, 2), valueRows[turn]))
+      sum = b.select(exists, b.apply<LLVM::FMAOp>({weight, part, sum}), sum);
+  }
+  return next;
+}
+
+void ThinAttention::emit() {
+  query = softmax.launch(softmax.queries, groups * members);
+  Shape own = b.getPoint(b.thread, {groups, members});
+  member = own[1];
+  Values queryRow = readRow(softmax.op.getQuery(), softmax.batch, query);
+  int64_t vectors = softmax.width / lanes, round = groups * keysAtOnce;
+  Values state{b.constant(softmax.element, -kInfinity),
+               b.constant(softmax.element, 0)};
+  state.append(llvm::divideCeilSigned(vectors, int64_t{members}),
+               b.constant(softmax.element, 0, lanes));
+  state = b.loop(softmax.keys.ceilDiv(round), state,
+                 [&](const IndexExpr &number, ValueRange running) {
+                   return attend(queryRow, number * round + own[0], running);
+                 });
+
+  for (Value &running : llvm::drop_begin(state))
+    running = softmax.addAcross(running, members, kWarpSize);
+  int64_t warps = groups * members / kWarpSize;
+  Memory parts = b.allocateShared(softmax.element, warps * softmax.getPitch());
+  IndexExpr warp = b.thread.floorDiv(kWarpSize), lane = b.thread.mod(kWarpSize);
+  for (auto [turn, sum] : llvm::enumerate(llvm::drop_begin(state, 2))) {
+    IndexExpr vector = lane + static_cast<int64_t>(turn) * members;
+    b.when(b.isBelow(vector, vectors), [&, sum = sum] {
+      b.store(parts,
+              warp * softmax.getPitch() + vector * lanes + b.getLane(lanes),
+              sum);
+    });
+  }
+  b.when(b.isBelow(lane, 1),
+         [&] { softmax.storeTotals(parts, warp, state[0], state[1]); });
+  softmax.finish(parts, warps, 1, query);
+}
+
+void graft::emitGpuThinAttention(GpuEmitter &b) { ThinAttention(b).emit(); }

@@ -1,0 +1,162 @@
+//===- Tile.cpp - Blocks of matrices in shared memory ---------------------===//
+
+#include "Tile.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace graft;
+using Values = LoopBuilder::Values;
+
+/// The narrowest type that holds the tensor's elements exactly.
+static Type getExactType(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_present<ReshapeOp, PermuteOp, BroadcastOp, SliceOp>(op) ||
+      (op && isWidening(op)))
+    return getExactType(op->getOperand(0));
+  return getElementTypeOrSelf(tensor);
+}
+
+Arithmetic::Arithmetic(const GpuEmitter &b, ValueRange operands)
+    : element(getComputeType(getElementTypeOrSelf(operands[0]))) {
+  if (!element.isF32() || !b.features.hasAmpereInstructions)
+    return;
+  SmallVector<Type> types = llvm::map_to_vector(operands, getExactType);
+  if (llvm::all_equal(types))
+    element = types[0];
+  usesTensorCores = !element.isF32() || b.kernel.function->hasAttr(attr::kTf32);
+}
+
+int64_t TileShape::getPitch(const Arithmetic &arithmetic) const {
+  bool isHalf = arithmetic.getBytes() == 2;
+  if (hasStepsInnermost)
+    return steps + (isHalf ? 8 : 4);
+  return lines + (arithmetic.usesTensorCores ? 8 : 0);
+}
+
+Tile::Tile(GpuEmitter &b, const Arithmetic &arithmetic, Value tensor,
+           const TileShape &shape, int64_t slots)
+    : shape(shape), memory(b.allocateShared(arithmetic.element,
+                                            slots * shape.getSize(arithmetic))),
+      b(b), tensor(tensor), pitch(shape.getPitch(arithmetic)),
+      size(shape.getSize(arithmetic)) {}
+
+IndexExpr Tile::getOffset(const IndexExpr &slot, const IndexExpr &line,
+                          const IndexExpr &step) const {
+  return slot * size +
+         (shape.hasStepsInnermost ? line * pitch + step : step * pitch + line);
+}
+
+bool Tile::copyAsync(ArrayRef<IndexExpr> index, const IndexExpr &offset,
+                     Value inside, Value owned) const {
+  constexpr unsigned kGlobalSpace = 1;
+  std::optional<GpuEmitter::Place> source = b.locate(tensor, index);
+  unsigned bytes = b.getWidth(offset) * getElementBytes(memory.element);
+  if (!b.features.hasAmpereInstructions || !source || bytes < 4 ||
+      source->memory.element != memory.element ||
+      b.getWidth(source->offset) != b.getWidth(offset))
+    return false;
+  std::optional<IndexExpr> from = b.getVectorBase(source->offset);
+  if (!from)
+    return false;
+  b.when(owned, [&] {
+    Value global = LLVM::AddrSpaceCastOp::create(
+        b, LLVM::LLVMPointerType::get(b.getContext(), kGlobalSpace),
+        b.getAddress(source->memory, *from));
+    // The bytes that are not copied become zero.
+    Value copied = inside ? b.select(inside, b.constant(b.getI32Type(), bytes),
+                                     b.constant(b.getI32Type(), 0))
+                          : Value();
+    NVVM::CpAsyncOp::create(
+        b, b.getAddress(memory, offset - b.getLane(b.getWidth(offset))), global,
+        bytes,
+        bytes == kVectorBytes ? NVVM::LoadCacheModifierKind::CG
+                              : NVVM::LoadCacheModifierKind::CA,
+        copied);
+  });
+  return true;
+}
+
+void Tile::fill(const IndexExpr &slot, ArrayRef<IndexExpr> batch,
+                const IndexExpr &firstLine, const IndexExpr &firstStep,
+                Stores &stores) const {
+  // Each of these has the outer dimension in shared memory first.
+  Shape extents(ArrayRef(getShape(tensor)).take_back(2));
+  Shape first{firstLine, firstStep};
+  int64_t outer = shape.lines, inner = shape.steps;
+  bool isTransposed = shape.hasStepsLast != shape.hasStepsInnermost;
+  if (isTransposed)
+    std::swap(extents[0], extents[1]);
+  if (!shape.hasStepsInnermost) {
+    std::swap(first[0], first[1]);
+    std::swap(outer, inner);
+  }
+  unsigned width = GpuEmitter::getVectorWidth(memory.element, extents[1]);
+  IndexExpr lane = b.getLane(width), vectors = extents[1].floorDiv(width);
+  int64_t across = inner / width, count = outer * across;
+  for (int64_t start = 0; start < count; start += b.launchShape.threads) {
+    IndexExpr number = b.thread + start;
+    IndexExpr row = number.floorDiv(across), vector = number.mod(across);
+    // Eight lanes store at once. Short padded rows miss each other's banks only
+    // if they are spread over eight.
+    if (int64_t together = 8 / across; pitch == inner + width && together > 1)
+      row = row.floorDiv(8) * 8 + row.mod(together) * (8 / together) +
+            row.mod(8).floorDiv(together);
+    IndexExpr sourceRow = first[0] + row;
+    IndexExpr sourceVector = first[1].floorDiv(width) + vector;
+    Value owned = b.isBelow(number, count);
+    Value inside = b.both(b.isBelow(sourceRow, extents[0]),
+                          b.isBelow(sourceVector, vectors));
+    Shape index(batch);
+    index.push_back(b.clamp(sourceRow, extents[0]));
+    index.push_back(b.clamp(sourceVector, vectors) * width + lane);
+    if (isTransposed)
+      std::swap(index.end()[-2], index.back());
+    IndexExpr offset = slot * size + row * pitch + vector * width + lane;
+    if (copyAsync(index, offset, inside, owned))
+      continue;
+    Value value =
+        b.select(inside, b.read(tensor, index), b.constant(memory.element, 0));
+    stores.emplace_back(
+        [=] { b.when(owned, [&] { b.store(memory, offset, value); }); });
+  }
+}
+
+Values graft::runPipeline(
+    GpuEmitter &b, const IndexExpr &count, const IndexExpr &extent,
+    int64_t slots, ValueRange inits,
+    function_ref<void(const IndexExpr &, const IndexExpr &, Tile::Stores &)>
+        fill,
+    function_ref<Values(const IndexExpr &, const IndexExpr &, ValueRange)>
+        compute) {
+  if (count == 0)
+    return inits;
+  auto getSlot = [&](const IndexExpr &stage) {
+    return slots == 1 ? 0 : b.bind(b.index(stage.mod(slots)), slots);
+  };
+  // Every stage commits a group, even an empty one, so that waits can count.
+  auto start = [&](const IndexExpr &stage) {
+    b.when(b.isBelow(stage, count), [&] {
+      Tile::Stores stores;
+      fill(b.bind(b.index(stage), extent), getSlot(stage), stores);
+      for (const std::function<void()> &store : stores)
+        store();
+    });
+    if (b.features.hasAmpereInstructions)
+      NVVM::CpAsyncCommitGroupOp::create(b);
+  };
+  int64_t ahead = std::max<int64_t>(slots - 1, 1);
+  b.forEach(ahead, start);
+  return b.loop(
+      0, count, extent, inits, [&](const IndexExpr &stage, ValueRange running) {
+        if (b.features.hasAmpereInstructions)
+          NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
+        // This also frees the slot that the last round read.
+        b.barrier();
+        if (count.getConstant().value_or(INT64_MAX) > ahead && slots > 1)
+          start(stage + ahead);
+        else if (b.features.hasAmpereInstructions)
+          NVVM::CpAsyncCommitGroupOp::create(b);
+        return compute(stage, getSlot(stage), running);
+      });
+}

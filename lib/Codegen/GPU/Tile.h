@@ -1,0 +1,84 @@
+//===- Tile.h - Blocks of matrices in shared memory -------------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_CODEGEN_GPU_TILE_H
+#define GRAFT_LIB_CODEGEN_GPU_TILE_H
+
+#include "GpuEmitter.h"
+
+namespace graft {
+
+/// How products are computed, which decides how their operands are staged.
+struct Arithmetic {
+  /// Tensor cores serve if the operands all widen one half type, and for f32
+  /// if the program allows TF32.
+  Arithmetic(const GpuEmitter &b, mlir::ValueRange operands);
+
+  int64_t getBytes() const { return getElementBytes(element); }
+
+  /// The type in shared memory.
+  mlir::Type element;
+  bool usesTensorCores = false;
+};
+
+/// The last two dimensions of an operand, seen as lines by the steps of a
+/// reduction. A line is a row of the left operand or a column of the right.
+struct TileShape {
+  int64_t lines, steps;
+  /// Whether the tensor's last dimension is that of the steps.
+  bool hasStepsLast;
+  /// Whether neighbouring steps are neighbours in shared memory.
+  bool hasStepsInnermost;
+
+  /// Padding spreads the rows over the memory banks.
+  int64_t getPitch(const Arithmetic &arithmetic) const;
+  int64_t getSize(const Arithmetic &arithmetic) const {
+    return (hasStepsInnermost ? lines : steps) * getPitch(arithmetic);
+  }
+};
+
+/// Slots of shared memory that each hold a block of a tensor. Elements past the
+/// tensor's end are zero.
+class Tile {
+public:
+  using Value = mlir::Value;
+  /// Stores that wait for their loads, so that all loads are issued first.
+  using Stores = llvm::SmallVector<std::function<void()>>;
+
+  Tile(GpuEmitter &b, const Arithmetic &arithmetic, Value tensor,
+       const TileShape &shape, int64_t slots);
+
+  /// Starts this thread's share of a block, with `cp.async` where it can.
+  void fill(const IndexExpr &slot, llvm::ArrayRef<IndexExpr> batch,
+            const IndexExpr &firstLine, const IndexExpr &firstStep,
+            Stores &stores) const;
+  IndexExpr getOffset(const IndexExpr &slot, const IndexExpr &line,
+                      const IndexExpr &step) const;
+
+  const TileShape shape;
+  const Memory memory;
+
+private:
+  bool copyAsync(llvm::ArrayRef<IndexExpr> index, const IndexExpr &offset,
+                 Value inside, Value owned) const;
+
+  GpuEmitter &b;
+  Value tensor;
+  int64_t pitch, size;
+};
+
+/// Runs `compute` on each of `count` stages, at most `extent`, while `fill`
+/// loads later ones into other slots. Both take the stage and its slot. One
+/// slot serves only for one stage.
+LoopBuilder::Values runPipeline(
+    GpuEmitter &b, const IndexExpr &count, const IndexExpr &extent,
+    int64_t slots, mlir::ValueRange inits,
+    llvm::function_ref<void(const IndexExpr &, const IndexExpr &,
+                            Tile::Stores &)>
+        fill,
+    llvm::function_ref<LoopBuilder::Values(const IndexExpr &, const IndexExpr &,
+                                           mlir::ValueRange)>
+        compute);
+
+} // namespace graft
+
+#endif // GRAFT_LIB_CODEGEN_GPU_TILE_H

@@ -1,0 +1,181 @@
+//===- TiledAttention.cpp - Attention in one pass, for many queries -------===//
+//
+// A warp keeps 16 queries, and their scores and sums, in registers while tiles
+// of keys and values pass through shared memory. If there are too few queries
+// to fill the GPU, the warps of a block divide each tile of keys instead.
+//
+//===----------------------------------------------------------------------===//
+
+#include "OnlineSoftmax.h"
+#include "WarpProduct.h"
+#include "graft/Dialect/Graft/Transforms/Formula.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace graft;
+using Values = LoopBuilder::Values;
+
+static constexpr int64_t kWarpQueries = 16, kOwnQueries = 2, kWarps = 8;
+/// The lanes that hold one query's scores.
+static constexpr unsigned kGroup = 4;
+
+namespace {
+class TiledAttention {
+public:
+  explicit TiledAttention(GpuEmitter &b);
+  void emit();
+
+private:
+  void chooseWarps();
+  int64_t getSharedBytes() const;
+  int64_t getSlots() const {
+    return softmax.keys.ceilDiv(keyWarps * warpKeys) == 1 ? 1 : 2;
+  }
+  int64_t getPaddedDepth() const {
+    return llvm::divideCeilSigned(softmax.depth, 16) * 16;
+  }
+  TileShape getQueryShape() const {
+    return {queryWarps * kWarpQueries, getPaddedDepth(), true, true};
+  }
+  TileShape getKeyShape() const {
+    return {keyWarps * warpKeys, getPaddedDepth(), true, true};
+  }
+  TileShape getValueShape() const {
+    return {softmax.paddedWidth, keyWarps * warpKeys, false, false};
+  }
+  /// Turns products into weights, and rescales the state to their peaks.
+  void weigh(Values &products, const IndexExpr &firstQuery,
+             const IndexExpr &firstKey, Values &totals, Values &sums);
+
+  GpuEmitter &b;
+  OnlineSoftmax softmax;
+  Arithmetic arithmetic;
+  int64_t queryWarps = kWarps, keyWarps = 1, warpKeys = 16;
+  std::unique_ptr<WarpProduct> scoring, summing;
+};
+} // namespace
+
+TiledAttention::TiledAttention(GpuEmitter &b)
+    : b(b), softmax(b), arithmetic(b, softmax.op->getOperands().take_front(3)) {
+  // PyTorch's TF32 setting does not extend to attention.
+  arithmetic.usesTensorCores &= !arithmetic.element.isF32();
+  chooseWarps();
+}
+
+int64_t TiledAttention::getSharedBytes() const {
+  int64_t tiles = getQueryShape().getSize(arithmetic) +
+                  getSlots() * (getKeyShape().getSize(arithmetic) +
+                                getValueShape().getSize(arithmetic));
+  return std::max(tiles * arithmetic.getBytes(),
+                  keyWarps * queryWarps * kWarpQueries * softmax.getPitch() *
+                      getElementBytes(softmax.element));
+}
+
+void TiledAttention::chooseWarps() {
+  constexpr int64_t kTileKeys = 64;
+  int64_t queries = b.getHint(softmax.queries), keys = b.getHint(softmax.keys);
+  int64_t all = b.getHint(IndexExpr::product(
+      ArrayRef(getShape(softmax.op.getQuery())).drop_back()));
+  while (queryWarps > 1 && (all < kEnoughBlocks * queryWarps * kWarpQueries ||
+                            2 * queries <= queryWarps * kWarpQueries))
+    queryWarps /= 2;
+  while (queryWarps * keyWarps < kWarps && keyWarps * warpKeys < keys)
+    keyWarps *= 2;
+  int64_t mostKeys = arithmetic.usesTensorCores ? kTileKeys : kTileKeys / 2;
+  while (warpKeys < mostKeys &&
+         keyWarps * warpKeys < std::min(keys, 2 * mostKeys))
+    warpKeys *= 2;
+  while (getSharedBytes() > b.features.sharedBytes)
+    (warpKeys > 16 ? warpKeys : keyWarps > 1 ? keyWarps : queryWarps) /= 2;
+}
+
+void TiledAttention::weigh(Values &products, const IndexExpr &firstQuery,
+                           const IndexExpr &firstKey, Values &totals,
+                           Values &sums) {
+  int64_t keys = scoring->ownColumns, columns = summing->ownColumns;
+  for (int64_t row : llvm::seq(kOwnQueries)) {
+    auto scores = MutableArrayRef(products).slice(row * keys, keys);
+    for (int64_t own : llvm::seq(keys))
+      scores[own] =
+          softmax.getScore(scores[own], firstQuery + scoring->getRow(row),
+                           firstKey + scoring->getColumn(own));
+    Value &peak = totals[2 * row], &total = totals[2 * row + 1];
+    Value raised =
+        softmax.getPeak({peak, softmax.getPeak(scores, 1, kGroup)}, 0, 0);
+    Value decay = softmax.getWeight(std::exchange(peak, raised), raised);
+    total = b.apply<arith::MulFOp>({total, decay});
+    for (Value &score : scores) {
+      score = softmax.getWeight(score, raised);
+      total = b.apply<arith::AddFOp>({total, score});
+    }
+    for (Value &sum : MutableArrayRef(sums).slice(row * columns, columns))
+      sum = b.apply<arith::MulFOp>({sum, decay});
+  }
+}
+
+void TiledAttention::emit() {
+  AttentionOp op = softmax.op;
+  int64_t blockQueries = queryWarps * kWarpQueries;
+  int64_t tileKeys = keyWarps * warpKeys;
+  IndexExpr firstQuery = softmax.launch(softmax.queries.ceilDiv(blockQueries),
+                                        queryWarps * keyWarps * kWarpSize) *
+                         blockQueries;
+  Shape warp = b.getPoint(b.thread.floorDiv(kWarpSize), {keyWarps, queryWarps});
+  IndexExpr ownQueries = warp[1] * kWarpQueries, ownKeys = warp[0] * warpKeys;
+  Tile queries(b, arithmetic, op.getQuery(), getQueryShape(), 1);
+  Tile keys(b, arithmetic, op.getKey(), getKeyShape(), getSlots());
+  Tile values(b, arithmetic, op.getValue(), getValueShape(), getSlots());
+  scoring = WarpProduct::create(b, arithmetic, queries.shape, keys.shape,
+                                kWarpQueries, warpKeys);
+  summing = WarpProduct::create(b, arithmetic, queries.shape, values.shape,
+                                kWarpQueries, softmax.paddedWidth);
+
+  IndexExpr tiles = softmax.keys.ceilDiv(tileKeys), needed = tiles;
+  if (op.getCausal() && tiles.getConstant().value_or(2) > 1)
+    needed =
+        IndexExpr::min(tiles, (firstQuery + blockQueries).ceilDiv(tileKeys));
+  // A peak and a total for each of the thread's queries, then the sums.
+  Value zero = b.constant(softmax.element, 0);
+  Value least = b.constant(softmax.element, -kInfinity);
+  Values state{least, zero, least, zero};
+  state.append(kOwnQueries * summing->ownColumns, zero);
+  state = runPipeline(
+      b, needed, tiles, getSlots(), state,
+      [&, isFirst = true](const IndexExpr &tile, const IndexExpr &slot,
+                          Tile::Stores &stores) mutable {
+        if (std::exchange(isFirst, false))
+          queries.fill(0, softmax.batch, firstQuery, 0, stores);
+        keys.fill(slot, softmax.sharedBatch, tile * tileKeys, 0, stores);
+        values.fill(slot, softmax.sharedBatch, 0, tile * tileKeys, stores);
+      },
+      [&](const IndexExpr &tile, const IndexExpr &slot, ValueRange before) {
+        Values totals = before.take_front(2 * kOwnQueries);
+        Values sums = before.drop_front(2 * kOwnQueries);
+        Values weights(kOwnQueries * scoring->ownColumns, zero);
+        scoring->multiply({queries, 0, ownQueries, 0}, {keys, slot, ownKeys, 0},
+                          getPaddedDepth(), weights);
+        weigh(weights, firstQuery + ownQueries, tile * tileKeys + ownKeys,
+              totals, sums);
+        summing->multiplyHeld(weights, {values, slot, 0, ownKeys}, sums);
+        totals.append(sums);
+        return totals;
+      });
+
+  b.releaseShared();
+  Memory parts = b.allocateShared(softmax.element,
+                                  keyWarps * blockQueries * softmax.getPitch());
+  IndexExpr firstRow = warp[0] * blockQueries + ownQueries;
+  summing->store(parts, firstRow * softmax.getPitch(), softmax.getPitch(),
+                 ValueRange(state).drop_front(2 * kOwnQueries));
+  for (int64_t row : llvm::seq(kOwnQueries)) {
+    Value total = softmax.addAcross(state[2 * row + 1], 1, kGroup);
+    b.when(b.isBelow(b.thread.mod(kGroup), 1), [&] {
+      softmax.storeTotals(parts, firstRow + summing->getRow(row),
+                          state[2 * row], total);
+    });
+  }
+  softmax.finish(parts, keyWarps, blockQueries, firstQuery);
+}
+
+void graft::emitGpuTiledAttention(GpuEmitter &b) { TiledAttention(b).emit(); }

@@ -1,0 +1,27 @@
+# Packs what a machine with a GPU, PyTorch and transformers needs to check and time Graft.
+# shellcheck shell=bash
+
+make_gpu_bundle() {
+  local archive=${1:-out/graft-gpu.tar.gz} root=build/bundle/graft-gpu
+  local native=$root/python/graft/_native info=$root/python/graft_mlir-0.dist-info
+  cmake --build build --target graft-compile-static
+  rm -rf "$root"
+  mkdir -p "$native"/{bin,lib} "$info" "$root/test" "$(dirname "$archive")"
+  cp python/graft/*.py "$root/python/graft"
+  cp build/bin/graft-compile-static "$native/bin/graft-compile"
+  cp build/lib/libGraft{Runtime,Simulator,Delegate-cublaslt}.so "$native/lib"
+  cp -r test/{benchmarks,conformance,gpu,python,reference} "$root/test"
+  cp pyproject.toml "$root"
+  # These let torch.compile find the backend by its name.
+  printf 'Metadata-Version: 2.1\nName: graft-mlir\nVersion: 0\n' >"$info/METADATA"
+  printf '[torch_dynamo_backends]\ngraft = graft._backend:backend\n' >"$info/entry_points.txt"
+  cat >"$root/run" <<'EOF'
+#!/bin/sh
+root=$(cd "$(dirname "$0")" && pwd)
+export PYTHONPATH="$root/python${PYTHONPATH:+:$PYTHONPATH}" HF_HUB_OFFLINE=1
+exec "${PYTHON:-python3}" "$root/test/gpu/check.py" "$@"
+EOF
+  chmod +x "$root/run"
+  tar -czf "$archive" --exclude=__pycache__ -C build/bundle graft-gpu
+  echo "dev: wrote $archive ($(du -m "$archive" | cut -f1) MB); unpack it and call graft-gpu/run"
+}

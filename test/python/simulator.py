@@ -1,0 +1,22 @@
+"""What the CUDA simulator counts."""
+
+import contextlib
+import ctypes
+import json
+from types import SimpleNamespace
+
+from graft import _native_files
+
+
+@contextlib.contextmanager
+def counting():
+    """Give an object that, after the block, has the counts of this thread's work in it."""
+    library = ctypes.CDLL(str(_native_files.find("lib/libGraftSimulator.so")))
+    library.graftSimulatorStopCounting.restype = ctypes.c_char_p
+    counts = SimpleNamespace()
+    library.graftSimulatorStartCounting()
+    try:
+        yield counts
+    finally:
+        text = library.graftSimulatorStopCounting()
+        vars(counts).update(vars(json.loads(text, object_hook=lambda x: SimpleNamespace(**x))))

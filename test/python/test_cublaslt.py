@@ -1,0 +1,75 @@
+"""Large linear layers go to cuBLASLt, and to generated kernels without it."""
+
+import pytest
+import torch
+from agreement import on, relative_error
+from simulator import counting
+from torch import nn
+from torch.export import Dim
+
+import graft
+from graft import _delegates
+
+
+def trace_large(model, example, **options):
+    """The example's size decides what is large, and later calls can be quick."""
+    return graft.trace(model, (example,), dynamic_shapes=({0: Dim("rows", min=0)},), **options)
+
+
+def get_regions(program):
+    steps = program._entry.executable.signature.steps
+    return [step["delegate"] for step in steps if "delegate" in step]
+
+
+def make_model(dtype):
+    layers = [nn.Linear(128, 256), nn.GELU("tanh"), nn.Linear(256, 136, bias=False), nn.ReLU()]
+    layers += [nn.Linear(136, 256), nn.Softmax(-1), nn.Linear(256, 8), nn.LayerNorm(8)]
+    return nn.Sequential(*layers).to(dtype).requires_grad_(False)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_large_layers_and_their_epilogues(dtype, gpu, tmp_path):
+    model = make_model(dtype)
+    graph = trace_large(model, torch.empty(1 << 14, 3, 128, dtype=dtype))
+    graft.compile(graph, target=gpu, fallback=False).save(tmp_path / "m.graft")
+    program = graft.load(tmp_path / "m.graft", weights=model)
+    assert get_regions(program) == ["cublaslt"] * 2
+    assert program(on(gpu, torch.empty(0, 3, 128, dtype=dtype))).shape == (0, 3, 8)
+    with counting() as counts:
+        for x in torch.randn(3, 11, 3, 128).to(dtype):
+            error = relative_error(program(on(gpu, x)), model(x))
+            assert error < max(1e-5, 4 * torch.finfo(dtype).eps)
+    if gpu == "cuda-sim":
+        assert (counts.library_calls, counts.graph_launches) == (3 * 3, 2)
+
+
+def test_weights_that_are_not_frozen(gpu):
+    model, x = nn.Linear(512, 1024).requires_grad_(False), torch.randn(512, 512)
+    expected = model(x)
+    model = model.cuda() if gpu == "cuda" else model
+    compiled = torch.compile(model, backend="graft", options={"target": gpu})
+    with counting() as counts:
+        assert relative_error(compiled(on(gpu, x)), expected) < 1e-5
+    assert counts.library_calls == (gpu == "cuda-sim")
+
+
+def test_tensors_with_other_strides_stay_with_graft():
+    layer = nn.Linear(512, 1024).requires_grad_(False)
+    for model, x in [
+        (layer, torch.empty(512, 512).T),
+        (lambda x: layer(x).T.contiguous().T, torch.empty(512, 512)),
+    ]:
+        program = graft.compile(model, (x,), target="cuda-sim")
+        assert not get_regions(program)
+        assert "may not be row-major" in str(program.explain())
+
+
+def test_generated_kernels_serve_without_it(monkeypatch):
+    model, x = make_model(torch.float32), torch.randn(5, 128)
+    graph = trace_large(model, torch.empty(1 << 14, 128))
+    programs = [graft.compile(graph, target="cuda-sim", delegates=[])]
+    monkeypatch.setattr(_delegates, "_find_library", lambda name: None)
+    programs.append(graft.compile(graph, target="cuda-sim"))
+    for program in programs:
+        assert not get_regions(program)
+        torch.testing.assert_close(program(x), model(x))
