@@ -23,7 +23,7 @@ static bool allowsTf32(const GraftOp &op) {
 /// Below these multiply-adds, fusion gains more than the library's kernels do.
 static bool isLarge(const GraftOp &op) {
   constexpr double kLeastRows = 64, kLeastWork = 0x1p28,
-                   kLeastOnTensorCores = 0x1p30;
+                   kLeastOnTensorCores = 0x1p29;
   const GraftValue *input = op.operands[0], *weight = op.operands[1];
   double rows = 1;
   for (int32_t dim = 0; dim + 1 < input->rank; ++dim)

@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path[:0] = [str(ROOT / "test" / folder) for folder in ("benchmarks", "reference")]
+sys.path[:0] = [str(ROOT / "test" / folder) for folder in ("benchmarks", "python", "reference")]
 
 PARTS = ["cases", "zoo", "tests", "sanitizer"]
 # These need graft-opt, the documentation, or packages that the machine may lack.
@@ -54,23 +54,21 @@ def borrow_toolkit(folder):
 
 
 def run_case(name, target):
-    import run_cases
+    import behaviour
     import torch
 
     torch.backends.cudnn.allow_tf32 = False
     try:
-        with torch.device("cuda" if target == "cuda" else "cpu"):
-            case = run_cases.load_cases(ROOT / "test/reference/cases.py", name)[name]
-            run_cases.run_case(case, "graft", {"target": target})
+        behaviour.check_case(name, target)
     except Exception as error:
-        return run_cases.one_line(error)
+        return " ".join(str(error).split())[:300]
     return None
 
 
 def check_cases(options, log):
-    import run_cases
+    import behaviour
 
-    names = list(run_cases.load_cases(ROOT / "test/reference/cases.py", ""))
+    names = list(behaviour.CASES)
     with multiprocessing.get_context("spawn").Pool(min(options.jobs, 8)) as pool:
         pending = [pool.apply_async(run_case, (name, options.target)) for name in names]
         for name, outcome in zip(names, pending, strict=True):
@@ -86,9 +84,14 @@ def check_zoo(options, log):
 def run_pytest(name, arguments, options, log, wrapper=()):
     chosen = "cuda-sim" if options.target == "cuda-sim" else "(cuda and not sim) or on_hardware"
     command = [*wrapper, sys.executable, "-m", "pytest", "-q", "--tb=short", "-k", chosen]
+    command += ["-p", "report_at_once", "--disable-warnings"]
+    paths = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     output = log.folder / f"{name}.log"
     with output.open("w") as file:
-        status = subprocess.call([*command, *arguments], cwd=ROOT, stdout=file, stderr=file)
+        status = subprocess.call(
+            [*command, *arguments], cwd=ROOT, env=environment, stdout=file, stderr=file
+        )
     summary = [line for line in output.read_text().splitlines() if line.strip(" =")][-2:]
     log.add("pytest", name, f"see {output}" if status else None, summary=summary)
     print(*summary, sep="\n", flush=True)

@@ -59,7 +59,7 @@ def test_products_in_each_layout(layout, dtype, gpu):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 @pytest.mark.parametrize(("rows", "columns"), [(360, 376), (720, 744), (1030, 1032), (1450, 1456)])
 def test_products_with_each_tile(rows, columns, dtype, gpu):
-    depth = 40 if gpu == "cuda-sim" else 1000
+    depth = 40 if gpu == "cuda-sim" else 264
     inputs = (random(*shape, dtype=dtype) for shape in [(rows, depth), (columns, depth), [columns]])
     check(lambda *x: F.linear(*x).relu(), *inputs, gpu=gpu)
 

@@ -241,7 +241,10 @@ StoredForm graft::getStoredForm(Value tensor) {
       function ? getArgumentStrides(function,
                                     cast<BlockArgument>(tensor).getArgNumber())
                : getContiguousStrides(getShape(tensor));
-  std::optional<IndexExpr::Linear> address =
-      linearize(index, strides).splitLinear(last);
-  return {tensor, address && (address->stride == 1 || address->stride == 0)};
+  IndexExpr offset = linearize(index, strides);
+  auto isContiguous = [&](unsigned dim) {
+    std::optional<IndexExpr::Linear> address = offset.splitLinear(dim);
+    return address && (address->stride == 1 || address->stride == 0);
+  };
+  return {tensor, isContiguous(last), isContiguous(last - 1)};
 }

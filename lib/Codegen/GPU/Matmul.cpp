@@ -24,13 +24,13 @@ struct Tiling {
 };
 } // namespace
 
-/// The largest tile that still gives every multiprocessor work.
+/// Small tiles give more multiprocessors work, but each loads more for the
+/// arithmetic that it does.
 static Tiling chooseTiling(GpuEmitter &b, const Arithmetic &arithmetic) {
-  static const Tiling tilings[] = {{128, 128, 64, 32, 1, 64},
-                                   {128, 64, 32, 32, 1, 64},
-                                   {64, 64, 32, 32, 2, 64},
-                                   {32, 32, 32, 32, 8, 32},
-                                   {32, 16, 32, 16, 8, 64}};
+  static const Tiling tilings[] = {
+      {128, 128, 64, 32, 1, 128}, {128, 64, 32, 32, 1, 128},
+      {64, 64, 32, 32, 2, 64},    {64, 32, 32, 32, 4, 64},
+      {32, 32, 32, 32, 8, 32},    {32, 16, 32, 16, 8, 64}};
   ArrayRef<Tiling> usable = tilings;
   // Multiply-adds lack the registers for the first, and f64 the shared memory
   // for all but the last.
@@ -41,11 +41,18 @@ static Tiling chooseTiling(GpuEmitter &b, const Arithmetic &arithmetic) {
   int64_t columns = b.getHint(shape.pop_back_val());
   int64_t rows = b.getHint(shape.pop_back_val());
   int64_t batch = b.getHint(IndexExpr::product(shape));
-  Tiling tiling = *llvm::find_if(usable, [&](const Tiling &each) {
-    return &each == &usable.back() ||
-           (2 * rows > each.rows && 2 * columns > each.columns &&
-            batch * rows * columns >= kEnoughBlocks * each.rows * each.columns);
-  });
+  // The multiply-adds that take as long as loading one element.
+  int64_t balance = arithmetic.usesTensorCores ? 128 : 8;
+  auto getCost = [&](const Tiling &each) {
+    int64_t blocks = batch * llvm::divideCeilSigned(rows, each.rows) *
+                     llvm::divideCeilSigned(columns, each.columns);
+    return llvm::divideCeilSigned(std::max<int64_t>(blocks, 1), kEnoughBlocks) *
+           (each.rows * each.columns / balance + each.rows + each.columns);
+  };
+  Tiling tiling =
+      *llvm::min_element(usable, [&](const Tiling &lhs, const Tiling &rhs) {
+        return getCost(lhs) < getCost(rhs);
+      });
   if (const char *forced = getenv("GRAFT_TILE")) // TUNING
     tiling = tilings[atoi(forced)];              // TUNING
   int64_t depthBytes =
@@ -97,15 +104,16 @@ static void finish(GpuEmitter &b, const Tiling &tiling,
 }
 
 void graft::emitGpuMatmul(GpuEmitter &b) {
-  constexpr int64_t kMaxSlots = 4;
   Value lhs = b.kernel.dominant->getOperand(0);
   Value rhs = b.kernel.dominant->getOperand(1);
   Arithmetic arithmetic(b, {lhs, rhs});
   Tiling tiling = chooseTiling(b, arithmetic);
   int64_t sliceSteps = tiling.sliceBytes / arithmetic.getBytes();
   int64_t steps = tiling.slices * sliceSteps;
+  StoredForm leftForm = getStoredForm(lhs);
   TileShape leftShape{tiling.rows, steps, true,
-                      getStoredForm(lhs).hasContiguousRows};
+                      leftForm.hasContiguousRows ||
+                          !leftForm.hasContiguousColumns};
   TileShape rightShape{tiling.columns, steps, false,
                        !getStoredForm(rhs).hasContiguousRows};
 
@@ -131,12 +139,13 @@ void graft::emitGpuMatmul(GpuEmitter &b) {
   IndexExpr stages = getReducedExtent(b.kernel.dominant).ceilDiv(steps);
   int64_t stageBytes = arithmetic.getBytes() * (leftShape.getSize(arithmetic) +
                                                 rightShape.getSize(arithmetic));
+  // Three slots keep the loads going. More are taken only while three blocks
+  // still fit on a multiprocessor.
+  constexpr int64_t kModestBytes = 72 << 10;
   int64_t slots =
-      stages == 1
-          ? 1
-          : std::clamp<int64_t>(std::min(b.features.sharedBytes / stageBytes,
-                                         b.getHint(stages) + 1),
-                                2, kMaxSlots);
+      std::min({std::clamp<int64_t>(kModestBytes / stageBytes, 3, 5),
+                b.features.sharedBytes / stageBytes, b.getHint(stages) + 1});
+  slots = stages == 1 ? 1 : std::max<int64_t>(slots, 2);
   Tile left(b, arithmetic, lhs, leftShape, slots);
   Tile right(b, arithmetic, rhs, rightShape, slots);
   auto product = WarpProduct::create(b, arithmetic, leftShape, rightShape,

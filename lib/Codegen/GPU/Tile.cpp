@@ -2,6 +2,7 @@
 
 #include "Tile.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
@@ -28,10 +29,9 @@ Arithmetic::Arithmetic(const GpuEmitter &b, ValueRange operands)
 }
 
 int64_t TileShape::getPitch(const Arithmetic &arithmetic) const {
-  bool isHalf = arithmetic.getBytes() == 2;
-  if (hasStepsInnermost)
-    return steps + (isHalf ? 8 : 4);
-  return lines + (arithmetic.usesTensorCores ? 8 : 0);
+  // Across lines, a fragment of f32 is read a word at a time.
+  bool isPadded = arithmetic.usesTensorCores && arithmetic.element.isF32();
+  return hasStepsInnermost ? steps : lines + (isPadded ? 8 : 0);
 }
 
 Tile::Tile(GpuEmitter &b, const Arithmetic &arithmetic, Value tensor,
@@ -39,12 +39,29 @@ Tile::Tile(GpuEmitter &b, const Arithmetic &arithmetic, Value tensor,
     : shape(shape), memory(b.allocateShared(arithmetic.element,
                                             slots * shape.getSize(arithmetic))),
       b(b), tensor(tensor), pitch(shape.getPitch(arithmetic)),
-      size(shape.getSize(arithmetic)) {}
+      size(shape.getSize(arithmetic)), unit(arithmetic.getBytes() == 2 ? 8 : 4),
+      shuffled(shape.hasStepsInnermost || unit == 8 ? std::gcd(pitch / unit, 8)
+                                                    : 1) {}
+
+IndexExpr Tile::getStoredOffset(const IndexExpr &slot, const IndexExpr &row,
+                                const IndexExpr &column) const {
+  IndexExpr start = slot * size + row * pitch;
+  if (shuffled == 1)
+    return start + column;
+  IndexExpr vector = column.floorDiv(unit);
+  Value moved = b.apply<arith::XOrIOp>(
+      {b.index(vector.mod(shuffled)),
+       b.index(row.floorDiv(8 / shuffled).mod(shuffled))});
+  return start +
+         (vector.floorDiv(shuffled) * shuffled + b.bind(moved, shuffled)) *
+             unit +
+         column.mod(unit);
+}
 
 IndexExpr Tile::getOffset(const IndexExpr &slot, const IndexExpr &line,
                           const IndexExpr &step) const {
-  return slot * size +
-         (shape.hasStepsInnermost ? line * pitch + step : step * pitch + line);
+  return shape.hasStepsInnermost ? getStoredOffset(slot, line, step)
+                                 : getStoredOffset(slot, step, line);
 }
 
 bool Tile::copyAsync(ArrayRef<IndexExpr> index, const IndexExpr &offset,
@@ -97,11 +114,6 @@ void Tile::fill(const IndexExpr &slot, ArrayRef<IndexExpr> batch,
   for (int64_t start = 0; start < count; start += b.launchShape.threads) {
     IndexExpr number = b.thread + start;
     IndexExpr row = number.floorDiv(across), vector = number.mod(across);
-    // Eight lanes store at once. Short padded rows miss each other's banks only
-    // if they are spread over eight.
-    if (int64_t together = 8 / across; pitch == inner + width && together > 1)
-      row = row.floorDiv(8) * 8 + row.mod(together) * (8 / together) +
-            row.mod(8).floorDiv(together);
     IndexExpr sourceRow = first[0] + row;
     IndexExpr sourceVector = first[1].floorDiv(width) + vector;
     Value owned = b.isBelow(number, count);
@@ -112,7 +124,7 @@ void Tile::fill(const IndexExpr &slot, ArrayRef<IndexExpr> batch,
     index.push_back(b.clamp(sourceVector, vectors) * width + lane);
     if (isTransposed)
       std::swap(index.end()[-2], index.back());
-    IndexExpr offset = slot * size + row * pitch + vector * width + lane;
+    IndexExpr offset = getStoredOffset(slot, row, vector * width) + lane;
     if (copyAsync(index, offset, inside, owned))
       continue;
     Value value =

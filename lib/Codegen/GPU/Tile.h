@@ -29,7 +29,6 @@ struct TileShape {
   /// Whether neighbouring steps are neighbours in shared memory.
   bool hasStepsInnermost;
 
-  /// Padding spreads the rows over the memory banks.
   int64_t getPitch(const Arithmetic &arithmetic) const;
   int64_t getSize(const Arithmetic &arithmetic) const {
     return (hasStepsInnermost ? lines : steps) * getPitch(arithmetic);
@@ -37,7 +36,9 @@ struct TileShape {
 };
 
 /// Slots of shared memory that each hold a block of a tensor. Elements past the
-/// tensor's end are zero.
+/// tensor's end are zero. The vectors of each row are shuffled, so that eight
+/// rows spread over the memory banks. Padding would do that too, but `cp.async`
+/// is slow unless it fills whole lines.
 class Tile {
 public:
   using Value = mlir::Value;
@@ -51,6 +52,7 @@ public:
   void fill(const IndexExpr &slot, llvm::ArrayRef<IndexExpr> batch,
             const IndexExpr &firstLine, const IndexExpr &firstStep,
             Stores &stores) const;
+  /// The rest of an element's vector follows it.
   IndexExpr getOffset(const IndexExpr &slot, const IndexExpr &line,
                       const IndexExpr &step) const;
 
@@ -58,12 +60,16 @@ public:
   const Memory memory;
 
 private:
+  IndexExpr getStoredOffset(const IndexExpr &slot, const IndexExpr &row,
+                            const IndexExpr &column) const;
   bool copyAsync(llvm::ArrayRef<IndexExpr> index, const IndexExpr &offset,
                  Value inside, Value owned) const;
 
   GpuEmitter &b;
   Value tensor;
   int64_t pitch, size;
+  /// The elements of a vector, and how many vectors are shuffled together.
+  int64_t unit, shuffled;
 };
 
 /// Runs `compute` on each of `count` stages, at most `extent`, while `fill`

@@ -75,11 +75,19 @@ int64_t TiledAttention::getSharedBytes() const {
 void TiledAttention::chooseWarps() {
   constexpr int64_t kTileKeys = 64;
   int64_t queries = b.getHint(softmax.queries), keys = b.getHint(softmax.keys);
-  int64_t all = b.getHint(IndexExpr::product(
-      ArrayRef(getShape(softmax.op.getQuery())).drop_back()));
-  while (queryWarps > 1 && (all < kEnoughBlocks * queryWarps * kWarpQueries ||
-                            2 * queries <= queryWarps * kWarpQueries))
-    queryWarps /= 2;
+  int64_t heads = b.getHint(IndexExpr::product(
+      ArrayRef(getShape(softmax.op.getQuery())).drop_back(2)));
+  // Loading the keys and values costs a block as much as this many queries.
+  int64_t loading = arithmetic.usesTensorCores ? 32 : 8;
+  auto getCost = [&](int64_t warps) {
+    int64_t blocks =
+        heads * llvm::divideCeilSigned(queries, warps * kWarpQueries);
+    return llvm::divideCeilSigned(std::max<int64_t>(blocks, 1), kEnoughBlocks) *
+           (warps * kWarpQueries + loading);
+  };
+  for (int64_t warps = kWarps; warps; warps /= 2)
+    if (getCost(warps) < getCost(queryWarps))
+      queryWarps = warps;
   while (queryWarps * keyWarps < kWarps && keyWarps * warpKeys < keys)
     keyWarps *= 2;
   int64_t mostKeys = arithmetic.usesTensorCores ? kTileKeys : kTileKeys / 2;

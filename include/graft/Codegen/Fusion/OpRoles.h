@@ -60,6 +60,8 @@ struct StoredForm {
   mlir::Value source;
   /// Whether neighbours along the tensor's last dimension are so in `source`.
   bool hasContiguousRows;
+  /// Likewise for the dimension before.
+  bool hasContiguousColumns;
 };
 StoredForm getStoredForm(mlir::Value tensor);
 
