@@ -6,3 +6,11 @@ target_link_libraries(graft-api-test PRIVATE GraftRuntime)
 
 add_executable(graft-fault-test Simulator/fault-test.cpp)
 target_link_libraries(graft-fault-test PRIVATE GraftSimulatorCode)
+
+add_executable(graft-capture-test Simulator/capture-test.cpp)
+target_link_libraries(graft-capture-test PRIVATE GraftSimulator)
+
+if(GRAFT_CUDA_INCLUDE)
+  add_library(GraftHeaderTest OBJECT Simulator/header-test.cpp)
+  target_include_directories(GraftHeaderTest SYSTEM PRIVATE ${GRAFT_CUDA_INCLUDE})
+endif()

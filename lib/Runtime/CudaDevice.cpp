@@ -20,9 +20,10 @@ static cuda::Driver loadDriver() {
   cuda::Driver driver;
 #define GRAFT_LOAD(member, symbol, parameters)                                 \
   driver.member =                                                              \
-      reinterpret_cast<decltype(driver.member)>(dlsym(library, symbol));       \
+      reinterpret_cast<decltype(driver.member)>(dlsym(library, #symbol));      \
   if (!driver.member)                                                          \
-    fail(GRAFT_ERROR_DEVICE, "the NVIDIA driver is too old: it lacks ", symbol);
+    fail(GRAFT_ERROR_DEVICE, "the NVIDIA driver is too old: it lacks ",        \
+         #symbol);
   GRAFT_CUDA_DRIVER(GRAFT_LOAD)
 #undef GRAFT_LOAD
   return driver;

@@ -61,7 +61,7 @@ def trace(
 def _get_captures(graphs: Mapping[Any, Any]) -> dict[str, Capture]:
     if not graphs:
         raise GraftError("a program needs at least one entry point")
-    captures = {}
+    captures: dict[str, Capture] = {}
     for name, graph in graphs.items():
         if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
             raise GraftError(f"the name of an entry point must be an identifier, not {name!r}")
@@ -96,7 +96,8 @@ def compile(
     compilation = Compilation({name: each.trace for name, each in captures.items()}, checked)
 
     def instantiate(executable: Executable) -> Program:
-        state, entries, tensors = State(executable, compilation.device), {}, {}
+        state, entries = State(executable, compilation.device), {}
+        tensors: dict[str, torch.Tensor] = {}
         for name, capture in captures.items():
             entries[name] = Entry(state.entries[name], capture.call_shape, capture.objects)
             arguments = state.entries[name].signature.arguments

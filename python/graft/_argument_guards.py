@@ -114,7 +114,7 @@ class BranchFinder(TorchFunctionMode):
         super().__init__()
         self._paths = paths
         self._leaves: Sequence[Any] = ()
-        self._sources = WeakIdKeyDictionary()
+        self._sources: Any = WeakIdKeyDictionary()
         self._tests: dict[str, dict[int, list[tuple[str, list[_Read]]]]] = {}
         self._used: set[int] = set()
         # Conditions on sizes that export relies on without a guard, each with its line.

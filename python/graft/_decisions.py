@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import CodeType
-from typing import Any
+from typing import Any, cast
 
 import sympy
 import torch
@@ -69,6 +69,11 @@ def _compute(expr: sympy.Basic, items: Mapping[sympy.Basic, torch.Tensor]) -> An
     return functools.reduce(_OPERATORS[type(expr).__name__], operands)
 
 
+def _find_line() -> str:
+    frames = _stack.get_model_frames()
+    return _stack.describe(frames[0]) if frames else "the model"
+
+
 class Decisions(TorchFunctionMode):
     """Answers the first branches as `given` says, and takes the true arm of all later ones.
 
@@ -108,7 +113,7 @@ class Decisions(TorchFunctionMode):
         if key in self._answers:
             return self._answers[key][1]
         frames = _stack.get_model_frames()
-        where = _stack.describe(frames[0]) if frames else "the model"
+        where = _find_line()
         if len(self.taken) >= len(self._given) + self._room:
             raise self._refuse_more_paths(where)
         for name, value in self._state.items():
@@ -128,7 +133,7 @@ class Decisions(TorchFunctionMode):
         try:
             return self._decide(_compute(_torch.get_condition(condition), self._items))
         except KeyError:
-            return self._decide(torch.full((), condition, dtype=torch.bool))
+            return self._decide(torch.full((), cast(bool, condition), dtype=torch.bool))
 
     def _take_item(self, tensor: torch.Tensor) -> Any:
         # Export would assert the range of a bool, which keeps its `.item()` in the graph.
@@ -139,6 +144,14 @@ class Decisions(TorchFunctionMode):
             wide = torch.float64 if tensor.is_floating_point() else torch.int64
             self._items[symbol] = tensor.detach().reshape(()).to(wide, copy=True)
         return item
+
+    def _take_number(self, convert: Callable[[torch.Tensor], Any], tensor: torch.Tensor) -> Any:
+        if _torch.get_data_symbol(tensor.item()) is None:
+            return convert(tensor)
+        raise Refusal(
+            f"{_find_line()}: {convert.__name__.strip('_')}() needs a tensor's value while "
+            "tracing; use the tensor, or its .item()"
+        )
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -151,10 +164,12 @@ class Decisions(TorchFunctionMode):
         if function in (torch.allclose, torch.Tensor.allclose):
             return self._decide(torch.isclose(*args, **kwargs).all())
         if function in (torch.equal, torch.Tensor.equal):
-            first, second = *args, *kwargs.values()
+            first, second = list(args) + list(kwargs.values())
             return first.shape == second.shape and self._decide((first == second).all())
         if function is torch.Tensor.item:
             return self._take_item(args[0])
+        if function in (torch.Tensor.__int__, torch.Tensor.__float__):
+            return self._take_number(function, args[0])
         if self.taken and function in (torch.Tensor.__format__, torch.Tensor.__repr__):
             return "<tensor>"
         return function(*args, **kwargs)

@@ -232,8 +232,9 @@ class _Merger:
         assert outcome.values is not None
         graph, root, taken = fx.Graph(), nn.Module(), set[Path]()
         inputs = {
-            term: self._add_input(graph, *place, taken) for term, *place in self._inputs.values()
-        }  # type: ignore[arg-type]
+            term: self._add_input(graph, capture, position, taken)
+            for term, capture, position in self._inputs.values()
+        }
         block = Block(self._terms, graph, {term: x.nodes[0] for term, x in inputs.items()}, root)
         block.add([*outcome.values, *outcome.kept])
         values = iter(outcome.values)
@@ -242,7 +243,7 @@ class _Merger:
             for constant, term in zip(self._returning[0].get_results(), values, strict=False)
         ]
         for written, term in zip(self._written, values, strict=False):
-            inputs[written].written = term and block.nodes[term]
+            inputs[written].written = block.nodes[term] if term else None
         for path, term in zip(self._late, values, strict=True):
             assert term
             block.add([self._add_check(term, path, late=True)])

@@ -20,7 +20,7 @@ def is_users(frame: FrameType) -> bool:
 
 def get_model_frames(frame: FrameType | None = None) -> list[FrameType]:
     """Return the user's frames within the traced call, innermost first; none outside one."""
-    frames = []
+    frames: list[FrameType] = []
     for each in _walk(frame or inspect.currentframe()):
         if each.f_code.co_filename == _ENTRY:
             return frames

@@ -17,6 +17,7 @@ import sympy
 import torch
 import torch.fx.experimental._config
 from torch import fx, nn
+from torch._dispatch.python import enable_python_dispatcher
 from torch._prims_common import is_non_overlapping_and_dense_or_false
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.export import ExportedProgram
@@ -220,7 +221,7 @@ def get_decompositions(kept: frozenset[str], *, for_export: bool) -> Any:
         torch.export.default_decompositions() if for_export else _decomp.core_aten_decompositions()
     )
     packets = [getattr(torch.ops.aten, name) for name in _FURTHER_DECOMPOSITIONS.split()]
-    table.update(_decomp.get_decompositions(packets))
+    table.update(_decomp.get_decompositions(packets))  # type: ignore[no-untyped-call]
     for name in kept:
         with contextlib.suppress(AttributeError):
             if find_operator(name) in table:
@@ -342,7 +343,7 @@ def deciding_on_data(decide: Callable[[torch.SymBool], bool]) -> Iterator[None]:
             get_data_symbol(truth) is None
             or any(code.co_filename.startswith(_TORCH_FOLDER) for code in get_calling_code())
             or statically_known_true(truth)
-            or statically_known_true(torch.sym_not(truth))
+            or statically_known_true(torch.sym_not(truth))  # type: ignore[no-untyped-call]
         ):
             return bool(original(truth))  # type: ignore[no-untyped-call]
         return decide(truth)
@@ -387,7 +388,7 @@ def noting_nonzero_sizes(note: Callable[[sympy.Symbol], None]) -> Iterator[None]
 def propagating(like: torch.Tensor) -> Iterator[None]:
     """Run operators on the fake tensors of the trace that `like` belongs to."""
     mode = like.fake_mode  # type: ignore[attr-defined]
-    dispatcher = torch._dispatch.python.enable_python_dispatcher()
+    dispatcher = enable_python_dispatcher()
     with mode, mode.shape_env.ignore_fresh_unbacked_symbols(), dispatcher, running_as_traced():
         yield
 

@@ -31,6 +31,14 @@ def test_too_many_paths():
     assert "torch.cond" in message
 
 
+@pytest.mark.parametrize("number", [int, float])
+def test_a_value_made_a_python_number(number):
+    def branch(x):
+        return x if number(x[0]) > 0 else -x
+
+    assert f"{number.__name__}() needs a tensor's value" in refusal(branch)
+
+
 def test_the_budget_is_exact():
     def two_branches(x):
         return (x + 1 if x[0] > 0 else x) * (2 if x[1] > 0 else 3)

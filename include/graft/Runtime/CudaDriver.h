@@ -45,36 +45,36 @@ inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
 
 // X(member, symbol, parameters)
 #define GRAFT_CUDA_DRIVER(X)                                                   \
-  X(init, "cuInit", (unsigned))                                                \
-  X(getErrorString, "cuGetErrorString", (Result, const char **))               \
-  X(getDevice, "cuDeviceGet", (int *, int))                                    \
-  X(retainContext, "cuDevicePrimaryCtxRetain", (Context *, int))               \
-  X(releaseContext, "cuDevicePrimaryCtxRelease_v2", (int))                     \
-  X(pushContext, "cuCtxPushCurrent_v2", (Context))                             \
-  X(popContext, "cuCtxPopCurrent_v2", (Context *))                             \
-  X(synchronizeContext, "cuCtxSynchronize", ())                                \
-  X(loadModule, "cuModuleLoadData", (Module *, const void *))                  \
-  X(unloadModule, "cuModuleUnload", (Module))                                  \
-  X(getFunction, "cuModuleGetFunction", (Function *, Module, const char *))    \
-  X(setFunctionAttribute, "cuFuncSetAttribute", (Function, int, int))          \
-  X(allocate, "cuMemAlloc_v2", (Pointer *, size_t))                            \
-  X(free, "cuMemFree_v2", (Pointer))                                           \
-  X(allocateHost, "cuMemHostAlloc", (void **, size_t, unsigned))               \
-  X(freeHost, "cuMemFreeHost", (void *))                                       \
-  X(copyToHost, "cuMemcpyDtoHAsync_v2", (void *, Pointer, size_t, Stream))     \
-  X(copy, "cuMemcpyDtoDAsync_v2", (Pointer, Pointer, size_t, Stream))          \
-  X(createStream, "cuStreamCreate", (Stream *, unsigned))                      \
-  X(destroyStream, "cuStreamDestroy_v2", (Stream))                             \
-  X(synchronizeStream, "cuStreamSynchronize", (Stream))                        \
-  X(isCapturing, "cuStreamIsCapturing", (Stream, int *))                       \
-  X(beginCapture, "cuStreamBeginCapture_v2", (Stream, int))                    \
-  X(endCapture, "cuStreamEndCapture", (Stream, Graph *))                       \
-  X(instantiateGraph, "cuGraphInstantiateWithFlags",                           \
+  X(init, cuInit, (unsigned))                                                  \
+  X(getErrorString, cuGetErrorString, (Result, const char **))                 \
+  X(getDevice, cuDeviceGet, (int *, int))                                      \
+  X(retainContext, cuDevicePrimaryCtxRetain, (Context *, int))                 \
+  X(releaseContext, cuDevicePrimaryCtxRelease_v2, (int))                       \
+  X(pushContext, cuCtxPushCurrent_v2, (Context))                               \
+  X(popContext, cuCtxPopCurrent_v2, (Context *))                               \
+  X(synchronizeContext, cuCtxSynchronize, ())                                  \
+  X(loadModule, cuModuleLoadData, (Module *, const void *))                    \
+  X(unloadModule, cuModuleUnload, (Module))                                    \
+  X(getFunction, cuModuleGetFunction, (Function *, Module, const char *))      \
+  X(setFunctionAttribute, cuFuncSetAttribute, (Function, int, int))            \
+  X(allocate, cuMemAlloc_v2, (Pointer *, size_t))                              \
+  X(free, cuMemFree_v2, (Pointer))                                             \
+  X(allocateHost, cuMemHostAlloc, (void **, size_t, unsigned))                 \
+  X(freeHost, cuMemFreeHost, (void *))                                         \
+  X(copyToHost, cuMemcpyDtoHAsync_v2, (void *, Pointer, size_t, Stream))       \
+  X(copy, cuMemcpyDtoDAsync_v2, (Pointer, Pointer, size_t, Stream))            \
+  X(createStream, cuStreamCreate, (Stream *, unsigned))                        \
+  X(destroyStream, cuStreamDestroy_v2, (Stream))                               \
+  X(synchronizeStream, cuStreamSynchronize, (Stream))                          \
+  X(isCapturing, cuStreamIsCapturing, (Stream, int *))                         \
+  X(beginCapture, cuStreamBeginCapture_v2, (Stream, int))                      \
+  X(endCapture, cuStreamEndCapture, (Stream, Graph *))                         \
+  X(instantiateGraph, cuGraphInstantiateWithFlags,                             \
     (GraphExec *, Graph, unsigned long long))                                  \
-  X(destroyGraph, "cuGraphDestroy", (Graph))                                   \
-  X(destroyGraphExec, "cuGraphExecDestroy", (GraphExec))                       \
-  X(launchGraph, "cuGraphLaunch", (GraphExec, Stream))                         \
-  X(launch, "cuLaunchKernel",                                                  \
+  X(destroyGraph, cuGraphDestroy, (Graph))                                     \
+  X(destroyGraphExec, cuGraphExecDestroy, (GraphExec))                         \
+  X(launchGraph, cuGraphLaunch, (GraphExec, Stream))                           \
+  X(launch, cuLaunchKernel,                                                    \
     (Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,     \
      unsigned, Stream, void **, void **))
 

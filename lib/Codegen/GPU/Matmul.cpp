@@ -53,8 +53,6 @@ static Tiling chooseTiling(GpuEmitter &b, const Arithmetic &arithmetic) {
       *llvm::min_element(usable, [&](const Tiling &lhs, const Tiling &rhs) {
         return getCost(lhs) < getCost(rhs);
       });
-  if (const char *forced = getenv("GRAFT_TILE")) // TUNING
-    tiling = tilings[atoi(forced)];              // TUNING
   int64_t depthBytes =
       b.getHint(getReducedExtent(b.kernel.dominant)) * arithmetic.getBytes();
   while (tiling.slices > 2 &&

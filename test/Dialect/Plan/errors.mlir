@@ -35,3 +35,13 @@ plan.program {
   plan.scalar "n" = <s0>
 // expected-error @below {{attribute 'symbols' failed to satisfy constraint}}
 } {guards = [], reported = #graft.sizes<>, signature = "", symbols = [1]}
+
+// -----
+
+// A launch can join only one of the same kernel.
+plan.program {
+  %0 = plan.output : <tensor<4xf32>>
+  // expected-error @+1 {{must follow a launch of its kernel}}
+  plan.launch joined "k"() -> %0 <tasks = <1>, work = <1>, threads = 32, checks = false, symbols = []>
+      : -> <tensor<4xf32>>
+} {symbols = [], guards = [], reported = #graft.sizes<>, signature = ""}

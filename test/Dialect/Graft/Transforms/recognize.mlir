@@ -78,6 +78,19 @@ func.func @causal(%q: !q) -> (!q, !q) {
   return %0, %1 : !q, !q
 }
 
+// A mask that hides more than the later keys stays, but the attention is causal too.
+// CHECK-LABEL: @causal_and_more(
+func.func @causal_and_more(%q: !q, %other: tensor<3x3xi1>) -> !q {
+  %keys = graft.iota 1 -> tensor<3x3xi64>
+  %queries = graft.iota 0 -> tensor<3x3xi64>
+  %visible = graft.compare le %keys, %queries : tensor<3x3xi64> -> tensor<3x3xi1>
+  // CHECK: %[[MASK:.*]] = graft.binary and
+  %both = graft.binary and %other, %visible : tensor<3x3xi1>
+  // CHECK: graft.attention {{.*}}, %[[MASK]] {causal,
+  %0 = graft.attention %q, %q, %q, %both {scale = 1.0} : (!q, !q, !q, tensor<3x3xi1>) -> !q
+  return %0 : !q
+}
+
 !h = tensor<6x3x4xf32>
 
 // Heads that repeat next to each other are groups. Heads that take turns are not.

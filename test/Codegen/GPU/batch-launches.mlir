@@ -1,0 +1,47 @@
+// RUN: graft-opt %s --split-input-file --graft-compile=target=cuda-sim | FileCheck %s
+// RUN: not graft-opt %s --split-input-file --graft-batch-launches 2>&1 | FileCheck %s --check-prefix=EARLY
+
+// EARLY: error: expected the output of graft-emit-gpu
+
+// A launch moves up past one that it does not need. What is alive in a batch
+// shares no slot.
+// CHECK-LABEL: plan.program
+// CHECK: %[[FIRST:.*]] = plan.alloc scratch slot 0
+// CHECK: %[[SECOND:.*]] = plan.alloc scratch slot 1
+// CHECK: plan.launch "[[BATCH:batch_[a-z_0-9]*]]"({{.*}}) -> %[[FIRST]]
+// CHECK-NEXT: plan.launch joined "[[BATCH]]"({{.*}}) -> %[[SECOND]]
+// CHECK-NEXT: plan.launch "batch
+// CHECK-NEXT: plan.launch joined
+func.func @independent(%x: tensor<8x8xf32>) -> (tensor<8x8xf32>, tensor<8x8xf32>) {
+  %0 = graft.unary exp %x : tensor<8x8xf32>
+  %1 = graft.matmul %0, %0 : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+  %2 = graft.unary sin %x : tensor<8x8xf32>
+  %3 = graft.matmul %2, %2 : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+  return %1, %3 : tensor<8x8xf32>, tensor<8x8xf32>
+}
+
+// -----
+
+// A write in place waits for the launch that reads the old value.
+// CHECK-LABEL: plan.program
+// CHECK-NOT: joined
+// CHECK: plan.binary
+func.func @overwritten(%b: tensor<8xf32> {graft.origin = #graft.buffer<"m.b">})
+    -> (tensor<8xf32>, tensor<8xf32> {graft.writes = #graft.path<"m.b">}) {
+  %0 = graft.unary exp %b : tensor<8xf32>
+  %1 = graft.unary neg %b : tensor<8xf32>
+  return %0, %1 : tensor<8xf32>, tensor<8xf32>
+}
+
+// -----
+
+// A launch that fills the GPU stays alone.
+// CHECK-LABEL: plan.program
+// CHECK-NOT: joined
+// CHECK: plan.binary
+!big = tensor<16777216xf32>
+func.func @large(%x: !big) -> (!big, !big) {
+  %0 = graft.unary exp %x : !big
+  %1 = graft.unary neg %x : !big
+  return %0, %1 : !big, !big
+}
