@@ -9,8 +9,13 @@
 
 using namespace graft::cublaslt;
 
-static bool isLinear(const GraftOp *op) {
-  return op && std::string_view(op->name) == "linear";
+static bool isLinear(const GraftOp &op) {
+  return std::string_view(op.name) == "linear";
+}
+
+static bool isProduct(const GraftOp *op) {
+  return op && (isLinear(*op) || (std::string_view(op->name) == "matmul" &&
+                                  op->result->rank == 2));
 }
 
 static bool allowsTf32(const GraftOp &op) {
@@ -39,14 +44,14 @@ static const char *claim(const GraftOp *op, const char *target) {
   if (std::string_view(target) == "cpu")
     return "it runs only on a GPU";
   bool isGelu = std::string_view(op->name) == "unary.gelu_tanh";
-  if (!isGelu && !isLinear(op))
-    return "it takes only linear layers";
+  if (!isGelu && !isProduct(op))
+    return "it takes only linear layers and products of two matrices";
   if (!op->result->isRowMajor ||
       !std::all_of(op->operands, op->operands + op->numOperands,
                    [](const GraftValue *value) { return value->isRowMajor; }))
     return "its tensors may not be row-major";
   if (isGelu)
-    return isLinear(op->operands[0]->producer) && op->operands[0]->numUses == 1
+    return isProduct(op->operands[0]->producer) && op->operands[0]->numUses == 1
                ? nullptr
                : "it takes an activation only to fuse it into the layer before";
   int32_t dtype = op->result->dtype;
@@ -86,9 +91,9 @@ static GraftStatus serialize(const GraftRegion *region,
     };
     int32_t input = getOperand(0);
     int32_t output = find(region->outputs, region->numOutputs, op.result);
-    if (isLinear(&op)) {
-      layers.push_back(
-          {input, getOperand(1), getOperand(2), output, 0, allowsTf32(op)});
+    if (isProduct(&op)) {
+      layers.push_back({input, getOperand(1), getOperand(2), output, 0,
+                        allowsTf32(op), isLinear(op)});
       tensors.push_back(op.result);
     } else {
       layers[input - given].hasGelu = 1;

@@ -16,6 +16,8 @@ struct LayerSpec {
   /// Which result of the region it gives, if any.
   int32_t output;
   int32_t hasGelu, allowsTf32;
+  /// Whether the weight has a row for each column of the result.
+  int32_t isLinear;
 };
 
 } // namespace graft::cublaslt

@@ -1,7 +1,8 @@
 //===- Runtime.cpp - The four functions of the cuBLASLt delegate ----------===//
 //
 // The library's matrices are column-major, so it sees each of ours transposed.
-// It is asked for `weight * input^T`, which it stores as `input * weight^T`.
+// It is asked for the product with the factors exchanged, which is the
+// transpose of ours, and so lies in memory as ours should.
 //
 //===----------------------------------------------------------------------===//
 
@@ -45,7 +46,12 @@ Owned<Handle> make(Create create, cublasStatus_t (*destroy)(Handle),
 struct Matrix {
   explicit Matrix(const GraftTensor &tensor)
       : data(tensor.data), sizes(tensor.sizes, tensor.sizes + tensor.rank),
-        dtype(tensor.dtype) {}
+        dtype(tensor.dtype) {
+    int64_t stride = 1;
+    for (int32_t dim = tensor.rank; dim-- > 0 && stride; stride *= sizes[dim])
+      if (sizes[dim] > 1 && tensor.strides[dim] != stride)
+        throw std::runtime_error("a tensor is not row-major");
+  }
 
   int64_t getRows() const {
     return std::accumulate(sizes.begin(), sizes.end() - 1, int64_t{1},
@@ -109,7 +115,8 @@ void Region::multiply(const LayerSpec &layer, const Matrix &result,
                               static_cast<const void *>(&value),
                               sizeof(value)));
   };
-  set(CUBLASLT_MATMUL_DESC_TRANSA, int32_t{CUBLAS_OP_T});
+  set(CUBLASLT_MATMUL_DESC_TRANSA,
+      int32_t{layer.isLinear ? CUBLAS_OP_T : CUBLAS_OP_N});
   uint32_t epilogue = layer.hasGelu ? CUBLASLT_EPILOGUE_GELU : 0;
   if (layer.bias != kNone) {
     epilogue |= CUBLASLT_EPILOGUE_BIAS;
@@ -154,7 +161,7 @@ void Region::run(const GraftRegionCall &call) {
   size_t given = tensors.size(), bytes = kWorkspaceBytes;
   for (const LayerSpec &layer : layers) {
     Matrix result = tensors[layer.input];
-    result.sizes.back() = tensors[layer.weight].sizes[0];
+    result.sizes.back() = tensors[layer.weight].sizes[layer.isLinear ? 0 : 1];
     bytes += layer.output == kNone ? result.getAlignedBytes() : 0;
     tensors.push_back(result);
   }
@@ -171,7 +178,7 @@ void Region::run(const GraftRegionCall &call) {
           call.getResult(&call, layer.output, result.sizes.data(),
                          static_cast<int32_t>(result.sizes.size()));
       check(output ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_ALLOC_FAILED);
-      result.data = output->data;
+      result = Matrix(*output);
     }
     if (result.getRows())
       multiply(layer, result, workspace, call.outer->stream);

@@ -30,9 +30,8 @@ constexpr bool agrees(CUresult (*)(Theirs...), Result (*)(Ours...)) {
 }
 } // namespace
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): this is part of a type.
 #define GRAFT_CHECK(member, symbol, list)                                      \
-  static_assert(agrees(decltype(&symbol){}, decltype(Driver::member){}));
+  static_assert(agrees(decltype(&(symbol)){}, decltype(Driver::member){}));
 GRAFT_CUDA_DRIVER(GRAFT_CHECK)
 
 static_assert(kInvalidValue == CUDA_ERROR_INVALID_VALUE &&

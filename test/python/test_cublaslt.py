@@ -43,14 +43,20 @@ def test_large_layers_and_their_epilogues(dtype, gpu, tmp_path):
         assert (counts.library_calls, counts.graph_launches) == (3 * 3, 2)
 
 
-def test_weights_that_are_not_frozen(gpu):
-    model, x = nn.Linear(512, 1024).requires_grad_(False), torch.randn(512, 512)
-    expected = model(x)
+@pytest.mark.parametrize("bias", [False, True])
+def test_training_uses_it_both_ways(bias, gpu):
+    def differentiate(run, layer, x):
+        y = run(x.requires_grad_())
+        return y.detach(), *torch.autograd.grad(y.square().sum(), [x, layer.weight])
+
+    model, x = nn.Linear(512, 1024, bias=bias), torch.randn(512, 512)
+    expected = differentiate(model, model, x)
     model = model.cuda() if gpu == "cuda" else model
     compiled = torch.compile(model, backend="graft", options={"target": gpu})
     with counting() as counts:
-        assert relative_error(compiled(on(gpu, x)), expected) < 1e-5
-    assert counts.library_calls == (gpu == "cuda-sim")
+        actual = differentiate(compiled, model, on(gpu, x.detach()))
+    assert max(map(relative_error, actual, expected)) < 1e-5
+    assert counts.library_calls == (3 if gpu == "cuda-sim" else 0)
 
 
 def test_tensors_with_other_strides_stay_with_graft():

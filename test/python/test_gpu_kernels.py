@@ -195,6 +195,20 @@ def test_reductions(shape, dims, launches, dtype, gpu):
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+def test_vectors_over_a_length_that_they_do_not_divide(dtype, gpu):
+    def mix(x, table, ids):
+        return x.exp(), x[1:] - x[:-1], table[ids], torch.cat([x, x * 2])
+
+    def make(length):
+        return random(length, dtype=dtype), random(7, dtype=dtype), torch.randint(7, (length,))
+
+    sized = {0: Dim("length", min=3)}
+    program = compile_whole(mix, make(5000), gpu, dynamic_shapes=(sized, None, sized))
+    for length in 3, 1024, 1031:
+        assert_near_exact(program, mix, make(length), gpu)
+
+
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float16, torch.int8, torch.bool], ids=str)
 def test_transposes(dtype, gpu):
     def mix(x, y):

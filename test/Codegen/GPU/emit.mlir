@@ -14,6 +14,19 @@ func.func @loop(%x: tensor<1048576xf32>) -> tensor<1048576xf32> {
 
 // -----
 
+// A length that varies is checked, and all but its end is moved as vectors.
+// CHECK-LABEL: @ragged(
+!ragged = tensor<?x3xf32, #graft.sizes<s0>>
+func.func @ragged(%x: !ragged) -> !ragged attributes {graft.symbols = [#graft.symbol<min = 0, hint = 5000>]} {
+  %0 = graft.unary neg %x : !ragged
+  return %0 : !ragged
+}
+// CHECK: llvm.load {{.*}} -> vector<4xf32>
+// CHECK: scf.for
+// CHECK: llvm.load {{.*}} -> f32
+
+// -----
+
 // Halves are read as vectors, and computed in f32.
 // CHECK-LABEL: @halves(
 func.func @halves(%x: tensor<1048576xf16>) -> tensor<1048576xf16> {

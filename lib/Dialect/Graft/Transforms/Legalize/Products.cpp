@@ -41,10 +41,28 @@ static Value addmm(AtenCall &call) {
   return call.convert(sum, call.getResultElement());
 }
 
+/// The matrix of floats that `factor` transposes, unless that is itself stored
+/// with other strides.
+static Value findWeight(Value factor) {
+  auto turned = factor.getDefiningOp<PermuteOp>();
+  if (!turned || turned.getOrder() != ArrayRef<int64_t>{1, 0} ||
+      !isa<FloatType>(getElementTypeOrSelf(factor)))
+    return {};
+  Value weight = turned.getInput();
+  func::FuncOp function = getFunctionOfArgument(weight);
+  bool isStrided = function && function.getArgAttr(
+                                   cast<BlockArgument>(weight).getArgNumber(),
+                                   attr::kStrides);
+  return isStrided ? Value() : weight;
+}
+
 void graft::addProductRules(AtenRules &rules) {
   rules.add("mm bmm", [](AtenCall &call) {
-    Value lhs = call.tensor("self");
-    return multiply(call, lhs, call.tensor("mat2"));
+    Value lhs = call.tensor("self"), rhs = call.tensor("mat2");
+    // This is how a layer without a bias arrives from `torch.compile`.
+    if (Value weight = findWeight(rhs); weight && getRank(lhs) == 2)
+      return linear(call, lhs, weight, {});
+    return multiply(call, lhs, rhs);
   });
   rules.add("addmm", addmm);
   rules.add("linear", [](AtenCall &call) {
