@@ -32,6 +32,7 @@ graft_library(GraftCodegen
   GPU/Matmul.cpp
   GPU/OnlineSoftmax.cpp
   GPU/Ordering.cpp
+  GPU/Ptxas.cpp
   GPU/Rows.cpp
   GPU/SplitReductions.cpp
   GPU/Team.cpp

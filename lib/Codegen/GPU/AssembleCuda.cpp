@@ -1,5 +1,6 @@
 //===- AssembleCuda.cpp - Compile the kernels to PTX and a cubin ----------===//
 
+#include "Ptxas.h"
 #include "graft/Codegen/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -80,21 +81,23 @@ struct AssembleCuda : graft::impl::AssembleCudaBase<AssembleCuda> {
     OpBuilder builder(code);
     auto target = NVVM::NVVMTargetAttr::get(
         &getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda", arch, *feature);
-    std::string ptx;
-    auto keepPtx = [&](StringRef text) { ptx = text.str(); };
-    gpu::TargetOptions options(root, {}, {}, {}, gpu::CompilationTarget::Binary,
-                               {}, {}, {}, {}, keepPtx);
-    std::optional<SmallVector<char, 0>> cubin =
+    gpu::TargetOptions options(root, {}, {}, {},
+                               gpu::CompilationTarget::Assembly);
+    std::optional<SmallVector<char, 0>> text =
         cast<gpu::TargetAttrInterface>(target).serializeToObject(code, options);
-    if (!cubin)
+    if (!text)
       return failure();
+    std::string ptx = StringRef(text->data(), text->size()).rtrim('\0').str();
+    llvm::Expected<std::string> cubin =
+        runPtxas(root + "/bin/ptxas", arch, ptx);
+    if (!cubin)
+      return emitError(location, llvm::toString(cubin.takeError()));
     auto makeObject = [&](gpu::CompilationTarget format, StringRef bytes) {
       return gpu::ObjectAttr::get(target, format, builder.getStringAttr(bytes));
     };
     gpu::BinaryOp::create(
         builder, location, kKernelModule, nullptr,
-        ArrayRef<Attribute>{makeObject(gpu::CompilationTarget::Binary,
-                                       {cubin->data(), cubin->size()}),
+        ArrayRef<Attribute>{makeObject(gpu::CompilationTarget::Binary, *cubin),
                             makeObject(gpu::CompilationTarget::Assembly, ptx)});
     code.erase();
     return success();
