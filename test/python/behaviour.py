@@ -30,7 +30,11 @@ def check_case(name, target):
     if target == "cuda" and "out_of_range" in name:
         run_cases.compare(case(compile_checked), case(lambda model: model))
     elif target == "cuda":
-        with torch.device("cuda"):
+        # Dynamo 2.11 does not apply "with torch.device" to torch.arange.
+        torch.set_default_tensor_type(torch.cuda.FloatTensor)
+        try:
             run_cases.run_case(case, "graft", {"target": target})
+        finally:
+            torch.set_default_tensor_type(torch.FloatTensor)
     else:
         run_cases.run_case(case, "graft", {"target": target})

@@ -59,11 +59,11 @@ def test_instances_of_a_class_keep_their_own_weights_and_state(compile, freeze):
             torch.testing.assert_close((call(model, x), model.mean), (twin(x), twin.mean))
 
 
-def test_what_is_tagged_static(compile, imported):
+def test_what_is_tagged_static(imported):
     marked = torch.ones(4)
     torch._dynamo.mark_static_address(marked)
     with torch.no_grad():
-        compile(lambda model, weight, marked, x: model(x) * weight * marked)(
+        torch.compile(lambda model, weight, marked, x: model(x) * weight * marked, backend="graft")(
             Running(), nn.Parameter(torch.ones(4)), marked, torch.ones(2, 4)
         )
     command = [_native_files.find("bin/graft-opt"), "--graft-tag-static-memory"]
@@ -204,7 +204,7 @@ def test_a_negated_view_as_an_argument(compile):
     torch.testing.assert_close(compile(lambda x: x + 1)(x), x + 1)
 
 
-def test_keys_and_values_whose_lengths_are_two_symbols(target):
+def test_keys_and_values_whose_lengths_are_two_symbols(target, default_device):
     def attend(query, key, value):
         key, value = torch.cat([key, query], 2), torch.cat([value, query], 2)
         return torch.nn.functional.scaled_dot_product_attention(query, key, value)

@@ -214,5 +214,10 @@ def test_pooling_and_resampling_at_any_size(target):
     program = graft.compile(
         shrink, (torch.ones(2, 2, 8, 9),), dynamic_shapes=shapes, target=target, fallback=False
     )
-    for height, width in (3, 4), (12, 7):
-        assert_agrees(program, shrink, torch.randn(2, 2, height, width))
+    assert_agrees(program, shrink, torch.randn(2, 2, 12, 7))
+    if torch.__version__ >= "2.12":
+        assert_agrees(program, shrink, torch.randn(2, 2, 3, 4))
+    else:
+        # There, export ties pooling to the example's remainders.
+        with pytest.raises(graft.GraftError, match="traced assuming that Mod"):
+            assert_agrees(program, shrink, torch.randn(2, 2, 3, 4))
