@@ -4,6 +4,7 @@ target_link_libraries(GraftSharedObject PUBLIC ${CMAKE_DL_LIBS})
 add_library(GraftRuntime SHARED
   Api.cpp
   CpuDevice.cpp
+  CpuQueue.cpp
   CudaDevice.cpp
   Frame.cpp
   Instance.cpp

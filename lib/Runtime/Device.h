@@ -21,6 +21,8 @@ struct KernelCall {
   std::vector<int64_t> parameters;
   /// What each pointer gives access to.
   std::vector<cuda::Range> ranges;
+  /// The status word among the pointers, if there is one.
+  const int32_t *fault = nullptr;
 };
 
 /// A device with a program's kernels loaded. It outlives its allocations.
@@ -41,9 +43,14 @@ public:
   /// Memory that kernels write and the host reads.
   virtual Allocation allocateVisible(size_t bytes) { return allocate(bytes); }
   virtual void launch(KernelCall &call) = 0;
-  virtual void wait() {}
+  /// Starts the launches that are held back. Those on the host then finish.
+  virtual void flush() {}
+  virtual void wait() = 0;
   /// Reads a byte once the launches so far have run.
-  virtual bool readFlag(void *data) { return *static_cast<uint8_t *>(data); }
+  virtual bool readFlag(void *data) {
+    wait();
+    return *static_cast<uint8_t *>(data);
+  }
 
   /// Whether this call may record and replay. Only then are the rest needed.
   virtual bool canReplay() const { return false; }

@@ -46,8 +46,13 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
   layOut(Storage::Persistent, persistent);
   for (size_t step = 0; step < program->initializer.size(); ++step)
     launch(program->initializer, step, step + 1, call);
-  for (size_t step = 0; step < program->steps.size(); ++step)
+  device->flush();
+  for (size_t step = 0; step < program->steps.size(); ++step) {
     prepareRegion(step, delegates);
+    if (const LaunchT *launch = program->steps[step]->action.AsLaunch();
+        launch && launch->checks)
+      checkingSteps.push_back(step);
+  }
   if (program->target != Target::Cpu)
     replayer.findSegments([&](const StepT &step) {
       return regions.at(&step).delegate.isRecordable != 0;
@@ -161,6 +166,7 @@ int64_t Instance::addToLaunch(const LaunchT &step, int32_t *fault,
     pass(fault, sizeof(*fault), true);
   for (uint32_t symbol : step.symbols)
     kernel.parameters.push_back(frame.getSymbol(symbol));
+  kernel.fault = step.checks ? fault : nullptr;
   kernel.kernel = step.kernel;
   kernel.blockThreads = step.threads;
   kernel.sharedBytes = std::max(kernel.sharedBytes, step.shared);
@@ -260,16 +266,21 @@ void Instance::raiseFault(size_t step) {
 }
 
 void Instance::raiseFaults() {
-  for (size_t step = 0; step < program->steps.size(); ++step)
+  for (size_t step : checkingSteps)
     raiseFault(step);
 }
 
 bool Instance::readCondition(uint32_t buffer, const GraftCall &call) {
   bool holds = device->readFlag(place(buffer, call).data);
   // After a bad index the condition means nothing, and a loop might never end.
-  if (device->getTensorDevice() != GRAFT_HOST)
-    raiseFaults();
+  raiseFaults();
   return holds;
+}
+
+void Instance::flush() {
+  device->flush();
+  if (device->getTensorDevice() == GRAFT_HOST)
+    raiseFaults();
 }
 
 size_t Instance::runStep(size_t number, const GraftCall &call) {
@@ -280,11 +291,13 @@ size_t Instance::runStep(size_t number, const GraftCall &call) {
       ++end;
     launch(program->steps, number, end, call);
   } else if (step.action.AsCall()) {
+    flush();
     callDelegate(step, call);
   } else if (!readCondition(step.action.AsCheck()->condition, call)) {
     fail(GRAFT_ERROR_CHECK, getPrefix(step), step.action.AsCheck()->message);
   }
-  if (device->getTensorDevice() == GRAFT_HOST)
+  // The simulator runs each launch at once.
+  if (program->target == Target::CudaSimulator)
     for (; number < end; ++number)
       raiseFault(number);
   return end;
@@ -300,6 +313,7 @@ size_t Instance::timeStep(size_t number, const GraftCall &call) {
                  static_cast<double>(end - number);
   for (; number < end; ++number)
     call.stepSeconds[number] += share;
+  flush();
   return end;
 }
 
@@ -331,8 +345,7 @@ void Instance::runSteps(size_t begin, size_t end, const GraftCall &call) {
       begin = timeStep(begin, call);
     } else if (size_t next = replayer.run(begin, call); next != begin) {
       begin = next;
-      if (device->getTensorDevice() == GRAFT_HOST)
-        raiseFaults();
+      flush();
     } else {
       begin = runStep(begin, call);
     }
@@ -353,6 +366,7 @@ void Instance::run(const GraftCall &call) {
       frame.buffers[number].placed = false;
   replayer.noteAddresses();
   runSteps(0, program->steps.size(), call);
+  flush();
   if (call.reportedSizes)
     std::transform(program->reported.begin(), program->reported.end(),
                    call.reportedSizes,

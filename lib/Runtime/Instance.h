@@ -48,6 +48,8 @@ private:
   int32_t *getFaults() const { return static_cast<int32_t *>(faults.get()); }
   void raiseFault(size_t step);
   void raiseFaults();
+  /// On the host, finishes the launches so far and raises their faults.
+  void flush();
 
   std::shared_ptr<const Plan> program;
   std::unique_ptr<Device> device;
@@ -58,6 +60,7 @@ private:
   uint64_t arenaGeneration = 0;
   /// For each step, a word that its kernel sets on meeting a bad index.
   Allocation faults;
+  std::vector<size_t> checkingSteps;
   std::unordered_map<const artifact::StepT *, Region> regions;
   KernelCall kernelCall;
   Replayer replayer;

@@ -1,0 +1,43 @@
+//===- CpuQueue.h - Shares kernels out among threads ------------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_RUNTIME_CPUQUEUE_H
+#define GRAFT_LIB_RUNTIME_CPUQUEUE_H
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace graft::runtime {
+
+/// Launches wait here, so that many small ones cost one parallel region.
+class CpuQueue {
+public:
+  using Kernel = void (*)(const int64_t *parameters, int64_t begin,
+                          int64_t end);
+
+  /// If the kernel sets `fault`, those after it do not run.
+  void add(Kernel kernel, const std::vector<int64_t> &parameters, int64_t tasks,
+           int64_t work, const int32_t *fault);
+  /// Runs the launches in order, and forgets them. Zero `threads` stands for
+  /// OpenMP's default.
+  void run(unsigned threads);
+  void clear();
+
+private:
+  struct Launch {
+    Kernel kernel;
+    size_t firstParameter;
+    int64_t tasks, work;
+    const int32_t *fault;
+  };
+  class Team;
+
+  std::vector<Launch> launches;
+  std::vector<int64_t> allParameters;
+  /// The work of the launches that threads can share.
+  double sharedWork = 0;
+};
+
+} // namespace graft::runtime
+
+#endif // GRAFT_LIB_RUNTIME_CPUQUEUE_H
