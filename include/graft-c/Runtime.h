@@ -108,6 +108,10 @@ typedef struct GraftCall {
   int32_t threads;
   /** Read when an instance is created. NULL stands for the driver's. */
   const GraftAllocator *allocator;
+  /** Read when an instance is created. If not NULL, an instance of another
+   * entry point with the same frozen contents, whose packed weights are shared.
+   */
+  const GraftInstance *sibling;
 } GraftCall;
 
 /** What went wrong in this thread's last call that failed. */
@@ -136,7 +140,8 @@ GRAFT_API const void *graftProgramGetInitialValue(const GraftProgram *program,
                                                   size_t input, size_t *size);
 
 /** Loads the kernels on `device` and packs the frozen inputs of `call`, which
- *  must stay unchanged for as long as the instance lives. */
+ *  must stay unchanged for as long as the instance lives. One that the
+ *  signature calls consumed may be freed, if later calls give it NULL data. */
 GRAFT_API GraftStatus graftInstanceCreate(const GraftProgram *program,
                                           int32_t device, const GraftCall *call,
                                           const GraftDelegate *delegates,
@@ -149,6 +154,11 @@ GRAFT_API GraftStatus graftInstanceRun(GraftInstance *instance,
                                        const GraftCall *call);
 /** Waits for the last call's work, and reports what went wrong in it. */
 GRAFT_API GraftStatus graftInstanceCheck(GraftInstance *instance);
+/** Describes the result of a step of the initializer, such as a packed weight.
+ *  It lasts as long as the instance. Its data is NULL if no call reads it. */
+GRAFT_API GraftStatus graftInstanceGetConstant(const GraftInstance *instance,
+                                               size_t step,
+                                               GraftTensor *constant);
 
 #ifdef __cplusplus
 }

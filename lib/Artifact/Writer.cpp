@@ -23,11 +23,12 @@ using artifact::Storage;
 FailureOr<DeviceCode> graft::getDeviceCode(ModuleOp module) {
   for (Operation &op : module.getOps()) {
     if (auto host = dyn_cast<plan::BinaryOp>(op))
-      return DeviceCode{host.getTarget(), host.getArch(), host.getObject(), ""};
+      return DeviceCode{host.getTarget(), host.getArch(), host.getObject(), "",
+                        host.getFeatures()};
     auto device = dyn_cast<gpu::BinaryOp>(op);
     if (!device)
       continue;
-    DeviceCode code{"cuda", "", "", ""};
+    DeviceCode code{"cuda", "", "", "", ""};
     for (auto object : device.getObjects().getAsRange<gpu::ObjectAttr>()) {
       if (auto target = dyn_cast<NVVM::NVVMTargetAttr>(object.getTarget()))
         code.arch = target.getChip();
@@ -356,6 +357,7 @@ LogicalResult graft::writeArtifact(ModuleOp module, raw_ostream &os) {
                        .Default(artifact::Target::Cpu);
   program.arch = code->arch.str();
   program.code.assign(code->object.begin(), code->object.end());
+  program.features = code->features.str();
   program.ptx = code->ptx.str();
 
   flatbuffers::FlatBufferBuilder builder;

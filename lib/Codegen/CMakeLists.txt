@@ -8,6 +8,8 @@ graft_library(GraftCodegen
   CPU/Matmul.cpp
   CPU/Ordering.cpp
   CPU/PackForCpu.cpp
+  CPU/Panel.cpp
+  CPU/Polynomials.cpp
   CPU/Processor.cpp
   Emit/ElementEmitter.cpp
   Emit/Kernel.cpp
@@ -22,6 +24,7 @@ graft_library(GraftCodegen
   Fusion/OpRoles.cpp
   Fusion/Prologues.cpp
   Fusion/ReduceThinProducts.cpp
+  Fusion/UseChannelsLast.cpp
   GPU/AssembleCuda.cpp
   GPU/BatchLaunches.cpp
   GPU/Columns.cpp
@@ -41,7 +44,6 @@ graft_library(GraftCodegen
   GPU/Tile.cpp
   GPU/TiledAttention.cpp
   GPU/Transpose.cpp
-  GPU/UseChannelsLast.cpp
   GPU/WarpProduct.cpp
   LINK GraftConversion GraftPlan GraftTransforms
 )

@@ -203,6 +203,7 @@ struct Claim : graft::impl::ClaimBase<Claim> {
       return signalPassFailure();
     OpPassManager legalize(func::FuncOp::getOperationName());
     legalize.addPass(createLegalizeAten());
+    legalize.addPass(createQuantize({llvm::to_vector(quantize)}));
     // Folding lets a native delegate see a weight through two transposes.
     if (auction.hasNativeBidder()) {
       legalize.addPass(createRecognize());

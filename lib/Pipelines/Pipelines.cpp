@@ -26,9 +26,10 @@ static void addPreparation(OpPassManager &passes,
   passes.addPass(createTagConstants({options.freeze}));
   OpPassManager &functions = passes.nest<func::FuncOp>();
   static const char *const targets[] = {"cpu", "cuda", "cuda-sim"};
-  functions.addPass(
-      createClaim({targets[static_cast<size_t>(options.target)]}));
+  functions.addPass(createClaim(
+      {targets[static_cast<size_t>(options.target)], options.quantize}));
   functions.addPass(createLegalizeAten({options.fallback}));
+  functions.addPass(createQuantize({options.quantize}));
   functions.addPass(createRecognize());
   passes.addPass(createFilterArguments());
   passes.addNestedPass<func::FuncOp>(createPartition());
@@ -46,11 +47,10 @@ static void addKernelFormation(OpPassManager &passes,
   bool isCpu = options.target == Target::Cpu;
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createGuardViews());
-  if (!isCpu) {
-    functions.addPass(createUseChannelsLast());
-    // Attention is split while its softmax can still be decomposed.
+  functions.addPass(createUseChannelsLast());
+  // Attention is split while its softmax can still be decomposed.
+  if (!isCpu)
     functions.addPass(createSplitReductions());
-  }
   functions.addPass(createDecompose({/*keepAttention=*/isCpu,
                                      /*keepGpuAttention=*/!isCpu,
                                      /*keepPartialSorts=*/isCpu}));
@@ -127,6 +127,8 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<bool> freeze{*this, "freeze",
                       llvm::cl::desc("Treat unwritten state as constant"),
                       llvm::cl::init(true)};
+  ListOption<std::string> quantize{
+      *this, "quantize", llvm::cl::desc("SELECTOR=int8 or SELECTOR=none")};
 };
 } // namespace
 
@@ -136,7 +138,8 @@ static void registerPipeline(StringRef name, StringRef description,
   PassPipelineRegistration<PipelineOptions>(
       name, description,
       [=](OpPassManager &passes, const PipelineOptions &given) {
-        build(passes, {given.target, given.arch, given.fallback, given.freeze});
+        build(passes, {given.target, given.arch, given.fallback, given.freeze,
+                       llvm::to_vector(given.quantize)});
       });
 }
 

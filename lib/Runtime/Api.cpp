@@ -100,7 +100,8 @@ GraftStatus graftInstanceCreate(const GraftProgram *program, int32_t device,
       if (delegate.abiVersion != GRAFT_DELEGATE_ABI_VERSION)
         fail(GRAFT_ERROR_DELEGATE, "a delegate was built for ABI version ",
              delegate.abiVersion, ", not ", GRAFT_DELEGATE_ABI_VERSION);
-    *instance = new GraftInstance(program->plan, device, *call, list);
+    *instance =
+        new GraftInstance(program->plan, device, *call, list, call->sibling);
   });
 }
 
@@ -112,4 +113,10 @@ GraftStatus graftInstanceRun(GraftInstance *instance, const GraftCall *call) {
 
 GraftStatus graftInstanceCheck(GraftInstance *instance) {
   return report({instance}, [&] { instance->check(); });
+}
+
+GraftStatus graftInstanceGetConstant(const GraftInstance *instance, size_t step,
+                                     GraftTensor *constant) {
+  return report({instance, constant},
+                [&] { *constant = instance->getConstant(step); });
 }

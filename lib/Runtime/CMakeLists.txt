@@ -3,7 +3,9 @@ target_link_libraries(GraftSharedObject PUBLIC ${CMAKE_DL_LIBS})
 
 add_library(GraftRuntime SHARED
   Api.cpp
+  Constants.cpp
   CpuDevice.cpp
+  CpuFeatures.cpp
   CpuQueue.cpp
   CudaDevice.cpp
   Frame.cpp

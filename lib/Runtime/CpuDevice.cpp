@@ -1,5 +1,6 @@
 //===- CpuDevice.cpp - Runs kernels on the processor ----------------------===//
 
+#include "CpuFeatures.h"
 #include "CpuQueue.h"
 #include "Device.h"
 #include "Error.h"
@@ -39,7 +40,8 @@ private:
 CpuDevice::CpuDevice(const Plan &program)
     : code(program.code.data(), program.code.size()) {
   for (const std::string &name : program.kernels) {
-    kernels.push_back(reinterpret_cast<CpuQueue::Kernel>(code.find(name.c_str())));
+    kernels.push_back(
+        reinterpret_cast<CpuQueue::Kernel>(code.find(name.c_str())));
     if (!kernels.back())
       fail(GRAFT_ERROR_ARTIFACT, "the program lacks its kernel ", name);
   }
@@ -47,16 +49,25 @@ CpuDevice::CpuDevice(const Plan &program)
 
 Allocation CpuDevice::allocate(size_t bytes) {
   constexpr size_t kCacheLine = 64, kHugePage = size_t{2} << 20;
-  // Weights are streamed whole on each call, which small pages slow down.
-  size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
   void *memory = nullptr;
-  if (posix_memalign(&memory, alignment, std::max(bytes, kCacheLine)))
-    fail(GRAFT_ERROR_MEMORY, "cannot allocate ", bytes, " bytes");
-  if (alignment == kHugePage)
-    madvise(memory, bytes, MADV_HUGEPAGE);
-  return {memory, std::free};
+  if (bytes < kHugePage) {
+    if (!posix_memalign(&memory, kCacheLine, std::max(bytes, kCacheLine)))
+      return {memory, std::free};
+  } else if (size_t span = bytes + kHugePage; span > bytes) {
+    // Unlike malloc's, this memory returns to the system when it is freed.
+    void *mapping = mmap(nullptr, span, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t room = span;
+    if (memory = mapping; mapping != MAP_FAILED) {
+      // Weights are streamed whole on each call, which small pages slow down.
+      madvise(std::align(kHugePage, bytes, memory, room), bytes, MADV_HUGEPAGE);
+      return {memory, [=](void *) { munmap(mapping, span); }};
+    }
+  }
+  fail(GRAFT_ERROR_MEMORY, "cannot allocate ", bytes, " bytes");
 }
 
 std::unique_ptr<Device> graft::runtime::createCpuDevice(const Plan &program) {
+  checkProcessor(program);
   return std::make_unique<CpuDevice>(program);
 }

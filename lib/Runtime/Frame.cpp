@@ -62,7 +62,8 @@ static int64_t apply(Operator op, int64_t lhs, int64_t rhs) {
 
 Frame::Frame(const Plan &program)
     : buffers(program.buffers.size()), program(program),
-      symbols(program.symbols.size()), values(program.nodes.size()) {}
+      usedByCalls(findBuffersOfCalls(program)), symbols(program.symbols.size()),
+      values(program.nodes.size()) {}
 
 void Frame::evaluate() {
   if (generation && symbols == evaluatedSymbols)
@@ -159,7 +160,8 @@ void Frame::checkOverlap(const GraftCall &call) const {
   std::vector<Extent> extents;
   for (size_t position = 0; position < call.numInputs; ++position) {
     const InputT &input = *program.inputs[position];
-    if (input.scalar || !buffers[input.buffer].bytes)
+    bool isFreed = !usedByCalls[input.buffer] && !call.inputs[position].data;
+    if (input.scalar || isFreed || !buffers[input.buffer].bytes)
       continue;
     GraftTensor tensor = input.frozen ? describe(input.buffer, GRAFT_HOST)
                                       : call.inputs[position];

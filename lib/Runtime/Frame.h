@@ -44,6 +44,7 @@ private:
   void checkOverlap(const GraftCall &call) const;
 
   const Plan &program;
+  std::vector<bool> usedByCalls;
   std::vector<int64_t> symbols, evaluatedSymbols, values;
   uint64_t generation = 0;
 };

@@ -31,7 +31,8 @@ static std::string getPrefix(const StepT &step) {
 
 Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
                    const GraftCall &call,
-                   const std::vector<GraftDelegate> &delegates)
+                   const std::vector<GraftDelegate> &delegates,
+                   const Instance *sibling)
     : program(std::move(source)),
       device(program->target == Target::Cpu
                  ? createCpuDevice(*program)
@@ -43,10 +44,13 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
   faults = device->allocateVisible(words * sizeof(int32_t));
   std::fill_n(getFaults(), words, 0);
   frame.bindInputs(call, *device, /*frozen=*/true);
-  layOut(Storage::Persistent, persistent);
-  for (size_t step = 0; step < program->initializer.size(); ++step)
-    launch(program->initializer, step, step + 1, call);
-  device->flush();
+  if (sibling &&
+      (sibling->program->code != program->code ||
+       sibling->device->getTensorDevice() != device->getTensorDevice()))
+    fail(GRAFT_ERROR_ARGUMENT, "a sibling must be of the same file and device");
+  constants.compute(
+      *program, device, frame, sibling ? &sibling->constants : nullptr,
+      [&](size_t step) { launch(program->initializer, step, step + 1, call); });
   for (size_t step = 0; step < program->steps.size(); ++step) {
     prepareRegion(step, delegates);
     if (const LaunchT *launch = program->steps[step]->action.AsLaunch();
@@ -75,15 +79,15 @@ void Instance::prepareRegion(size_t number,
          call->delegate, "', which is not available");
   GraftDelegate delegate = *found;
   void *handle = nullptr;
-  std::vector<GraftTensor> constants(call->constants.size());
-  std::transform(call->constants.begin(), call->constants.end(),
-                 constants.begin(), [&](uint32_t buffer) {
+  std::vector<GraftTensor> owned(call->constants.size());
+  std::transform(call->constants.begin(), call->constants.end(), owned.begin(),
+                 [&](uint32_t buffer) {
                    return frame.describe(buffer, device->getTensorDevice());
                  });
   GraftRegionInfo info{call->payload.c_str(),
                        call->payload.size(),
-                       constants.data(),
-                       constants.size(),
+                       owned.data(),
+                       owned.size(),
                        this,
                        number,
                        device->getTensorDevice()};
@@ -95,15 +99,21 @@ void Instance::prepareRegion(size_t number,
                                }}};
 }
 
-/// Scratch buffers share slots, and each persistent one is a slot of its own.
-void Instance::layOut(Storage storage, Pool &pool) {
+GraftTensor Instance::getConstant(size_t step) const {
+  if (step >= program->initializer.size())
+    fail(GRAFT_ERROR_ARGUMENT, "the initializer has no step ", step);
+  return frame.describe(
+      program->initializer[step]->action.AsLaunch()->buffers.back(),
+      device->getTensorDevice());
+}
+
+void Instance::layOutArena() {
   size_t count = frame.buffers.size();
   auto forEachBuffer = [&](auto visit) {
     for (size_t number = 0; number < count; ++number)
       if (const BufferT &buffer = *program->buffers[number];
-          buffer.storage == storage)
-        visit(frame.buffers[number],
-              storage == Storage::Scratch ? buffer.position : number);
+          buffer.storage == Storage::Scratch)
+        visit(frame.buffers[number], buffer.position);
   };
   std::vector<size_t> offsets(count);
   forEachBuffer([&](const BufferView &view, size_t slot) {
@@ -116,7 +126,7 @@ void Instance::layOut(Storage storage, Pool &pool) {
     if (__builtin_add_overflow(total, bytes, &total))
       fail(GRAFT_ERROR_MEMORY, "the arena's size does not fit in 64 bits");
   }
-  auto *base = static_cast<char *>(pool.reserve(*device, total));
+  auto *base = static_cast<char *>(arena.reserve(*device, total));
   forEachBuffer([&](BufferView &view, size_t slot) {
     view.data = base + offsets[slot];
     view.placed = true;
@@ -358,7 +368,7 @@ void Instance::run(const GraftCall &call) {
   frame.bindInputs(call, *device, /*frozen=*/false);
   DeviceScope scope(*device, call);
   if (arenaGeneration != frame.getGeneration()) {
-    layOut(Storage::Scratch, arena);
+    layOutArena();
     arenaGeneration = frame.getGeneration();
   }
   for (size_t number = 0; number < frame.buffers.size(); ++number)

@@ -3,6 +3,7 @@
 #ifndef GRAFT_LIB_RUNTIME_INSTANCE_H
 #define GRAFT_LIB_RUNTIME_INSTANCE_H
 
+#include "Constants.h"
 #include "Replayer.h"
 #include "graft-c/Delegate.h"
 
@@ -14,10 +15,12 @@ namespace graft::runtime {
 class Instance : Replayer::Host {
 public:
   Instance(std::shared_ptr<const Plan> program, int32_t ordinal,
-           const GraftCall &call, const std::vector<GraftDelegate> &delegates);
+           const GraftCall &call, const std::vector<GraftDelegate> &delegates,
+           const Instance *sibling);
 
   void run(const GraftCall &call);
   void check();
+  GraftTensor getConstant(size_t step) const;
 
 private:
   struct Region {
@@ -29,7 +32,7 @@ private:
 
   void prepareRegion(size_t number,
                      const std::vector<GraftDelegate> &delegates);
-  void layOut(artifact::Storage storage, Pool &pool);
+  void layOutArena();
   const BufferView &place(uint32_t buffer, const GraftCall &call) override;
   void *getWorkspace() const override { return workspace.memory.get(); }
   /// Adds a step to the launch that is being prepared, and gives its tasks.
@@ -52,9 +55,10 @@ private:
   void flush();
 
   std::shared_ptr<const Plan> program;
-  std::unique_ptr<Device> device;
+  std::shared_ptr<Device> device;
   Frame frame;
-  Pool arena, persistent, workspace;
+  Constants constants;
+  Pool arena, workspace;
   std::unordered_map<uint32_t, Pool> deferred;
   /// The sizes for which the arena was last laid out.
   uint64_t arenaGeneration = 0;

@@ -157,9 +157,31 @@ graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
   for (const auto &other : program->others) {
     other->target = program->target;
     other->arch = program->arch;
+    other->features = program->features;
     other->code = program->code;
     other->ptx = program->ptx;
     checkEntry(*other);
   }
   return program;
+}
+
+std::vector<bool> graft::runtime::findBuffersOfCalls(const ProgramT &program) {
+  std::vector<bool> used(program.buffers.size());
+  auto add = [&](const std::vector<uint32_t> &buffers) {
+    for (uint32_t buffer : buffers)
+      used[buffer] = true;
+  };
+  for (const auto &step : program.steps) {
+    if (const LaunchT *launch = step->action.AsLaunch()) {
+      add(launch->buffers);
+    } else if (const CallT *call = step->action.AsCall()) {
+      add(call->constants);
+      add(call->inputs);
+    } else if (const ControlT *control = step->action.AsControl()) {
+      add({control->condition});
+    } else {
+      add({step->action.AsCheck()->condition});
+    }
+  }
+  return used;
 }

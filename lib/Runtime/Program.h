@@ -18,6 +18,9 @@ inline bool isJoined(const artifact::StepT &step) {
 /// Every number in the result names something that exists.
 std::shared_ptr<const Plan> readProgram(const uint8_t *bytes, size_t size);
 
+/// Which buffers the steps of a call use.
+std::vector<bool> findBuffersOfCalls(const Plan &program);
+
 } // namespace graft::runtime
 
 #endif // GRAFT_LIB_RUNTIME_PROGRAM_H

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -87,7 +86,7 @@ def compile(
     """
     if "freeze" in options:
         raise GraftError("'freeze' is for torch.compile only: a Program always owns its weights")
-    checked = dataclasses.replace(Options.parse(options), freeze=True)
+    checked = Options.parse(options | {"freeze": True})
     if not isinstance(model, Graph | Mapping):
         model = trace(model, args, kwargs, dynamic_shapes=dynamic_shapes, max_paths=max_paths)
     elif dynamic_shapes is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -83,7 +84,9 @@ class _Dispatcher:
             module,
             examples,
             compile_forward,
-            functools.partial(build, forward=False),
+            functools.partial(
+                build, forward=False, options=dataclasses.replace(self._options, quantize=())
+            ),
             _torch.get_decompositions(_compiler.legalizable_operators(), for_export=False),
         )
 

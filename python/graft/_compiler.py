@@ -59,6 +59,7 @@ def compile_ir(ir: str, options: Options) -> bytes:
     """Return the bytes of the `.graft` file for imported IR."""
     settings = {name: getattr(options, name) for name in ("target", "arch", "fallback", "freeze")}
     flags = [f"--{name}={value}" for name, value in settings.items() if value is not None]
+    flags += [f"--quantize={each}" for each in options.quantize]
     return _run(ir, [*flags, "-o=-"])
 
 

@@ -19,6 +19,10 @@ class CheckError(GraftError):
     """One of the program's own checks failed."""
 
 
+class DeviceError(GraftError):
+    """The processor or GPU is missing, cannot run the program, or reported a failure."""
+
+
 class LayoutError(GraftError):
     """An input is right but for its strides or alignment."""
 

@@ -36,6 +36,10 @@ class Argument:
     order: Sequence[int] = ()
     static: bool = False
     frozen: bool = False
+    quantized: bool = False
+    # Whether only the initializer reads it, and if so, perhaps how to get it back.
+    consumed: bool = False
+    packed: dict[str, Any] | None = None
     # Each is a property, and the branch that it decided.
     guards: Sequence[Sequence[str]] = ()
 

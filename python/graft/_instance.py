@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -77,11 +77,17 @@ class Instance:
     """A program made ready on a device, for one set of frozen inputs.
 
     `values` has an entry for each traced argument. If `guarded`, the caller has made sure that
-    each has the traced type and strides.
+    each has the traced type and strides. It shares packed weights with `sibling`.
     """
 
     def __init__(
-        self, executable: Executable, values: Sequence[Any], device: torch.device, *, guarded: bool
+        self,
+        executable: Executable,
+        values: Sequence[Any],
+        device: torch.device,
+        *,
+        guarded: bool,
+        sibling: Instance | None = None,
     ) -> None:
         self._executable = executable
         self._signature = signature = executable.signature
@@ -99,6 +105,7 @@ class Instance:
             allocate_result=_memory.make_result_allocator(self._outputs, self._regions, device),
             allocator=_memory.make_allocator(self._regions, device),
             reported_sizes=self._reported,
+            sibling=sibling and sibling._handle,
         )
         arguments = list(enumerate(signature.arguments))
         slots = [
@@ -122,8 +129,27 @@ class Instance:
                 executable.handle, ordinal, self._call, delegates, len(delegates), self._handle
             ),
         )
-        # The callbacks must outlive the runtime's instance.
-        weakref.finalize(self, _destroy, self._handle, self._regions, self._call).atexit = False
+        # The callbacks must outlive the runtime's instance, and the memory that it shares.
+        kept = self._regions, self._call, sibling
+        weakref.finalize(self, _destroy, self._handle, kept).atexit = False
+
+    def release(self, positions: Collection[int]) -> None:
+        """Let go of inputs that only the initializer reads."""
+        self._originals.clear()
+        for position in positions:
+            if self._frozen.pop(position, None) is not None:
+                self._call.inputs[self._signature.arguments[position].input].data = None
+
+    def unpack(self, packed: Mapping[str, Any]) -> torch.Tensor:
+        """Return a copy of an input that the initializer has packed."""
+        described = _runtime.Tensor()
+        library = _runtime.library()
+        _runtime.check(library.graftInstanceGetConstant(self._handle, packed["step"], described))
+        tensor = _torch.wrap_memory(described.data, described.get_layout(), self._device)
+        for name, values in packed["views"]:
+            is_cut = name == "cut"
+            tensor = tensor[tuple(map(slice, values))] if is_cut else getattr(tensor, name)(values)
+        return tensor.clone(memory_format=torch.contiguous_format)
 
     def _check(self, status: int) -> None:
         failure, self._regions.failure = self._regions.failure, None

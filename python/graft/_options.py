@@ -15,6 +15,19 @@ from graft._errors import GraftError
 _TARGETS = ("cpu", "cuda", "cuda-sim")
 
 
+def _parse_schemes(schemes: Any) -> tuple[str, ...]:
+    if schemes is None:
+        return ()
+    if not isinstance(schemes, Mapping) or not all(isinstance(key, str) for key in schemes):
+        raise GraftError(f"'quantize' is {schemes!r}, but must be a dict such as {{'**': 'int8'}}")
+    for selector, scheme in schemes.items():
+        if scheme not in ("int8", None):
+            raise GraftError(
+                f"the scheme of '{selector}' is {scheme!r}, but must be 'int8' or None"
+            )
+    return tuple(f"{selector}={scheme or 'none'}" for selector, scheme in schemes.items())
+
+
 @dataclasses.dataclass(frozen=True)
 class Options:
     """Checked options. Those that are None get defaults once the inputs are known."""
@@ -24,11 +37,13 @@ class Options:
     fallback: bool = True
     freeze: bool = False
     delegates: tuple[AnyDelegate, ...] | None = None
+    # As graft-compile takes them.
+    quantize: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Options:
         """Check what a user passed."""
-        known = [field.name for field in dataclasses.fields(cls)] + ["quantize"]
+        known = [field.name for field in dataclasses.fields(cls)]
         for name in given:
             if name not in known:
                 near = difflib.get_close_matches(name, known, n=1)
@@ -37,8 +52,7 @@ class Options:
         rest = dict(given)
         if rest.get("delegates") is not None:
             rest["delegates"] = resolve_delegates(rest["delegates"])
-        if rest.pop("quantize", None):
-            raise GraftError("'quantize' has no scheme to offer: weights keep their type")
+        rest["quantize"] = _parse_schemes(rest.get("quantize"))
         options = cls(**rest)
         if options.target is not None and options.target not in _TARGETS:
             raise GraftError(f"'target' is {options.target!r}, but must be one of {_TARGETS}")
@@ -47,6 +61,8 @@ class Options:
         for name in ("fallback", "freeze"):
             if not isinstance(getattr(options, name), bool):
                 raise GraftError(f"'{name}' is {getattr(options, name)!r}, but must be a bool")
+        if options.quantize and not options.freeze:
+            raise GraftError("'quantize' needs 'freeze', since it treats weights as constants")
         return options
 
     def resolve(self, device: torch.device) -> Options:

@@ -13,6 +13,7 @@ from graft import _dtypes, _native_files
 from graft._errors import (
     ArgumentError,
     CheckError,
+    DeviceError,
     GraftError,
     IndexOutOfRangeError,
     LayoutError,
@@ -27,6 +28,7 @@ _ERRORS: dict[int, type[GraftError]] = {
     3: LayoutError,
     4: OverlapError,
     5: IndexOutOfRangeError,
+    6: DeviceError,
     9: CheckError,
 }
 
@@ -75,6 +77,7 @@ class Call(ctypes.Structure):
         ("step_seconds", POINTER(ctypes.c_double)),
         ("threads", c_int32),
         ("allocator", POINTER(Allocator)),
+        ("sibling", c_void_p),
     )
 
 
@@ -146,6 +149,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "graftInstanceDestroy": (None, c_void_p),
     "graftInstanceRun": (c_int, c_void_p, POINTER(Call)),
     "graftInstanceCheck": (c_int, c_void_p),
+    "graftInstanceGetConstant": (c_int, c_void_p, c_size_t, POINTER(Tensor)),
 }
 
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
 
 from graft import _dtypes, _torch
-from graft._errors import GraftError
+from graft._errors import DeviceError, GraftError
 from graft._executable import Argument, Executable
 from graft._instance import Instance, copy_in_layout
 from graft._weights import Weights, match_weights
+
+_Instances = dict[str, tuple[Instance, list[Any]]]
 
 
 def _choose_device(target: str, traced: torch.device) -> torch.device:
@@ -23,7 +26,10 @@ def _choose_device(target: str, traced: torch.device) -> torch.device:
 
 
 class State:
-    """A copy of each tensor, under its first path, and the instances that read them."""
+    """A copy of each tensor, under its first path, and the instances that read them.
+
+    Of a weight that the instances have packed or quantized, that form alone is kept.
+    """
 
     def __init__(self, executable: Executable, traced: torch.device) -> None:
         self.entries = executable.get_entries()
@@ -32,10 +38,12 @@ class State:
         self.turn = threading.RLock()
         self.tensors: dict[str, torch.Tensor] = {}
         self._can_run = executable.target != "cuda" or self.device.type == "cuda"
-        self._instances: dict[str, tuple[Instance, list[Any]]] = {}
+        self._instances: _Instances = {}
         self._arguments: dict[str, Argument] = {}
         self._written: set[str] = set()
-        for entry in self.entries.values():
+        self._packed: dict[str, tuple[str, dict[str, Any]]] = {}
+        quantized, needed = set(), set()
+        for name, entry in self.entries.items():
             written = entry.signature.get_written()
             for position, argument in enumerate(entry.signature.arguments):
                 path = argument.paths[0]
@@ -44,6 +52,14 @@ class State:
                 if path not in self._arguments or argument.kind != "dropped":
                     self._arguments[path] = argument
                 self._written.update([path] if position in written else [])
+                if argument.packed:
+                    self._packed[path] = name, argument.packed
+                if argument.quantized:
+                    quantized.add(path)
+                if argument.kind != "dropped" and not (argument.consumed and argument.persistent):
+                    needed.add(path)
+        self._transient = (quantized | self._packed.keys()) - needed
+        self._released: set[str] = set()
 
     def _own(self, argument: Argument, tensor: torch.Tensor) -> torch.Tensor:
         if argument.kind != "tensor":
@@ -51,12 +67,15 @@ class State:
         tensor = tensor.to(_dtypes.BY_MLIR_NAME[argument.dtype])
         return copy_in_layout(tensor, argument, self.device)
 
-    def _find_missing(self, tensors: Mapping[str, torch.Tensor]) -> list[str]:
+    def _borrow(self, argument: Argument, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach().to(self.device, _dtypes.BY_MLIR_NAME[argument.dtype])
+
+    def _find_missing(self, tensors: Collection[str]) -> list[str]:
         needed = (path for path, each in self._arguments.items() if each.kind != "dropped")
         return [path for path in needed if path not in tensors]
 
     def _instantiate(
-        self, name: str, tensors: Mapping[str, torch.Tensor]
+        self, name: str, tensors: Mapping[str, torch.Tensor], others: _Instances
     ) -> tuple[Instance, list[Any]]:
         if missing := self._find_missing(tensors):
             raise GraftError(
@@ -67,34 +86,59 @@ class State:
             None if each.origin == "argument" else tensors.get(each.paths[0])
             for each in self.entries[name].signature.arguments
         ]
-        return Instance(self.entries[name], values, self.device, guarded=False), values
+        sibling = next((instance for instance, _ in reversed(others.values())), None)
+        instance = Instance(self.entries[name], values, self.device, guarded=False, sibling=sibling)
+        return instance, values
+
+    def _instantiate_early(self, tensors: Mapping[str, torch.Tensor]) -> _Instances:
+        """So a delegate that fails leaves the program as it was, and no weight is held twice."""
+        is_wanted = self._transient or any(each.delegates for each in self.entries.values())
+        if is_wanted and self._can_run and not self._find_missing(tensors):
+            # A program for another machine can still be saved. Its first call says what is wrong.
+            with contextlib.suppress(DeviceError):
+                instances: _Instances = {}
+                for name in self.entries:
+                    instances[name] = self._instantiate(name, tensors, instances)
+                return instances
+        return {}
+
+    def _release(self, instances: _Instances) -> None:
+        for name, (instance, values) in instances.items():
+            positions = [
+                at
+                for at, each in enumerate(self.entries[name].signature.arguments)
+                if each.origin != "argument" and each.paths[0] in self._transient
+            ]
+            instance.release(positions)
+            for position in positions:
+                values[position] = None
 
     def take(self, given: Mapping[str, torch.Tensor]) -> None:
         """Replace some tensors with copies of those given, leaving out any that has no data."""
         with _torch.outside_fake_mode(), torch.inference_mode(False), self.turn:
-            tensors = self.tensors | {
-                path: self._own(self._arguments[path], tensor)
-                for path, tensor in given.items()
-                if _torch.has_data(tensor)
-            }
-            # Delegates prepare at once, so that one which fails leaves the program as it was.
-            is_ready = self._can_run and not self._find_missing(tensors)
-            self._instances = {
-                name: self._instantiate(name, tensors)
-                for name, entry in self.entries.items()
-                if entry.delegates and is_ready
-            }
-            self.tensors = tensors
+            tensors = dict(self.tensors)
+            for path, tensor in given.items():
+                if _torch.has_data(tensor):
+                    keep = self._borrow if path in self._transient else self._own
+                    tensors[path] = keep(self._arguments[path], tensor)
+            instances = self._instantiate_early(tensors)
+            self._release(instances)
+            for path in self._transient & tensors.keys():
+                borrowed = tensors.pop(path)
+                if not instances:
+                    tensors[path] = self._own(self._arguments[path], borrowed)
+            self.tensors, self._instances = tensors, instances
+            self._released = self._transient if instances else set()
 
     def load(self, weights: Weights) -> None:
         """Take all that a checkpoint has, or nothing."""
-        lacking = self._find_missing(self.tensors)
+        lacking = self._find_missing(self._released.union(self.tensors))
         self.take(match_weights(self._arguments, self._written.union(lacking), lacking, weights))
 
     def prepare(self, name: str) -> tuple[Instance, list[Any]]:
         """Return an entry point's instance, and the state in the places of its arguments."""
         if name not in self._instances:
-            self._instances[name] = self._instantiate(name, self.tensors)
+            self._instances[name] = self._instantiate(name, self.tensors, self._instances)
         return self._instances[name]
 
     def check(self) -> None:
@@ -110,4 +154,8 @@ class State:
             for path, argument in self._arguments.items():
                 if path in self.tensors and (argument.persistent or path in self._written):
                     copies.update(dict.fromkeys(argument.keys, self.tensors[path].clone()))
+                elif path in self._released and path in self._packed:
+                    name, packed = self._packed[path]
+                    tensor = self._instances[name][0].unpack(packed)
+                    copies.update(dict.fromkeys(argument.keys, tensor))
         return copies

@@ -38,6 +38,9 @@ struct Options {
                          cl::init(true), cl::cat(category)};
   cl::opt<bool> freeze{"freeze", cl::desc("Treat unwritten state as constant"),
                        cl::init(true), cl::cat(category)};
+  cl::list<std::string> quantize{
+      "quantize", cl::desc("Store the weights of some modules as int8"),
+      cl::value_desc("selector=int8|none"), cl::cat(category)};
   cl::opt<Product> product{
       "emit", cl::desc("What to write"), cl::init(Product::Artifact),
       cl::values(clEnumValN(Product::Artifact, "artifact", "A .graft file"),
@@ -117,8 +120,9 @@ static LogicalResult compile(const Options &options) {
     return printSelection(*module, options.selectors);
 
   auto passes = PassManager::on<ModuleOp>(&context);
-  graft::buildCompilePipeline(
-      passes, {options.target, options.arch, options.fallback, options.freeze});
+  graft::buildCompilePipeline(passes, {options.target, options.arch,
+                                       options.fallback, options.freeze,
+                                       llvm::to_vector(options.quantize)});
   applyDefaultTimingPassManagerCLOptions(passes);
   std::string bytes;
   llvm::raw_string_ostream buffer(bytes);

@@ -9,7 +9,7 @@ namespace graft {
 
 /// The kernels of a compiled module.
 struct DeviceCode {
-  llvm::StringRef target, arch, object, ptx;
+  llvm::StringRef target, arch, object, ptx, features;
 };
 mlir::FailureOr<DeviceCode> getDeviceCode(mlir::ModuleOp module);
 

@@ -13,7 +13,9 @@ def Claim : Pass<"graft-claim", "::mlir::func::FuncOp"> {
   }];
   let options = [
     Option<"target", "target", "std::string", "\"cpu\"",
-           "What native delegates are told that the program is compiled for">];
+           "What native delegates are told that the program is compiled for">,
+    ListOption<"quantize", "quantize", "std::string",
+               "Weights to quantize first, as for graft-quantize">];
   let dependentDialects = ["::graft::GraftDialect"];
 }
 

@@ -20,6 +20,8 @@ struct CompileOptions {
   std::string arch;
   bool fallback = true;
   bool freeze = true;
+  /// Each is `SELECTOR=int8` or `SELECTOR=none`.
+  llvm::SmallVector<std::string> quantize;
 };
 
 /// From imported IR to a `plan.program` and the binary of its kernels.

@@ -1,5 +1,6 @@
 //===- ApproximateMath.cpp - Math functions that vectorize ----------------===//
 
+#include "Polynomials.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Plan/Plan.h"
 
@@ -17,6 +18,16 @@ namespace graft {
 
 using namespace mlir;
 using namespace graft;
+
+/// Upstream's polynomial for `erf` takes twice the instructions.
+template <typename Op, Value (*Build)(ImplicitLocOpBuilder &, Value)>
+static LogicalResult approximate(Op op, PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isF32())
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, Build(b, op.getOperand()));
+  return success();
+}
 
 namespace {
 /// Calls libm lane by lane, for a function that LLVM has no intrinsic for and
@@ -59,11 +70,10 @@ struct ApproximateMath : graft::impl::ApproximateMathBase<ApproximateMath> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return llvm::is_contained({math::ExpOp::getOperationName(),
-                                 math::TanhOp::getOperationName(),
-                                 math::ErfOp::getOperationName()},
-                                name);
+      return name == math::ExpOp::getOperationName();
     });
+    patterns.add(approximate<math::ErfOp, approximateErf>);
+    patterns.add(approximate<math::TanhOp, approximateTanh>);
     patterns.add<CallLibm<math::AcoshOp>, CallLibm<math::AsinhOp>,
                  CallLibm<math::AtanhOp>, CallLibm<math::ErfOp>,
                  CallLibm<math::ErfcOp>, CallLibm<math::ExpM1Op>,

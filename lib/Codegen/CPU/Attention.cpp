@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CpuEmitter.h"
+#include "Polynomials.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -17,8 +18,6 @@ using namespace graft;
 using Values = LoopBuilder::Values;
 
 static constexpr int64_t kKeyBlock = 64;
-/// Head sizes are nearly always multiples of this, unlike a product's tile.
-static constexpr unsigned kRows = 4;
 static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 namespace {
@@ -43,12 +42,18 @@ private:
                                  b.constant(element, number, lanes));
   }
   void loadQueries();
+  Values multiply(function_ref<Value(unsigned row, const IndexExpr &step)> left,
+                  const Memory &right, const IndexExpr &steps,
+                  ValueRange inits);
+  void storeTile(const Memory &buffer, const Shape &rows, ValueRange tile);
+  void prefetchRow(Value tensor, const IndexExpr &key);
   void computeScores(const IndexExpr &firstKey, const IndexExpr &count);
   Values maskScores(const IndexExpr &firstKey, const IndexExpr &count,
                     ValueRange peaks);
   void addValues(const IndexExpr &firstKey, const IndexExpr &count,
                  ValueRange corrections);
-  Values attendTo(const IndexExpr &block, ValueRange state);
+  Values attendTo(const IndexExpr &firstKey, const IndexExpr &count,
+                  ValueRange state);
   void storeResults(ValueRange totals, const IndexExpr &count);
 
   CpuEmitter &b;
@@ -77,7 +82,7 @@ AttentionEmitter::AttentionEmitter(CpuEmitter &b)
       queryBlock(int64_t{vectors} * lanes),
       transposed(b.allocate(element, depth * queryBlock)),
       scores(b.allocate(element, kKeyBlock * queryBlock)),
-      sums(b.allocate(element, (width + kRows) * queryBlock)) {}
+      sums(b.allocate(element, width * queryBlock)) {}
 
 Shape AttentionEmitter::at(const IndexExpr &row,
                            const IndexExpr &column) const {
@@ -96,7 +101,7 @@ Shape AttentionEmitter::atShared(const IndexExpr &row,
 void AttentionEmitter::loadQueries() {
   b.forEach(queryBlock, [&](const IndexExpr &query) {
     IndexExpr row = b.clamp(firstQuery + query, queries);
-    unsigned unroll = depth % kRows ? 1 : kRows;
+    unsigned unroll = depth % 4 ? 1 : 4;
     b.forEach(depth / unroll, [&](const IndexExpr &group) {
       for (unsigned step : llvm::seq(unroll)) {
         IndexExpr feature = group * unroll + step;
@@ -105,28 +110,60 @@ void AttentionEmitter::loadQueries() {
       }
     });
   });
-  b.forEach((width + kRows) * vectors, [&](const IndexExpr &vector) {
+  b.forEach(width * vectors, [&](const IndexExpr &vector) {
     b.store(sums, vector * lanes + b.getLane(lanes), b.constant(element, 0));
   });
 }
 
+/// Multiplies a tile of keys or features by the rows of a buffer.
+Values AttentionEmitter::multiply(
+    function_ref<Value(unsigned row, const IndexExpr &step)> left,
+    const Memory &right, const IndexExpr &steps, ValueRange inits) {
+  int64_t unroll = steps.isMultipleOf(4) ? 4 : 1;
+  return b.loop(steps.floorDiv(unroll), inits,
+                [&](const IndexExpr &group, ValueRange running) {
+                  Values next = running;
+                  for (int64_t offset : llvm::seq(unroll)) {
+                    IndexExpr step = group * unroll + offset;
+                    Values factors;
+                    for (unsigned vector : llvm::seq(vectors))
+                      factors.push_back(b.load(right, slot(step, vector)));
+                    next = b.addProducts(
+                        [&](unsigned row) { return left(row, step); }, factors,
+                        next);
+                  }
+                  return next;
+                });
+}
+
+void AttentionEmitter::storeTile(const Memory &buffer, const Shape &rows,
+                                 ValueRange tile) {
+  for (unsigned position : llvm::seq<unsigned>(tile.size()))
+    b.store(buffer, slot(rows[position / vectors], position % vectors),
+            tile[position]);
+}
+
+void AttentionEmitter::prefetchRow(Value tensor, const IndexExpr &key) {
+  auto place = b.locate(tensor, atShared(key, 0));
+  if (!place)
+    return;
+  int64_t bytes = cast<ShapedType>(tensor.getType()).getShape().back() *
+                  getElementBytes(place->memory.element);
+  for (int64_t line = 0; line < bytes; line += kCacheLine)
+    b.prefetch(*place, line);
+}
+
 void AttentionEmitter::computeScores(const IndexExpr &firstKey,
                                      const IndexExpr &count) {
-  b.forEach(count.ceilDiv(kRows), [&](const IndexExpr &tile) {
-    Shape rows;
-    for (unsigned row : llvm::seq(kRows))
-      rows.push_back(b.clamp(firstKey + tile * kRows + row, keys));
-    auto key = [&](unsigned row, const IndexExpr &feature) {
-      return b.read(op.getKey(), atShared(rows[row], feature));
-    };
-    auto query = [&](unsigned vector, const IndexExpr &feature) {
-      return b.load(transposed, slot(feature, vector));
-    };
-    Values products(size_t{kRows} * vectors, b.constant(element, 0, lanes));
-    products = b.multiply({kRows, vectors, key, query}, depth, products);
-    for (auto [position, product] : llvm::enumerate(products))
-      b.store(scores, slot(tile * kRows, static_cast<int64_t>(position)),
-              product);
+  RowTiles tiles(count);
+  b.forEach(tiles.count, [&](const IndexExpr &tile) {
+    tiles.withRows(b, tile, [&](const Shape &rows) {
+      auto key = [&](unsigned row, const IndexExpr &feature) {
+        return b.read(op.getKey(), atShared(firstKey + rows[row], feature));
+      };
+      Values zeros(rows.size() * vectors, b.constant(element, 0, lanes));
+      storeTile(scores, rows, multiply(key, transposed, depth, zeros));
+    });
   });
 }
 
@@ -176,38 +213,33 @@ Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
 void AttentionEmitter::addValues(const IndexExpr &firstKey,
                                  const IndexExpr &count,
                                  ValueRange corrections) {
-  b.forEach(IndexExpr(width).ceilDiv(kRows), [&](const IndexExpr &tile) {
-    Shape features;
-    Values running;
-    for (unsigned row : llvm::seq(kRows)) {
-      features.push_back(b.clamp(tile * kRows + row, width));
-      for (unsigned vector : llvm::seq(vectors))
-        running.push_back(b.apply<arith::MulFOp>(
-            {b.load(sums, slot(tile * kRows + row, vector)),
-             corrections[vector]}));
-    }
-    auto value = [&](unsigned row, const IndexExpr &key) {
-      return b.read(op.getValue(), atShared(firstKey + key, features[row]));
-    };
-    auto weight = [&](unsigned vector, const IndexExpr &key) {
-      return b.load(scores, slot(key, vector));
-    };
-    running = b.multiply({kRows, vectors, value, weight}, count, running);
-    for (auto [position, sum] : llvm::enumerate(running))
-      b.store(sums, slot(tile * kRows, static_cast<int64_t>(position)), sum);
+  RowTiles tiles(width);
+  b.forEach(tiles.count, [&](const IndexExpr &tile) {
+    tiles.withRows(b, tile, [&](const Shape &features) {
+      Values running;
+      for (const IndexExpr &feature : features)
+        for (unsigned vector : llvm::seq(vectors))
+          running.push_back(b.apply<arith::MulFOp>(
+              {b.load(sums, slot(feature, vector)), corrections[vector]}));
+      auto value = [&](unsigned row, const IndexExpr &key) {
+        return b.read(op.getValue(), atShared(firstKey + key, features[row]));
+      };
+      storeTile(sums, features, multiply(value, scores, count, running));
+    });
   });
 }
 
 /// The state is the greatest score of each query, then the sum of its weights.
-Values AttentionEmitter::attendTo(const IndexExpr &block, ValueRange state) {
-  IndexExpr firstKey = block * kKeyBlock;
-  IndexExpr count = b.getBlockSize(block, kKeyBlock, keys);
+Values AttentionEmitter::attendTo(const IndexExpr &firstKey,
+                                  const IndexExpr &count, ValueRange state) {
   computeScores(firstKey, count);
   Values peaks = maskScores(firstKey, count, state.take_front(vectors));
 
   Values shifts, corrections, totals;
   auto decay = [&](Value score, Value shift) {
-    return b.apply<math::ExpOp>(b.apply<arith::SubFOp>({score, shift}));
+    Value below = b.apply<arith::SubFOp>({score, shift});
+    return element.isF32() ? approximateDecay(b, below)
+                           : b.apply<math::ExpOp>(below);
   };
   for (unsigned vector : llvm::seq(vectors)) {
     shifts.push_back(
@@ -218,6 +250,8 @@ Values AttentionEmitter::attendTo(const IndexExpr &block, ValueRange state) {
         b.apply<arith::MulFOp>({state[vectors + vector], corrections.back()}));
   }
   totals = b.loop(count, totals, [&](const IndexExpr &key, ValueRange running) {
+    prefetchRow(op.getValue(), firstKey + key);
+    prefetchRow(op.getKey(), firstKey + key + kKeyBlock);
     Values next;
     for (unsigned vector : llvm::seq(vectors)) {
       Value weight = decay(b.load(scores, slot(key, vector)), shifts[vector]);
@@ -263,18 +297,32 @@ IndexExpr AttentionEmitter::emit() {
     if (int64_t group = op.getGroupSize(); group > 1)
       sharedBatch.back() = b.bind(b.index(batch.back().floorDiv(group)),
                                   getShape(op.getKey()).end()[-3]);
-    IndexExpr blocks = keys.ceilDiv(kKeyBlock), seen = blocks;
+    IndexExpr whole = keys.floorDiv(kKeyBlock), seen = whole;
+    IndexExpr pastQueries = firstQuery + queryBlock;
     if (op.getCausal())
-      seen = b.bind(b.index(IndexExpr::min(
-                        blocks, (firstQuery + queryBlock).ceilDiv(kKeyBlock))),
-                    blocks + 1);
+      seen =
+          b.bind(b.index(IndexExpr::min(whole, pastQueries.ceilDiv(kKeyBlock))),
+                 whole + 1);
     loadQueries();
     Values state = filled(-kInfinity);
     state.append(filled(0));
-    state = b.loop(0, seen, blocks, state,
-                   [&](const IndexExpr &keyBlock, ValueRange running) {
-                     return attendTo(keyBlock, running);
-                   });
+    if (whole != 0)
+      state =
+          b.loop(0, seen, whole, state,
+                 [&](const IndexExpr &keyBlock, ValueRange running) {
+                   return attendTo(keyBlock * kKeyBlock, kKeyBlock, running);
+                 });
+    if (IndexExpr rest = keys.mod(kKeyBlock); rest != 0) {
+      IndexExpr firstKey = whole * kKeyBlock;
+      Value isSeen =
+          op.getCausal() ? b.isBelow(firstKey, pastQueries) : Value();
+      if (!rest.getConstant()) {
+        firstKey = b.bind(b.index(whole), whole + 1) * kKeyBlock;
+        rest = b.bind(b.index(rest), kKeyBlock);
+      }
+      state = b.when(isSeen, state,
+                     [&] { return attendTo(firstKey, rest, state); });
+    }
     storeResults(ValueRange(state).drop_front(vectors),
                  b.getBlockSize(block, queryBlock, queries));
   });

@@ -90,7 +90,6 @@ IndexExpr CpuEmitter::getBlockSize(const IndexExpr &block, int64_t size,
 }
 
 Memory CpuEmitter::allocate(Type element, int64_t count) {
-  constexpr unsigned kCacheLine = 64;
   InsertionGuard guard(*this);
   setInsertionPointToStart(entry);
   return {LLVM::AllocaOp::create(*this,
@@ -99,29 +98,71 @@ Memory CpuEmitter::allocate(Type element, int64_t count) {
           element};
 }
 
-Values CpuEmitter::multiply(const Tile &tile, const IndexExpr &depth,
-                            ValueRange accumulators) {
-  unsigned width = getLaneCount(accumulators.front());
-  auto addStep = [&](const IndexExpr &step, ValueRange running) {
-    Values right, sums;
-    for (unsigned vector : llvm::seq(tile.vectors))
-      right.push_back(splat(tile.right(vector, step), width));
-    for (unsigned row : llvm::seq(tile.rows)) {
-      Value left = splat(tile.left(row, step), width);
-      for (Value factor : right)
-        sums.push_back(
-            vector::FMAOp::create(*this, left, factor, running[sums.size()]));
-    }
-    return sums;
+void CpuEmitter::prefetch(const Place &place, const IndexExpr &bytes) {
+  constexpr unsigned kRead = 0, kSecondLevel = 2, kData = 1;
+  Memory line{getAddress(place.memory, place.offset), getI8Type()};
+  LLVM::Prefetch::create(*this, getAddress(line, bytes), kRead, kSecondLevel,
+                         kData);
+}
+
+Value CpuEmitter::loadPair(const Memory &memory, const IndexExpr &offset) {
+  return LLVM::LoadOp::create(*this, getI32Type(), getAddress(memory, offset),
+                              /*alignment=*/2);
+}
+
+Values CpuEmitter::addProducts(function_ref<Value(unsigned row)> left,
+                               ValueRange right, ValueRange sums) {
+  unsigned width = getLaneCount(sums.front());
+  Values next;
+  for (unsigned row : llvm::seq<unsigned>(sums.size() / right.size())) {
+    Value uniform = splat(left(row), width);
+    for (Value factor : right)
+      next.push_back(vector::FMAOp::create(*this, uniform, splat(factor, width),
+                                           sums[next.size()]));
+  }
+  return next;
+}
+
+IndexExpr RowTiles::getFirst(CpuEmitter &b, const IndexExpr &tile) const {
+  if (!extent.getConstant())
+    return b.bind(b.index(tile * Processor::kTileRows), extent);
+  IndexExpr least = extent.floorDiv(count);
+  return b.bind(b.index(tile * least + IndexExpr::min(tile, extent.mod(count))),
+                extent - least + 1);
+}
+
+IndexExpr RowTiles::getSize(CpuEmitter &b, const IndexExpr &tile) const {
+  if (!extent.getConstant())
+    return b.getBlockSize(tile, Processor::kTileRows, extent);
+  IndexExpr least = extent.floorDiv(count), larger = extent.mod(count);
+  if (larger == 0)
+    return least;
+  IndexExpr more = IndexExpr::max(IndexExpr::min(larger - tile, 1), 0);
+  return b.bind(b.index(least + more), least + 2);
+}
+
+void RowTiles::withRows(CpuEmitter &b, const IndexExpr &tile,
+                        function_ref<void(const Shape &)> body) const {
+  IndexExpr first = getFirst(b, tile);
+  auto emit = [&](int64_t size) {
+    Shape rows;
+    IndexExpr start = extent.getConstant()
+                          ? b.bind(b.index(first), extent - size + 1)
+                          : first;
+    for (int64_t row : llvm::seq(size))
+      rows.push_back(b.clamp(start + row, extent));
+    body(rows);
   };
-  if (!tile.prefetch || !depth.isMultipleOf(kUnroll))
-    return loop(depth, accumulators, addStep);
-  return loop(depth.floorDiv(kUnroll), accumulators,
-              [&](const IndexExpr &group, ValueRange running) {
-                tile.prefetch(group * kUnroll);
-                Values sums = running;
-                for (int64_t step : llvm::seq(kUnroll))
-                  sums = addStep(group * kUnroll + step, sums);
-                return sums;
-              });
+  // Fewer than four rows take as long, as each sum waits for the one before.
+  int64_t small = 4, large = Processor::kTileRows;
+  if (std::optional<int64_t> rows = extent.getConstant()) {
+    int64_t tiles = count.getConstant().value_or(1);
+    small = *rows / tiles;
+    large = small + 1;
+    if (*rows % tiles == 0)
+      return emit(small);
+  }
+  IndexExpr size = getSize(b, tile);
+  b.when(b.isBelow(small, size), [&] { emit(large); });
+  b.when(b.isBelow(size, small + 1), [&] { emit(small); });
 }

@@ -30,23 +30,42 @@ public:
   /// An array on the stack.
   Memory allocate(mlir::Type element, int64_t count);
 
-  /// A block of a product that stays in registers: row-major accumulators, and
-  /// the operands at each step. `left` is uniform and `right` is a vector.
-  struct Tile {
-    unsigned rows, vectors;
-    llvm::function_ref<Value(unsigned row, const IndexExpr &step)> left;
-    llvm::function_ref<Value(unsigned vector, const IndexExpr &step)> right;
-    /// Called once in every `kUnroll` steps.
-    llvm::function_ref<void(const IndexExpr &step)> prefetch = nullptr;
-  };
-  static constexpr int64_t kUnroll = 4;
-  Values multiply(const Tile &tile, const IndexExpr &depth,
-                  mlir::ValueRange accumulators);
+  /// Asks for the cache line that lies `bytes` after a place.
+  void prefetch(const Place &place, const IndexExpr &bytes = 0);
+
+  /// Two neighbouring elements of 16 bits, as an i32.
+  Value loadPair(const Memory &memory, const IndexExpr &offset);
+
+  /// Adds the outer product of uniform and vector factors to row-major sums.
+  Values addProducts(llvm::function_ref<Value(unsigned row)> left,
+                     mlir::ValueRange right, mlir::ValueRange sums);
 
   const Processor &processor;
 
 private:
   mlir::Block *entry;
+};
+
+/// Cuts an extent into register tiles. Those of a fixed extent differ by at
+/// most one row, since a thin tile at the edge would leave the multipliers
+/// idle.
+class RowTiles {
+public:
+  explicit RowTiles(const IndexExpr &extent)
+      : count(extent.ceilDiv(Processor::kTileRows)), extent(extent) {}
+
+  /// A tile's first row, and how many of its rows exist.
+  IndexExpr getFirst(CpuEmitter &b, const IndexExpr &tile) const;
+  IndexExpr getSize(CpuEmitter &b, const IndexExpr &tile) const;
+  /// Emits `body` for each size of tile, to run for the size of this one. Where
+  /// the extent is not fixed, the last row may be repeated.
+  void withRows(CpuEmitter &b, const IndexExpr &tile,
+                llvm::function_ref<void(const Shape &rows)> body) const;
+
+  const IndexExpr count;
+
+private:
+  IndexExpr extent;
 };
 
 /// Each gives its number of tasks.

@@ -32,7 +32,8 @@ graft::replaceWithBinary(Operation *code, StringRef target, StringRef arch,
     return emitError(code->getLoc(), llvm::toString(std::move(error)));
   OpBuilder builder(code);
   plan::BinaryOp::create(builder, code->getLoc(), kKernelModule, target,
-                         processor->getName(), object);
+                         processor->getName(), object,
+                         processor->getFeatures());
   code->erase();
   return success();
 }

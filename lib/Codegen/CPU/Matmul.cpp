@@ -1,24 +1,28 @@
 //===- Matmul.cpp - Register-blocked matrix products on the CPU -----------===//
 //
 // A task multiplies a block of rows by one panel of columns, which stays in the
-// second-level cache meanwhile. Each tile passes through a small buffer on its
-// way out, so that the epilogue is emitted once and not for every register.
+// second-level cache meanwhile, and its tiles between them fetch the panel of
+// the next task. Each tile passes through a small buffer on its way out, so
+// that the epilogue is emitted once and not for every register.
 //
 //===----------------------------------------------------------------------===//
 
-#include "CpuEmitter.h"
-#include "graft/Codegen/Fusion/OpRoles.h"
+#include "Panel.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace graft;
+using Values = LoopBuilder::Values;
 
-static constexpr int64_t kTileRows = Processor::kTileRows;
-static constexpr int64_t kBlockRows = 32 * kTileRows;
-/// Rows left over go two at a time, the fewest that keep the multipliers busy.
-static constexpr int64_t kEdgeRows = 2;
+static constexpr int64_t kBlockTiles = 36;
+static constexpr int64_t kMaxUnroll = 8;
+/// A tile of one or two rows is bound by memory, which serves several streams
+/// faster than one. They also give it enough independent sums.
+static constexpr int64_t kStreamedRows = 4;
 
 namespace {
 class MatmulEmitter {
@@ -28,42 +32,46 @@ public:
 
 private:
   Shape at(const IndexExpr &row, const IndexExpr &column) const;
-  Value getColumnMask(const IndexExpr &column);
-  void prefetchNextPanel(const IndexExpr &tile, const IndexExpr &step);
-  void multiplyRows(const IndexExpr &firstRow, unsigned count,
-                    const IndexExpr &bufferRow,
-                    function_ref<void(const IndexExpr &)> prefetch);
-  void emitTile(const IndexExpr &tile, const IndexExpr &firstRow);
+  IndexExpr findRun();
+  bool hasLeftPairs();
+  Values addStep(const Shape &tileRows, const IndexExpr &step, ValueRange sums);
+  Values addPair(const Shape &tileRows, const IndexExpr &pair, ValueRange sums);
+  void multiplyTile(const Shape &tileRows, const IndexExpr &tileInBlock);
+  void emitTile(const IndexExpr &tile, const IndexExpr &tileInBlock);
 
   CpuEmitter &b;
-  Value lhs, rhs;
+  Value lhs;
   Type element;
-  IndexExpr rows, columns, depth;
-  unsigned lanes, vectors;
-  int64_t panelWidth;
-  /// Whether whole panels of `rhs` can be read.
-  bool isPadded = false;
+  IndexExpr rows;
+  RowTiles tiles;
+  int64_t blockTiles, typicalTiles;
+  Panel panel;
   Memory buffer;
   Shape batch;
-  IndexExpr firstColumn;
+  /// The depth is covered in runs, along which `lhs` has a fixed stride.
+  IndexExpr run;
+  bool leftPairs;
 };
 } // namespace
 
+static int64_t getBlockTiles(const IndexExpr &tiles) {
+  std::optional<int64_t> known = tiles.getConstant();
+  if (!known || *known == 0)
+    return kBlockTiles;
+  return llvm::divideCeilSigned(*known,
+                                llvm::divideCeilSigned(*known, kBlockTiles));
+}
+
 MatmulEmitter::MatmulEmitter(CpuEmitter &b)
     : b(b), lhs(b.kernel.dominant->getOperand(0)),
-      rhs(b.kernel.dominant->getOperand(1)), element(getElementTypeOrSelf(lhs)),
-      rows(getShape(lhs).end()[-2]), columns(getShape(rhs).back()),
-      depth(getShape(lhs).back()), lanes(b.processor.getLanes(element)),
-      vectors(b.processor.getTileVectors(element, columns)),
-      panelWidth(int64_t{vectors} * lanes),
-      buffer(b.allocate(element, kTileRows * panelWidth)) {
-  auto slice = rhs.getDefiningOp<SliceOp>();
-  if (slice && slice.getDim() + 1 == getShape(rhs).size() &&
-      slice.getStart().getValue() == 0 && slice.getStep() == 1 &&
-      getShape(slice.getInput()).back().isMultipleOf(panelWidth))
-    rhs = slice.getInput();
-  isPadded = getShape(rhs).back().isMultipleOf(panelWidth);
-}
+      element(getElementTypeOrSelf(lhs)), rows(getShape(lhs).end()[-2]),
+      tiles(rows), blockTiles(getBlockTiles(tiles.count)),
+      typicalTiles(std::clamp<int64_t>(b.kernel.ranges.getHint(tiles.count), 1,
+                                       blockTiles)),
+      panel(b, b.kernel.dominant->getOperand(1), typicalTiles),
+      buffer(b.allocate(element, Processor::kTileRows * panel.width)),
+      batch(getShape(lhs).size() - 2, IndexExpr(0)), run(findRun()),
+      leftPairs(panel.hasPairs && hasLeftPairs()) {}
 
 Shape MatmulEmitter::at(const IndexExpr &row, const IndexExpr &column) const {
   Shape index = batch;
@@ -71,87 +79,167 @@ Shape MatmulEmitter::at(const IndexExpr &row, const IndexExpr &column) const {
   return index;
 }
 
-Value MatmulEmitter::getColumnMask(const IndexExpr &column) {
-  Value inside = b.isBelow(column, columns);
-  return inside ? b.splat(inside, lanes) : inside;
-}
-
-/// The tiles of one task between them fetch the panel of the next, so that the
-/// weights stream from memory while the multipliers work.
-void MatmulEmitter::prefetchNextPanel(const IndexExpr &tile,
-                                      const IndexExpr &step) {
-  constexpr int64_t kCacheLine = 64;
-  constexpr unsigned kRead = 0, kSecondLevel = 2, kData = 1;
-  auto place = b.locate(rhs, at(0, firstColumn + panelWidth));
-  Value next = place ? b.getAddress(place->memory, place->offset) : Value();
-  if (!next)
-    return;
-  IndexExpr line = (tile * depth + step).floorDiv(CpuEmitter::kUnroll);
-  LLVM::Prefetch::create(b,
-                         b.getAddress({next, b.getI8Type()}, line * kCacheLine),
-                         kRead, kSecondLevel, kData);
-}
-
-void MatmulEmitter::multiplyRows(
-    const IndexExpr &firstRow, unsigned count, const IndexExpr &bufferRow,
-    function_ref<void(const IndexExpr &)> prefetch) {
-  Shape tileRows;
-  for (unsigned row : llvm::seq(count))
-    tileRows.push_back(count == kEdgeRows ? b.clamp(firstRow + row, rows)
-                                          : firstRow + row);
-  auto getColumn = [&](unsigned vector) {
-    return b.getLane(lanes) + int64_t{vector} * lanes;
-  };
-  CpuEmitter::Values masks;
-  for (unsigned vector : llvm::seq(vectors))
-    masks.push_back(isPadded ? Value()
-                             : getColumnMask(firstColumn + getColumn(vector)));
-  auto left = [&](unsigned row, const IndexExpr &step) {
-    return b.read(lhs, at(tileRows[row], step));
-  };
-  auto right = [&](unsigned vector, const IndexExpr &step) {
-    llvm::SaveAndRestore restore(b.mask, masks[vector]);
-    return b.read(rhs, at(step, firstColumn + getColumn(vector)));
-  };
-  CpuEmitter::Values sums(size_t{count} * vectors,
-                          b.constant(element, 0, lanes));
-  sums = b.multiply({count, vectors, left, right, prefetch}, depth, sums);
-  for (auto [position, sum] : llvm::enumerate(sums))
-    b.store(buffer, bufferRow * panelWidth + getColumn(position), sum);
-}
-
-void MatmulEmitter::emitTile(const IndexExpr &tile, const IndexExpr &firstRow) {
-  IndexExpr count = b.getBlockSize(0, kTileRows, rows);
-  if (!count.getConstant())
-    count = b.bind(b.index(IndexExpr::min(rows - firstRow, kTileRows)),
-                   kTileRows + 1);
-  auto prefetch = [&](const IndexExpr &step) { prefetchNextPanel(tile, step); };
-  if (std::optional<int64_t> known = count.getConstant()) {
-    multiplyRows(firstRow, *known, 0, prefetch);
-  } else {
-    b.when(b.isBelow(kTileRows - 1, count),
-           [&] { multiplyRows(firstRow, kTileRows, 0, prefetch); });
-    b.when(b.isBelow(count, kTileRows), [&] {
-      b.loop(0, count.ceilDiv(kEdgeRows), kTileRows / kEdgeRows, {},
-             [&](const IndexExpr &pair, ValueRange) {
-               multiplyRows(firstRow + pair * kEdgeRows, kEdgeRows,
-                            pair * kEdgeRows, nullptr);
-               return CpuEmitter::Values();
-             });
-    });
+/// The windows of a convolution, or heads laid side by side, are several runs.
+IndexExpr MatmulEmitter::findRun() {
+  constexpr int64_t kMaxRuns = 512;
+  int64_t depth = panel.depth.getConstant().value_or(0);
+  for (int64_t runs = 1; runs <= std::min(depth / 2, kMaxRuns); ++runs) {
+    int64_t length = depth / runs;
+    if (depth % runs || (panel.hasPairs && length % 2))
+      continue;
+    IndexExpr step =
+        IndexExpr::variable(1, runs) * length + IndexExpr::variable(0, length);
+    auto place = b.locate(lhs, at(IndexExpr::variable(2, rows), step));
+    if (!place || place->offset.splitLinear(0))
+      return length;
   }
-  b.forEach(count, [&](const IndexExpr &offset) {
-    IndexExpr row = b.bind(b.index(firstRow + offset), rows);
-    for (int64_t vector : llvm::seq<int64_t>(vectors)) {
-      IndexExpr column = b.getLane(lanes) + vector * lanes;
-      Value sum = b.load(buffer, offset * panelWidth + column);
+  return panel.depth;
+}
+
+bool MatmulEmitter::hasLeftPairs() {
+  Shape index;
+  for (auto [dim, size] : llvm::enumerate(getShape(lhs)))
+    index.push_back(IndexExpr::variable(dim + 2, size));
+  index.back() = IndexExpr::variable(1, panel.depth.floorDiv(run)) * run +
+                 IndexExpr::variable(0, run);
+  auto place = b.locate(lhs, index);
+  auto address = place ? place->offset.splitLinear(0) : std::nullopt;
+  return place && address && address->stride == 1 &&
+         place->memory.element.isBF16();
+}
+
+Values MatmulEmitter::addStep(const Shape &tileRows, const IndexExpr &step,
+                              ValueRange sums) {
+  return b.addProducts(
+      [&](unsigned row) { return b.read(lhs, at(tileRows[row], step)); },
+      panel.read(step), sums);
+}
+
+Values MatmulEmitter::addPair(const Shape &tileRows, const IndexExpr &pair,
+                              ValueRange sums) {
+  auto readWord = [&](unsigned row) {
+    auto place = b.locate(lhs, at(tileRows[row], pair * 2))
+                     .value_or(CpuEmitter::Place());
+    return b.splat(b.loadPair(place.memory, place.offset), panel.lanes);
+  };
+  Values words = panel.readPairs(pair), next = sums;
+  if (leftPairs && b.processor.hasPairProduct()) {
+    auto asPairs = [&](Value word) -> Value {
+      return vector::BitCastOp::create(
+          b, VectorType::get(int64_t{2} * panel.lanes, b.getBF16Type()), word);
+    };
+    for (auto [position, sum] : llvm::enumerate(next))
+      sum = LLVM::CallIntrinsicOp::create(
+                b, sum.getType(),
+                b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
+                ValueRange{sum, asPairs(readWord(position / words.size())),
+                           asPairs(words[position % words.size()])})
+                .getResult(0);
+    return next;
+  }
+  for (int64_t half : {0, 1}) {
+    auto widen = [&](Value word) {
+      Type i32 = b.getI32Type();
+      word = half ? b.apply<arith::AndIOp>({word, b.constant(i32, -0x10000)})
+                  : b.apply<arith::ShLIOp>({word, b.constant(i32, 16)});
+      return b.convert<arith::BitcastOp>(word, element);
+    };
+    auto left = [&](unsigned row) {
+      return leftPairs ? widen(readWord(row))
+                       : b.read(lhs, at(tileRows[row], pair * 2 + half));
+    };
+    next = b.addProducts(left, Values(llvm::map_range(words, widen)), next);
+  }
+  return next;
+}
+
+static int64_t findDivisor(const IndexExpr &extent, int64_t most) {
+  while (most > 1 && !extent.isMultipleOf(most))
+    --most;
+  return std::max<int64_t>(most, 1);
+}
+
+void MatmulEmitter::multiplyTile(const Shape &tileRows,
+                                 const IndexExpr &tileInBlock) {
+  int64_t unit = panel.hasPairs ? 2 : 1;
+  auto height = static_cast<int64_t>(tileRows.size());
+  IndexExpr steps = run.floorDiv(unit);
+  int64_t streams = findDivisor(steps, kStreamedRows / height);
+  IndexExpr stream = steps.floorDiv(streams);
+  int64_t unroll =
+      findDivisor(stream, streams > 1 ? kMaxUnroll / 2 : kMaxUnroll / unit);
+  IndexExpr groups = stream.floorDiv(unroll);
+  IndexExpr runs = run == panel.depth ? 1 : panel.depth.floorDiv(run);
+  int64_t advance =
+      llvm::divideCeilSigned(panel.rowBytes * unit * unroll, typicalTiles);
+  size_t count = tileRows.size() * panel.vectors;
+
+  auto addGroup = [&](const IndexExpr &outer, const IndexExpr &group,
+                      ValueRange running) {
+    Values next;
+    for (int64_t part : llvm::seq(streams)) {
+      IndexExpr number = (outer * streams + part) * groups + group;
+      for (int64_t line = 0; line < advance; line += kCacheLine)
+        panel.prefetchNext(
+            (tileInBlock * runs * streams * groups + number) * advance + line);
+      Values sums = running.slice(next.size(), count);
+      for (int64_t step : llvm::seq(unroll))
+        sums = panel.hasPairs ? addPair(tileRows, number * unroll + step, sums)
+                              : addStep(tileRows, number * unroll + step, sums);
+      next.append(sums);
+    }
+    return next;
+  };
+  Values sums(count * streams, b.constant(element, 0, panel.lanes));
+  sums = b.loop(runs, sums, [&](const IndexExpr &outer, ValueRange before) {
+    return b.loop(groups, before, [&](const IndexExpr &group, ValueRange now) {
+      return addGroup(outer, group, now);
+    });
+  });
+  for (size_t position = sums.size(); position-- > count;)
+    sums[position - count] =
+        b.apply<arith::AddFOp>({sums[position - count], sums[position]});
+  IndexExpr offset = b.getLane(panel.lanes);
+  for (Value sum : ArrayRef(sums).take_front(count)) {
+    b.store(buffer, offset, sum);
+    offset = offset + panel.lanes;
+  }
+}
+
+void MatmulEmitter::emitTile(const IndexExpr &tile,
+                             const IndexExpr &tileInBlock) {
+  IndexExpr firstRow = tiles.getFirst(b, tile), count = tiles.getSize(b, tile);
+  auto forEachRow = [&](auto body) {
+    b.forEach(count, [&](const IndexExpr &offset) {
+      body(offset, b.bind(b.index(firstRow + offset), rows));
+    });
+  };
+  // The rows of the result, and of a residual, lie too far apart for the
+  // processor to see them coming.
+  if (rows != 1)
+    forEachRow([&](const IndexExpr &, const IndexExpr &row) {
+      for (const CpuEmitter::Place &place :
+           b.locateEpilogue(at(row, panel.first)))
+        for (int64_t line = 0;
+             line < panel.width * getElementBytes(place.memory.element);
+             line += kCacheLine)
+          b.prefetch(place, line);
+    });
+  tiles.withRows(b, tile, [&](const Shape &tileRows) {
+    multiplyTile(tileRows, tileInBlock);
+  });
+  forEachRow([&](const IndexExpr &offset, const IndexExpr &row) {
+    for (int64_t vector : llvm::seq<int64_t>(panel.vectors)) {
+      IndexExpr start = vector * panel.lanes;
+      IndexExpr column = b.getLane(panel.lanes) + start;
+      Value sum = b.load(buffer, offset * panel.width + column);
       // A vector wholly past the end must not even read what its lanes share.
-      b.when(b.isBelow(firstColumn + vector * lanes, columns), [&] {
+      b.when(b.isBelow(panel.first + start, panel.columns), [&] {
         llvm::SaveAndRestore restore(b.mask,
-                                     columns.isMultipleOf(lanes)
+                                     panel.columns.isMultipleOf(panel.lanes)
                                          ? Value()
-                                         : getColumnMask(firstColumn + column));
-        b.emitEpilogue(at(row, firstColumn + column), sum);
+                                         : panel.getMask(vector));
+        b.emitEpilogue(at(row, panel.first + column), sum);
       });
     }
   });
@@ -160,14 +248,15 @@ void MatmulEmitter::emitTile(const IndexExpr &tile, const IndexExpr &firstRow) {
 IndexExpr MatmulEmitter::emit() {
   Shape space = getShape(lhs);
   space.pop_back_n(2);
-  space.append({rows.ceilDiv(kBlockRows), columns.ceilDiv(panelWidth)});
+  space.append(
+      {tiles.count.ceilDiv(blockTiles), panel.columns.ceilDiv(panel.width)});
   return b.forEachTask(space, [&](Shape task) {
-    firstColumn = task.pop_back_val() * panelWidth;
-    IndexExpr block = task.pop_back_val();
+    IndexExpr number = task.pop_back_val(), block = task.pop_back_val();
     batch = task;
-    b.forEach(b.getBlockSize(block, kBlockRows, rows).ceilDiv(kTileRows),
+    panel.select(batch, number);
+    b.forEach(b.getBlockSize(block, blockTiles, tiles.count),
               [&](const IndexExpr &tile) {
-                emitTile(tile, block * kBlockRows + tile * kTileRows);
+                emitTile(block * blockTiles + tile, tile);
               });
   });
 }

@@ -60,11 +60,20 @@ mlir::FailureOr<Processor> Processor::get(StringRef arch,
     processor.vectorRegisters = 32;
   } else if (info.checkFeatures("+avx512f")) {
     processor.vectorBytes = 64;
+    processor.pairProduct = info.checkFeatures("+avx512bf16");
     processor.vectorRegisters = 32;
   } else if (info.checkFeatures("+avx")) {
     processor.vectorBytes = 32;
   }
   return processor;
+}
+
+std::string Processor::getFeatures() const {
+  return join(
+      map_range(
+          machine->getMCSubtargetInfo()->getEnabledProcessorFeatures(),
+          [](const SubtargetFeatureKV &each) { return StringRef(each.Key); }),
+      ",");
 }
 
 unsigned Processor::getLanes(mlir::Type element) const {

@@ -10,6 +10,8 @@
 
 namespace graft {
 
+inline constexpr int64_t kCacheLine = 64;
+
 class Processor {
 public:
   /// `arch` is `native`, or LLVM's name for a processor of the host's family.
@@ -17,6 +19,8 @@ public:
                                         mlir::Location location);
 
   llvm::StringRef getName() const { return machine->getTargetCPU(); }
+  /// The extensions that its code may use, with commas between.
+  std::string getFeatures() const;
   /// The lanes of one register, for the type that `element` is computed in.
   unsigned getLanes(mlir::Type element) const;
   /// The vectors across a register tile, for a matrix with so many columns.
@@ -25,12 +29,16 @@ public:
   /// quarters of the registers.
   static constexpr unsigned kTileRows = 6;
 
+  /// Whether it multiplies and adds pairs of bf16 in one instruction.
+  bool hasPairProduct() const { return pairProduct; }
+
   /// Optimizes the module, compiles it and links it as a shared object.
   llvm::Expected<std::string> link(llvm::Module &module) const;
 
 private:
   std::shared_ptr<llvm::TargetMachine> machine;
   unsigned vectorBytes = 16, vectorRegisters = 16;
+  bool pairProduct = false;
 };
 
 /// Compiles a module of the LLVM dialect, once `adapt` has changed its LLVM IR,

@@ -281,14 +281,33 @@ void ElementEmitter::emitResult(Index index) {
   storeResult(index, read(kernel.result, index));
 }
 
-void ElementEmitter::emitEpilogue(Index index, Value element) {
-  // Fusion lets every path from the dominant op pass through the same views.
+/// Fusion lets every path from the dominant op pass through the same views.
+static Shape getEpilogueIndex(const Kernel &kernel, ArrayRef<IndexExpr> index) {
   Shape position(index);
   for (Value value = kernel.dominant->getResult(0); value != kernel.result;) {
     Operation *user = *value.user_begin();
     position = getResultIndex(user, position);
     value = user->getResult(0);
   }
+  return position;
+}
+
+void ElementEmitter::emitEpilogue(Index index, Value element) {
   llvm::SaveAndRestore restore(dominantElement, element);
-  emitResult(position);
+  emitResult(getEpilogueIndex(kernel, index));
+}
+
+SmallVector<ElementEmitter::Place> ElementEmitter::locateEpilogue(Index index) {
+  Shape position = getEpilogueIndex(kernel, index);
+  SmallVector<Place> places{
+      {getResultMemory(kernel, pointers),
+       linearize(position, getResultStrides(kernel.function, 0))}};
+  IndexExpr size = IndexExpr::product(getShape(kernel.result));
+  forEachSource(kernel.result, position, [&](Value tensor, Index at) {
+    if (isa<BlockArgument>(tensor) &&
+        IndexExpr::product(getShape(tensor)) == size)
+      places.push_back({getMemory(tensor), getOffset(kernel, tensor, at)});
+    return tensor.getDefiningOp() != kernel.dominant;
+  });
+  return places;
 }

@@ -199,6 +199,28 @@ static bool isWellFormed(func::FuncOp function) {
   return false;
 }
 
+static ArrayAttr findInverse(const Kernel &kernel) {
+  if (kernel.function.getNumArguments() != 1 || !kernel.symbols.empty())
+    return {};
+  Builder builder(kernel.function);
+  SmallVector<Attribute> views;
+  auto add = [&](StringRef name, ArrayRef<int64_t> values) {
+    views.push_back(builder.getArrayAttr(
+        {builder.getStringAttr(name), builder.getDenseI64ArrayAttr(values)}));
+  };
+  for (Operation *op = kernel.result.getDefiningOp(); op;
+       op = op->getOperand(0).getDefiningOp()) {
+    if (auto permute = dyn_cast<PermuteOp>(op))
+      add("permute", invertPermutationVector(permute.getOrder()));
+    else if (isa<ReshapeOp, ConcatOp>(op))
+      add(isa<ConcatOp>(op) ? "cut" : "reshape",
+          cast<ShapedType>(op->getOperand(0).getType()).getShape());
+    else if (!isa<MaterializeOp>(op))
+      return {};
+  }
+  return builder.getArrayAttr(views);
+}
+
 LogicalResult
 graft::emitKernels(ModuleOp module,
                    function_ref<LaunchShape(const Kernel &)> emit) {
@@ -224,6 +246,8 @@ graft::emitKernels(ModuleOp module,
                           kernel.checksIndices,
                           builder.getDenseI32ArrayAttr(
                               llvm::to_vector_of<int32_t>(kernel.symbols))));
+    if (ArrayAttr inverse = findInverse(kernel))
+      function->setAttr(plan::kInverse, inverse);
     function.eraseBody();
     function.setPrivate();
   }

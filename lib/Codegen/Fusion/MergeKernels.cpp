@@ -16,6 +16,11 @@ using namespace graft;
 static Attribute getInterface(func::FuncOp kernel) {
   NamedAttrList attributes(kernel->getAttrDictionary());
   attributes.erase(kernel.getSymNameAttrName());
+  // So entry points can share the kernels that use none of their symbols.
+  SmallVector<unsigned> symbols;
+  collectSymbols(kernel, symbols);
+  if (symbols.empty())
+    attributes.erase(attr::kSymbols);
   return attributes.getDictionary(kernel.getContext());
 }
 

@@ -112,8 +112,11 @@ static Role getGenericRole(GenericOp generic) {
   if (!body.getArguments().back().use_empty() ||
       !generic.getOutputs()[0].getDefiningOp<tensor::EmptyOp>())
     return Role::Unsupported;
-  bool widens = llvm::hasNItems(body, 2) && isa<arith::ExtFOp>(body.front()) &&
-                isPointwise(generic);
+  Operation &only = body.front();
+  bool isExact =
+      isa<arith::ExtFOp>(only) ||
+      (isa<arith::SIToFPOp>(only) && only.getOperand(0).getType().isInteger(8));
+  bool widens = llvm::hasNItems(body, 2) && isExact && isPointwise(generic);
   return widens || getReadTensors(generic).empty() ? Role::Trivial
                                                    : Role::Elementwise;
 }
@@ -201,9 +204,12 @@ Shape graft::getResultIndex(Operation *op, ArrayRef<IndexExpr> index) {
 }
 
 bool graft::isWidening(Operation *op) {
-  if (auto cast = dyn_cast<CastOp>(op))
-    return getComputeType(cast.getInput().getType().getElementType()) ==
-           cast.getType().getElementType();
+  if (auto cast = dyn_cast<CastOp>(op)) {
+    Type from = cast.getInput().getType().getElementType();
+    Type to = cast.getType().getElementType();
+    return getComputeType(from) == to ||
+           (from.isSignlessInteger(8) && (to.isF32() || to.isF64()));
+  }
   return getRole(op) == Role::Trivial && !getReadTensors(op).empty();
 }
 

@@ -23,7 +23,9 @@ Arithmetic::Arithmetic(const GpuEmitter &b, ValueRange operands)
   if (!element.isF32() || !b.features.hasAmpereInstructions)
     return;
   SmallVector<Type> types = llvm::map_to_vector(operands, getExactType);
-  if (llvm::all_equal(types))
+  // Either half type holds an int8.
+  llvm::erase_if(types, [](Type type) { return type.isInteger(8); });
+  if (!types.empty() && llvm::all_equal(types))
     element = types[0];
   usesTensorCores = !element.isF32() || b.kernel.function->hasAttr(attr::kTf32);
 }

@@ -18,6 +18,7 @@ struct ProgramDescriber {
   json::Array report(SizesAttr sizes);
 
   func::FuncOp program;
+  const Initializer &initializer;
   ObjectNumbers &objects;
   Shape &reported;
   int64_t nextInput = 0, nextOutput = 0;
@@ -61,6 +62,9 @@ void ProgramDescriber::describeTensor(BlockArgument argument,
   description["static"] =
       program.getArgAttr(position, attr::kStatic) != nullptr;
   description["frozen"] = isBoundOnce(argument);
+  if (program.getArgAttr(position, attr::kQuantized))
+    description["quantized"] = true;
+  describePacking(argument, initializer, description);
 }
 
 json::Object ProgramDescriber::describe(ArgumentRuleAttr rule) {
@@ -176,9 +180,10 @@ json::Object ProgramDescriber::describeStep(Operation *step) {
 }
 
 std::string graft::describeProgram(func::FuncOp program,
+                                   const Initializer &initializer,
                                    ArrayRef<Operation *> steps,
                                    ObjectNumbers &objects, Shape &reported) {
-  ProgramDescriber describer{program, objects, reported};
+  ProgramDescriber describer{program, initializer, objects, reported};
   auto convention = program->getAttrOfType<ConventionAttr>(attr::kConvention);
   json::Array arguments, results, stepList;
   for (ArgumentRuleAttr rule : convention.getArguments())

@@ -45,9 +45,22 @@ mlir::FailureOr<std::string> serializeNative(mlir::func::CallOp call,
                                              mlir::func::FuncOp region,
                                              DelegateAttr delegate);
 
+/// The launches that run once, numbered in their order.
+struct Initializer {
+  explicit Initializer(const mlir::SymbolTable &kernels) : kernels(kernels) {}
+
+  const mlir::SymbolTable &kernels;
+  llvm::DenseMap<mlir::Operation *, int64_t> steps;
+};
+
+/// Says whether only the initializer reads an input, and how to get it back.
+void describePacking(mlir::Value input, const Initializer &initializer,
+                     llvm::json::Object &description);
+
 /// The calling convention and the steps. Sizes that the caller needs in order
 /// to build its results are added to `reported`.
 std::string describeProgram(mlir::func::FuncOp program,
+                            const Initializer &initializer,
                             llvm::ArrayRef<mlir::Operation *> steps,
                             ObjectNumbers &objects, Shape &reported);
 

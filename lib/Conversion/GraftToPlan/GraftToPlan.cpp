@@ -53,6 +53,7 @@ private:
   DenseSet<Value> constants;
   /// The symbols that the inputs bind, before any step runs.
   SmallVector<unsigned> earlySymbols;
+  Initializer firstSteps{symbols};
   SmallVector<Operation *> runSteps;
   ObjectNumbers objects;
 };
@@ -142,10 +143,12 @@ LogicalResult PlanBuilder::convert(LaunchOp launch) {
   // An index check stays in the call, which is when eager PyTorch would raise.
   bool hoisted =
       config.getSymbols().empty() && !config.getChecks() && isConstant(launch);
-  if (hoisted)
+  if (hoisted) {
     constants.insert(launch);
-  else
+    firstSteps.steps.try_emplace(launch, firstSteps.steps.size());
+  } else {
     runSteps.push_back(launch);
+  }
   SmallVector<Value> inputs = llvm::map_to_vector(
       launch.getInputs(), [&](Value input) { return getBuffer(input); });
   auto batch = launch->getAttrOfType<StringAttr>(plan::kBatch);
@@ -280,7 +283,8 @@ LogicalResult PlanBuilder::run() {
   if (failed(declareOutputs()) || failed(convert(function.front())))
     return failure();
   Shape reported;
-  program.setSignature(describeProgram(function, runSteps, objects, reported));
+  program.setSignature(
+      describeProgram(function, firstSteps, runSteps, objects, reported));
   program.setReportedAttr(SizesAttr::get(context, reported));
   return success();
 }

@@ -51,6 +51,8 @@ public:
   /// Computes and stores the result from an element of the product or
   /// attention.
   void emitEpilogue(Index index, Value element);
+  /// Where that writes, and where it reads inputs as large as the result.
+  llvm::SmallVector<Place> locateEpilogue(Index index);
 
   /// What a reduction adds at one step. Masked lanes hold the neutral element.
   Value getTerm(mlir::Operation *reduction, Index index, const IndexExpr &step);

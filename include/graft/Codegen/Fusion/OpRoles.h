@@ -45,7 +45,8 @@ bool isPointwise(mlir::Operation *op);
 /// pointwise, a reshape or a permutation.
 Shape getResultIndex(mlir::Operation *op, llvm::ArrayRef<IndexExpr> index);
 
-/// Whether the op only converts its first operand to a wider float.
+/// Whether the op only converts its first operand to a float that holds it
+/// exactly: a half or an int8.
 bool isWidening(mlir::Operation *op);
 
 /// Whether the op is a row reduction that gives one element, as that of a norm

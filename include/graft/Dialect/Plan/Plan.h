@@ -28,6 +28,10 @@ namespace graft::plan {
 /// On the declaration that an emitter leaves of a kernel: its `#plan.kernel`.
 inline constexpr llvm::StringLiteral kKernelConfig = "plan.kernel";
 
+/// On the declaration of a kernel that only moves the elements of its input:
+/// the views that give the input back, each a name and a list of integers.
+inline constexpr llvm::StringLiteral kInverse = "plan.inverse";
+
 /// On a `graft.launch` that shares a launch: the name of the kernel that runs
 /// it, and a mark unless it is the first of those.
 inline constexpr llvm::StringLiteral kBatch = "plan.batch",

@@ -204,9 +204,11 @@ def Plan_BinaryOp : Plan_Op<"binary", [Symbol]> {
   let summary = "a shared object that holds the kernels";
   let description = [{
     `target` is `cpu` or `cuda-sim`. Code for a real GPU is a `gpu.binary`.
+    `features` lists the extensions of the processor that the code may use.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$target, StrAttr:$arch,
-                       StrAttr:$object);
+                       StrAttr:$object,
+                       DefaultValuedStrAttr<StrAttr, "">:$features);
   let assemblyFormat = "$sym_name $target $arch attr-dict";
 }
 

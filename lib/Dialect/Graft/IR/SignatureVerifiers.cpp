@@ -178,7 +178,8 @@ static std::string checkArgument(func::FuncOp function, unsigned argument,
     return areStridesOf(value, type)
                ? ""
                : "must be #graft.sizes with one stride for each dimension";
-  if (name != attr::kStatic && name != attr::kFrozen)
+  if (name != attr::kStatic && name != attr::kFrozen &&
+      name != attr::kQuantized)
     return "is no attribute of an argument";
   if (!isa<UnitAttr>(value) || !isa<TensorType>(type))
     return "must be a unit attribute on a tensor";

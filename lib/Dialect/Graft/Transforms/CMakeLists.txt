@@ -26,6 +26,7 @@ graft_library(GraftTransforms
   Partition.cpp
   Recognize/Attention.cpp
   Recognize/Formulas.cpp
+  Quantize.cpp
   Recognize.cpp
   TagInputs.cpp
   TensorBuilder.cpp

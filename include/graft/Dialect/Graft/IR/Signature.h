@@ -21,6 +21,7 @@ inline constexpr llvm::StringLiteral kInPlace = "graft.in_place";
 inline constexpr llvm::StringLiteral kKernel = "graft.kernel";
 inline constexpr llvm::StringLiteral kModules = "graft.modules";
 inline constexpr llvm::StringLiteral kOrigin = "graft.origin";
+inline constexpr llvm::StringLiteral kQuantized = "graft.quantized";
 inline constexpr llvm::StringLiteral kRowRank = "graft.row_rank";
 inline constexpr llvm::StringLiteral kStatic = "graft.static";
 inline constexpr llvm::StringLiteral kStrides = "graft.strides";

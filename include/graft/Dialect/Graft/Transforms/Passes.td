@@ -29,6 +29,23 @@ def Recognize : Pass<"graft-recognize", "::mlir::func::FuncOp"> {
     Statistic<"numRecognized", "recognized", "Formulas and masks replaced">];
 }
 
+def Quantize : Pass<"graft-quantize", "::mlir::func::FuncOp"> {
+  let summary = "Store the weights of chosen modules as int8";
+  let description = [{
+    Takes the frozen matrices of linear layers, products and embeddings. Each
+    output channel, or row of an embedding, is scaled so that its greatest
+    magnitude is 127. Activations and sums keep their type. The ops that
+    quantize follow from frozen inputs alone, so they run once, in the
+    initializer. A tied weight is quantized once, and a written one, which is
+    not frozen, never. The input is tagged `graft.quantized`.
+  }];
+  let options = [
+    ListOption<"modules", "modules", "std::string",
+               "SELECTOR=int8, or SELECTOR=none for an exception">];
+  let statistics = [
+    Statistic<"numQuantized", "quantized", "Ops that read int8 weights">];
+}
+
 def FilterArguments : Pass<"graft-filter-arguments", "::mlir::ModuleOp"> {
   let summary = "Keep only the arguments and results that run-time code needs";
   let description = [{

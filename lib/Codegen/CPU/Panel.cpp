@@ -1,0 +1,175 @@
+//===- Panel.cpp - The right operand of a CPU product ---------------------===//
+
+#include "Panel.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace graft;
+using Values = LoopBuilder::Values;
+
+bool graft::canGatherPanels(const Processor &processor, Value matrix) {
+  constexpr int64_t kMaxStackBytes = 1 << 20;
+  Type element = getComputeType(getElementTypeOrSelf(matrix));
+  Shape shape = getShape(matrix);
+  int64_t depth = shape.end()[-2].getConstant().value_or(0);
+  int64_t lanes = processor.getLanes(element);
+  int64_t rowBytes = lanes * getElementBytes(element) *
+                     processor.getTileVectors(element, shape.back());
+  return depth > 0 && depth % lanes == 0 && depth <= kMaxStackBytes / rowBytes;
+}
+
+Panel::Panel(CpuEmitter &b, Value source, int64_t uses)
+    : columns(getShape(source).back()), depth(getShape(source).end()[-2]),
+      lanes(b.processor.getLanes(getElementTypeOrSelf(source))),
+      vectors(
+          b.processor.getTileVectors(getElementTypeOrSelf(source), columns)),
+      width(int64_t{vectors} * lanes), b(b), matrix(source),
+      batch(getShape(source).size() - 2, IndexExpr(0)) {
+  auto slice = matrix.getDefiningOp<SliceOp>();
+  if (slice && slice.getDim() + 1 == getShape(matrix).size() &&
+      slice.getStart().getValue() == 0 && slice.getStep() == 1 &&
+      getShape(slice.getInput()).back().isMultipleOf(width))
+    matrix = slice.getInput();
+  isPadded = getShape(matrix).back().isMultipleOf(width);
+
+  std::optional<CpuEmitter::Place> corner = locate(0, 0);
+  if (!corner)
+    return;
+  auto getDistance = [&](int64_t step, int64_t column) {
+    IndexExpr offset = locate(step, column).value_or(*corner).offset;
+    return (offset - corner->offset).getConstant().value_or(0);
+  };
+  int64_t down = getDistance(1, 0), across = getDistance(0, 1);
+  int64_t bytes = getElementBytes(corner->memory.element);
+  rowBytes = width * bytes;
+  hasPairs = corner->memory.element.isBF16() && isPadded &&
+             depth.isMultipleOf(2) && isPackedInPairs();
+  isTransposed = down == 1 && !hasPairs;
+  pitch = across == 1 && down != width ? down * bytes : 0;
+  constexpr int64_t kUsesToGather = 3;
+  if ((isTransposed || (pitch && uses >= kUsesToGather)) &&
+      canGatherPanels(b.processor, source))
+    gathered = b.allocate(getComputeType(getElementTypeOrSelf(matrix)),
+                          depth.getConstant().value_or(0) * width);
+}
+
+Shape Panel::at(const IndexExpr &step, const IndexExpr &column) const {
+  Shape index = batch;
+  index.append({step, column});
+  return index;
+}
+
+std::optional<CpuEmitter::Place> Panel::locate(const IndexExpr &step,
+                                               const IndexExpr &column) {
+  return b.locate(matrix, at(step, column));
+}
+
+bool Panel::isPackedInPairs() {
+  IndexExpr step = IndexExpr::variable(0, depth.floorDiv(2)) * 2;
+  IndexExpr half = IndexExpr::variable(1, 2);
+  IndexExpr start = IndexExpr::variable(2, columns.ceilDiv(width)) * width;
+  IndexExpr column = IndexExpr::variable(3, width);
+  auto corner = locate(step, start);
+  auto inner = locate(step + half, start + column);
+  return corner && inner && inner->offset - corner->offset == column * 2 + half;
+}
+
+Value Panel::getMask(int64_t vector) {
+  Value inside = b.isBelow(first + vector * lanes + b.getLane(lanes), columns);
+  return inside ? b.splat(inside, lanes) : inside;
+}
+
+Values Panel::readInPlace(const IndexExpr &step) {
+  Values row;
+  for (int64_t vector : llvm::seq<int64_t>(vectors)) {
+    llvm::SaveAndRestore restore(b.mask, isPadded ? Value() : getMask(vector));
+    row.push_back(
+        b.read(matrix, at(step, first + vector * lanes + b.getLane(lanes))));
+  }
+  return row;
+}
+
+/// Each round exchanges one bit of the row's number with that of the lane's.
+static void transpose(CpuEmitter &b, Values &square) {
+  auto size = static_cast<int64_t>(square.size());
+  for (int64_t bit = size / 2; bit; bit /= 2) {
+    SmallVector<int64_t> low, high;
+    for (int64_t lane : llvm::seq(size)) {
+      low.push_back(lane & bit ? size + lane - bit : lane);
+      high.push_back(low.back() + bit);
+    }
+    for (int64_t row : llvm::seq(size)) {
+      if (row & bit)
+        continue;
+      Value upper = square[row], lower = square[row + bit];
+      square[row] = vector::ShuffleOp::create(b, upper, lower, low);
+      square[row + bit] = vector::ShuffleOp::create(b, upper, lower, high);
+    }
+  }
+}
+
+void Panel::gatherTransposed() {
+  IndexExpr lane = b.getLane(lanes);
+  b.forEach(vectors, [&](const IndexExpr &vector) {
+    Shape sources;
+    for (unsigned column : llvm::seq(lanes))
+      sources.push_back(b.clamp(first + vector * lanes + column, columns));
+    b.forEach(depth.floorDiv(lanes), [&](const IndexExpr &block) {
+      Values square;
+      for (const IndexExpr &column : sources)
+        square.push_back(
+            b.splat(b.read(matrix, at(block * lanes + lane, column)), lanes));
+      transpose(b, square);
+      for (unsigned row : llvm::seq(lanes))
+        b.store(*gathered,
+                (block * lanes + row) * width + vector * lanes + lane,
+                square[row]);
+    });
+  });
+}
+
+void Panel::select(const Shape &ownBatch, const IndexExpr &number) {
+  batch = ownBatch;
+  first = number * width;
+  if (!gathered)
+    return;
+  if (isTransposed)
+    return gatherTransposed();
+  b.forEach(depth, [&](const IndexExpr &step) {
+    IndexExpr offset = step * width + b.getLane(lanes);
+    for (Value vector : readInPlace(step)) {
+      b.store(*gathered, offset, vector);
+      offset = offset + lanes;
+    }
+  });
+}
+
+Values Panel::read(const IndexExpr &step) {
+  if (!gathered)
+    return readInPlace(step);
+  Values row;
+  for (int64_t vector : llvm::seq<int64_t>(vectors))
+    row.push_back(
+        b.load(*gathered, step * width + vector * lanes + b.getLane(lanes)));
+  return row;
+}
+
+Values Panel::readPairs(const IndexExpr &pair) {
+  CpuEmitter::Place start =
+      locate(pair * 2, first).value_or(CpuEmitter::Place());
+  Memory words{b.getAddress(start.memory, start.offset), b.getI32Type(),
+               start.memory.readOnly};
+  Values row;
+  for (int64_t vector : llvm::seq<int64_t>(vectors))
+    row.push_back(b.load(words, b.getLane(lanes) + vector * lanes));
+  return row;
+}
+
+void Panel::prefetchNext(const IndexExpr &bytes) {
+  if (std::optional<CpuEmitter::Place> next = locate(0, first + width))
+    b.prefetch(*next,
+               pitch ? bytes.floorDiv(rowBytes) * pitch + bytes.mod(rowBytes)
+                     : bytes);
+}

@@ -1,0 +1,62 @@
+//===- Panel.h - The right operand of a CPU product -------------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_CODEGEN_CPU_PANEL_H
+#define GRAFT_LIB_CODEGEN_CPU_PANEL_H
+
+#include "CpuEmitter.h"
+
+namespace graft {
+
+/// Whether a task can gather a panel of a matrix on its stack, which spares a
+/// copy of the whole on each call.
+bool canGatherPanels(const Processor &processor, mlir::Value matrix);
+
+/// The columns of a product's right operand that one task multiplies by. They
+/// are read where they lie if they are packed or are used only a few times, and
+/// are otherwise gathered on the stack first.
+class Panel {
+public:
+  Panel(CpuEmitter &b, mlir::Value matrix, int64_t uses);
+
+  /// Starts a task.
+  void select(const Shape &batch, const IndexExpr &number);
+  /// The vectors of one row.
+  CpuEmitter::Values read(const IndexExpr &step);
+  /// Rows `2 * pair` and `2 * pair + 1`, in the halves of each 32-bit lane.
+  CpuEmitter::Values readPairs(const IndexExpr &pair);
+  /// Asks for part of the next task's panel, counted in bytes from its start.
+  void prefetchNext(const IndexExpr &bytes);
+  /// The lanes of a vector that are columns of the matrix, or null for all.
+  mlir::Value getMask(int64_t vector);
+
+  const IndexExpr columns, depth;
+  const unsigned lanes, vectors;
+  const int64_t width;
+  /// The bytes of one row, as it is stored.
+  int64_t rowBytes = 0;
+  /// Whether it is packed as pairs of bf16.
+  bool hasPairs = false;
+  IndexExpr first;
+
+private:
+  Shape at(const IndexExpr &step, const IndexExpr &column) const;
+  std::optional<CpuEmitter::Place> locate(const IndexExpr &step,
+                                          const IndexExpr &column);
+  bool isPackedInPairs();
+  CpuEmitter::Values readInPlace(const IndexExpr &step);
+  void gatherTransposed();
+
+  CpuEmitter &b;
+  mlir::Value matrix;
+  /// Whether whole panels can be read.
+  bool isPadded = false;
+  bool isTransposed = false;
+  /// The bytes between two rows, or zero if a panel is one run of memory.
+  int64_t pitch = 0;
+  std::optional<Memory> gathered;
+  Shape batch;
+};
+
+} // namespace graft
+
+#endif // GRAFT_LIB_CODEGEN_CPU_PANEL_H
