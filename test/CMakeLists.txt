@@ -14,3 +14,7 @@ if(GRAFT_CUDA_INCLUDE)
   add_library(GraftHeaderTest OBJECT Simulator/header-test.cpp)
   target_include_directories(GraftHeaderTest SYSTEM PRIVATE ${GRAFT_CUDA_INCLUDE})
 endif()
+
+# For `./dev bench`.
+add_library(GraftCeilings MODULE EXCLUDE_FROM_ALL benchmarks/ceilings.c)
+target_compile_options(GraftCeilings PRIVATE -O3 -march=native -ffp-contract=fast)

@@ -17,6 +17,7 @@ config.test_source_root = str(Path(__file__).parent)
 config.environment["PATH"] = os.pathsep.join(
     [config.graft_tools_dir, config.llvm_tools_dir, os.environ.get("PATH", os.defpath)]
 )
+config.environment["GRAFT_CACHE_MB"] = "0"
 for name in ("CUDA_HOME", "CUDA_PATH", "GRAFT_CUDA_TOOLKIT"):
     if name in os.environ:
         config.environment[name] = os.environ[name]

@@ -304,10 +304,29 @@ static std::optional<Digits> splitDigits(const IndexExpr &expr,
   return best;
 }
 
+/// Divides, if taking the divisor out of each coefficient leaves less than it.
+/// That is how a sliding window's `(n + 1) * offset + start` gives `offset +
+/// start`.
+static std::optional<std::pair<IndexExpr, IndexExpr>>
+divideCoefficients(const IndexExpr &dividend, const IndexExpr &divisor) {
+  int64_t by = divisor.getConstant().value_or(0);
+  if (by <= 0)
+    return std::nullopt;
+  IndexExpr quotient;
+  for (const Term &term : dividend.getTerms())
+    quotient = quotient + fromTerms({{term.coefficient / by, term.factors}});
+  IndexExpr rest = dividend - quotient * by;
+  if (!isSurelyBelow(rest, divisor))
+    return std::nullopt;
+  return std::pair(quotient, rest);
+}
+
 IndexExpr IndexExpr::floorDiv(const IndexExpr &divisor) const {
   auto [quotient, rest] = divideTerms(*this, divisor);
   if (rest == 0 || isSurelyBelow(rest, divisor))
     return quotient;
+  if (auto parts = divideCoefficients(rest, divisor))
+    return quotient + parts->first;
   if (std::optional<Digits> digits = splitDigits(rest, divisor))
     return quotient + digits->high.floorDiv(divisor.floorDiv(digits->factor));
   if (const Atom *inner = getBareAtom(rest, Kind::FloorDiv))
@@ -324,6 +343,8 @@ IndexExpr IndexExpr::mod(const IndexExpr &divisor) const {
   IndexExpr rest = divideTerms(*this, divisor).second;
   if (rest == 0 || isSurelyBelow(rest, divisor))
     return rest;
+  if (auto parts = divideCoefficients(rest, divisor))
+    return parts->second;
   if (std::optional<Digits> digits = splitDigits(rest, divisor))
     return digits->high.mod(divisor.floorDiv(digits->factor)) * digits->factor +
            digits->low;

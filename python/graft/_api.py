@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from graft import _capture, _torch
+from graft import _capture, _progress, _torch
 from graft._calls import CallShape
 from graft._compilation import Compilation
 from graft._entry import Entry
@@ -43,7 +43,7 @@ def trace(
     if isinstance(model, ExportedProgram):
         if dynamic_shapes is not None:
             raise GraftError("the shapes of an exported program are already fixed")
-        with _torch.outside_fake_mode():
+        with _torch.outside_fake_mode(), _progress.showing("tracing"):
             return Graph([_capture.capture_exported(model)])
     if not callable(model):
         raise GraftError(f"cannot trace a {type(model).__name__}: pass a module or a function")
@@ -53,7 +53,7 @@ def trace(
         raise GraftError(f"kwargs must be a dict, not a {type(kwargs).__name__}")
     if type(max_paths) is not int or max_paths < 1:
         raise GraftError(f"'max_paths' is {max_paths!r}, but must be a positive int")
-    with _torch.outside_fake_mode():
+    with _torch.outside_fake_mode(), _progress.showing("tracing"):
         return Graph(_capture.capture_model(model, args, kwargs or {}, dynamic_shapes, max_paths))
 
 

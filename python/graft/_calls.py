@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -92,7 +93,8 @@ class CallShape:
             results = _torch.dump_structure(self.results)
         except (NotImplementedError, TypeError):
             return None
-        return json.dumps(vars(self) | {"arguments": arguments, "results": results})
+        fields = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        return json.dumps(fields | {"arguments": arguments, "results": results})
 
     @classmethod
     def from_json(cls, text: str) -> CallShape:
@@ -122,8 +124,17 @@ class CallShape:
         results = leaf if count == 1 else _torch.flatten((0,) * count)[1]
         return cls(names, dict.fromkeys(names, leaf), results, sources)
 
+    @functools.cached_property
+    def _plain_count(self) -> int | None:
+        """The number of arguments, if each is a leaf that may be passed by position."""
+        names = name_arguments(self.positional, list(self.arguments), {})
+        is_flat = all(each.is_leaf() for each in self.arguments.values())
+        return len(names) if is_flat and list(names) == list(self.arguments) else None
+
     def flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """Return the leaves of a call."""
+        if not kwargs and len(args) == self._plain_count:
+            return list(args)
         named = name_arguments(self.positional, args, kwargs)
         if named.keys() != self.arguments.keys():
             raise GraftError(
@@ -145,4 +156,6 @@ class CallShape:
         """Return the results as the model nests them."""
         for position, values in self.choices:
             results[position] = values[int(results[position])]
+        if self.results.is_leaf():
+            return results[0]
         return self.results.unflatten(results[: self.results.num_leaves])

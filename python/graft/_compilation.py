@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from graft import _compiler, _torch
+from graft import _compiler, _progress, _torch
 from graft._claims import Claims
 from graft._errors import PrepareError
 from graft._executable import Executable
@@ -30,9 +30,10 @@ class Compilation:
         self.executable = self._compile()
 
     def _compile(self) -> Executable:
-        with _torch.outside_fake_mode():
-            imported = import_traces(self._traces, self._claims)
-        artifact = _compiler.compile_ir(imported.ir, self._options)
+        with _progress.showing("compiling"):
+            with _torch.outside_fake_mode():
+                imported = import_traces(self._traces, self._claims)
+            artifact = _compiler.compile_ir(imported.ir, self._options)
         return Executable(artifact, imported.opaque, self._options.delegates)
 
     def prepare(self, instantiate: Callable[[Executable], T]) -> T:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
-from graft import _compiler
+from graft import _compiler, _torch
 from graft._claims import Claims
 from graft._export import Capture
 from graft._importer import import_traces
@@ -16,8 +17,12 @@ class Graph:
 
     def __init__(self, captures: Sequence[Capture]) -> None:
         self._captures = captures
+
+    @functools.cached_property
+    def _ir(self) -> str:
         traces = {name: each.trace for name, each in share_state(self._name("forward")).items()}
-        self._ir = import_traces(traces, {name: Claims() for name in traces}).ir
+        with _torch.outside_fake_mode():
+            return import_traces(traces, {name: Claims() for name in traces}).ir
 
     def _name(self, entry: str) -> dict[str, Capture]:
         """The variants of an entry point follow it, as `entry.1`, `entry.2` and so on."""

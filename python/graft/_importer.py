@@ -43,7 +43,7 @@ def _get_example(result: Any) -> Any:
 class _Importer:
     def __init__(self, trace: Trace, claims: Claims, aliases: list[str], opaque: list[Any]) -> None:
         self._trace = trace
-        self._symbols = Symbols(trace.ranges)
+        self._symbols = Symbols(trace.ranges, (condition for condition, _ in trace.guards))
         self._locations = Locations(trace, aliases)
         self._body = Body(trace, self._symbols, self._locations, claims, opaque)
         self._claims = claims

@@ -77,7 +77,8 @@ class Instance:
     """A program made ready on a device, for one set of frozen inputs.
 
     `values` has an entry for each traced argument. If `guarded`, the caller has made sure that
-    each has the traced type and strides. It shares packed weights with `sibling`.
+    each has the traced type and strides. Otherwise it owns the state, which never moves. It shares
+    packed weights with `sibling`.
     """
 
     def __init__(
@@ -93,7 +94,6 @@ class Instance:
         self._signature = signature = executable.signature
         self._device = device
         self._guarded = guarded
-        self._written = signature.get_written()
         self._turn = threading.Lock()
         self._regions = Regions(executable, device)
         self._outputs: dict[int, torch.Tensor] = {}
@@ -111,7 +111,14 @@ class Instance:
         slots = [
             _Slot(at, each, inputs[each.input]) for at, each in arguments if each.input is not None
         ]
-        self._slots = [slot for slot in slots if not slot.argument.frozen]
+        self._slots = []
+        for slot in (slot for slot in slots if not slot.argument.frozen):
+            if guarded or slot.argument.origin == "argument":
+                self._slots.append(slot)
+            else:
+                slot.fill(values[slot.position])
+        self._written = sorted({x.position for x in self._slots} & set(signature.get_written()))
+        self._rules = [each for each in signature.results if each.kind != "write"]
         self._objects = [(at, each.object) for at, each in arguments if each.object is not None]
 
         frozen = [slot for slot in slots if slot.argument.frozen]
@@ -140,12 +147,16 @@ class Instance:
             if self._frozen.pop(position, None) is not None:
                 self._call.inputs[self._signature.arguments[position].input].data = None
 
-    def unpack(self, packed: Mapping[str, Any]) -> torch.Tensor:
-        """Return a copy of an input that the initializer has packed."""
+    def get_constant(self, step: int) -> torch.Tensor:
+        """Return what a step of the initializer gave, which lasts as long as the instance."""
         described = _runtime.Tensor()
         library = _runtime.library()
-        _runtime.check(library.graftInstanceGetConstant(self._handle, packed["step"], described))
-        tensor = _torch.wrap_memory(described.data, described.get_layout(), self._device)
+        _runtime.check(library.graftInstanceGetConstant(self._handle, step, described))
+        return _torch.wrap_memory(described.data, described.get_layout(), self._device)
+
+    def unpack(self, packed: Mapping[str, Any]) -> torch.Tensor:
+        """Return a copy of an input that the initializer has packed."""
+        tensor = self.get_constant(packed["step"])
         for name, values in packed["views"]:
             is_cut = name == "cut"
             tensor = tensor[tuple(map(slice, values))] if is_cut else getattr(tensor, name)(values)
@@ -247,8 +258,7 @@ class Instance:
             try:
                 self._execute(passed, separate=separate)
                 self._write_back(values, passed)
-                rules = (each for each in self._signature.results if each.kind != "write")
-                return [self._build_result(rule, values, passed) for rule in rules]
+                return [self._build_result(rule, values, passed) for rule in self._rules]
             except CheckError as error:
                 self._write_back(values, passed)
                 raise self._as_in_eager(str(error)) from None

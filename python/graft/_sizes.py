@@ -37,8 +37,18 @@ class Symbols:
     that depends on data, is a late symbol, which the operator that first gives it binds.
     """
 
-    def __init__(self, ranges: dict[sympy.Expr, _torch.Range]) -> None:
+    def __init__(
+        self, ranges: dict[sympy.Expr, _torch.Range], guards: Iterable[sympy.Basic]
+    ) -> None:
         self._ranges = ranges
+        # A slice of a table of positions has the size min(length, 512), which a guard settles.
+        self._settled = {
+            extremum: other
+            for guard in guards
+            if isinstance(guard, sympy.Eq)
+            for extremum, other in (guard.args, reversed(guard.args))
+            if type(extremum).__name__ in ("Min", "Max") and other in extremum.args
+        }
         self._names: dict[sympy.Expr, str] = {}
         self._early: set[sympy.Expr] = set()
         self.declarations: list[str] = []
@@ -89,13 +99,13 @@ class Symbols:
     def write_early(self, size: Size) -> str | None:
         """Return the expression for an integer, if it is known before any operator runs."""
         try:
-            return self._write(_torch.get_expr(size))
+            return self._write(_torch.get_expr(size).xreplace(self._settled))
         except UnwritableError:
             return None
 
     def write_known(self, size: Size) -> str:
         """Return the expression for an integer, in the symbols declared so far."""
-        return self._write(_torch.get_expr(size), late=True)
+        return self._write(_torch.get_expr(size).xreplace(self._settled), late=True)
 
     def write(self, size: Size) -> str:
         """Return the expression for a tensor's size, declaring a late symbol if it needs one."""

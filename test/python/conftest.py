@@ -19,6 +19,11 @@ def gpu(request):
 
 
 @pytest.fixture(autouse=True)
+def _no_cache(monkeypatch):
+    monkeypatch.setenv("GRAFT_CACHE_MB", "0")
+
+
+@pytest.fixture(autouse=True)
 def _fresh_state():
     torch.manual_seed(0)
     torch.compiler.reset()

@@ -225,3 +225,19 @@ def test_sizes_that_depend_on_data(function, target):
     program = graft.compile(function, (x,), dynamic_shapes=({0: Dim("n")},), target=target)
     for x in torch.zeros(3), torch.ones(1), torch.randn(40).relu(), torch.ones(0):
         assert_agrees(program, function, x)
+
+
+def test_a_length_that_a_table_of_positions_bounds(target):
+    table = torch.randn(12, 3)
+
+    def add_positions(x):
+        return x + table[: x.shape[0]]
+
+    shapes = ({0: torch.export.Dim.AUTO},)
+    program = graft.compile(
+        add_positions, (torch.ones(5, 3),), dynamic_shapes=shapes, target=target, fallback=False
+    )
+    for length in 2, 12:
+        assert_agrees(program, add_positions, torch.randn(length, 3))
+    with pytest.raises(graft.GraftError, match="traced assuming"):
+        program(on(target, torch.ones(13, 3)))

@@ -221,3 +221,14 @@ def test_pooling_and_resampling_at_any_size(target):
         # There, export ties pooling to the example's remainders.
         with pytest.raises(graft.GraftError, match="traced assuming that Mod"):
             assert_agrees(program, shrink, torch.randn(2, 2, 3, 4))
+
+
+@pytest.mark.parametrize("function", [torch.erf, torch.tanh])
+def test_polynomials_stay_within_one_and_reach_it(function):
+    x = torch.cat([torch.linspace(0, 12, 200_001), torch.logspace(-30, 38, 999)])
+    x = torch.cat([x, -x, torch.tensor([torch.inf, -torch.inf, torch.nan])])
+    actual = graft.compile(lambda x: function(x), (x,))(x)
+    exact = function(x.double())
+    torch.testing.assert_close(actual.double(), exact, rtol=4e-7, atol=0, equal_nan=True)
+    assert actual[:-1].abs().max() == 1
+    assert actual[x.abs() > 10].abs().min() == 1

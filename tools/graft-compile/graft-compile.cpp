@@ -1,5 +1,7 @@
 //===- graft-compile.cpp - Compiles IR to a .graft file -------------------===//
 
+#include "Cache.h"
+#include "Progress.h"
 #include "graft/Artifact/Writer.h"
 #include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
@@ -95,6 +97,25 @@ static LogicalResult printSelection(ModuleOp module,
   return success();
 }
 
+static LogicalResult runPasses(ModuleOp module,
+                               const graft::CompileOptions &settings) {
+  auto passes = PassManager::on<ModuleOp>(module.getContext());
+  graft::buildCompilePipeline(passes, settings);
+  applyDefaultTimingPassManagerCLOptions(passes);
+  if (llvm::errs().is_displayed())
+    passes.addInstrumentation(std::make_unique<graft::Progress>());
+  return success(succeeded(applyPassManagerCLOptions(passes)) &&
+                 succeeded(passes.run(module)));
+}
+
+/// Whoever passes one of MLIR's or LLVM's flags wants the passes to run.
+static bool hasDebuggingFlags(const Options &options) {
+  return llvm::any_of(cl::getRegisteredOptions(), [&](const auto &entry) {
+    return entry.second->getNumOccurrences() &&
+           !llvm::is_contained(entry.second->Categories, &options.category);
+  });
+}
+
 static LogicalResult compile(const Options &options) {
   if (options.output.empty() && options.selectors.empty())
     return fail("name the file to write with -o");
@@ -111,6 +132,7 @@ static LogicalResult compile(const Options &options) {
   MLIRContext context(registry);
   context.printOpOnDiagnostic(false);
   llvm::SourceMgr sources;
+  StringRef source = text->getBuffer();
   sources.AddNewSourceBuffer(std::move(text), SMLoc());
   SourceMgrDiagnosticHandler diagnostics(sources, &context);
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
@@ -119,17 +141,28 @@ static LogicalResult compile(const Options &options) {
   if (!options.selectors.empty())
     return printSelection(*module, options.selectors);
 
-  auto passes = PassManager::on<ModuleOp>(&context);
-  graft::buildCompilePipeline(passes, {options.target, options.arch,
-                                       options.fallback, options.freeze,
-                                       llvm::to_vector(options.quantize)});
-  applyDefaultTimingPassManagerCLOptions(passes);
-  std::string bytes;
-  llvm::raw_string_ostream buffer(bytes);
-  if (failed(applyPassManagerCLOptions(passes)) ||
-      failed(passes.run(*module)) ||
-      failed(serialize(*module, options.product, buffer)))
-    return failure();
+  graft::CompileOptions settings{options.target, options.arch, options.fallback,
+                                 options.freeze,
+                                 llvm::to_vector(options.quantize)};
+  std::optional<graft::CacheEntry> entry;
+  if (options.product == Product::Artifact && !hasDebuggingFlags(options))
+    entry.emplace((Twine(options.input) + "\n" + source).str(), *module,
+                  settings);
+  std::string bytes = entry ? entry->read().value_or("") : "";
+  if (bytes.empty()) {
+    // A hit would not repeat a warning.
+    std::atomic<bool> isQuiet = true;
+    ScopedDiagnosticHandler listener(&context, [&](Diagnostic &) {
+      isQuiet = false;
+      return failure();
+    });
+    llvm::raw_string_ostream buffer(bytes);
+    if (failed(runPasses(*module, settings)) ||
+        failed(serialize(*module, options.product, buffer)))
+      return failure();
+    if (entry && isQuiet)
+      entry->write(bytes);
+  }
   // The file is replaced whole or not at all.
   if (llvm::Error error =
           llvm::writeToOutput(options.output, [&](raw_ostream &os) {

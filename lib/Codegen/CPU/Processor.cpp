@@ -1,19 +1,25 @@
 //===- Processor.cpp - The CPU that code is compiled for ------------------===//
 
 #include "Processor.h"
+#include "graft/Codegen/Toolchain.h"
 
 #include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
+#include "llvm/Transforms/Utils/SplitModule.h"
 
 #include <mutex>
 
@@ -68,6 +74,15 @@ mlir::FailureOr<Processor> Processor::get(StringRef arch,
   return processor;
 }
 
+std::string graft::describeHostProcessor() {
+  SmallVector<std::string> names;
+  for (const auto &[name, enabled] : sys::getHostCPUFeatures())
+    if (enabled)
+      names.push_back(name.str());
+  sort(names);
+  return (sys::getHostCPUName() + " " + join(names, ",")).str();
+}
+
 std::string Processor::getFeatures() const {
   return join(
       map_range(
@@ -109,21 +124,42 @@ static void optimize(Module &module, TargetMachine *machine) {
   passes.run(module, modules);
 }
 
-static Expected<std::string> linkObject(StringRef object) {
-  SmallString<128> input, output;
-  std::error_code code = sys::fs::createTemporaryFile("graft", "o", input);
-  FileRemover inputRemover(input);
-  if (!code)
-    code = sys::fs::createTemporaryFile("graft", "so", output);
-  FileRemover outputRemover(output);
-  if (code)
-    return createStringError("cannot create a temporary file: " +
+/// Replaces bitcode with an object file. It shares nothing with other threads.
+static Error compile(SmallString<0> &code, const TargetMachine &like) {
+  LLVMContext context;
+  std::unique_ptr<Module> module =
+      cantFail(parseBitcodeFile(MemoryBufferRef(code, "kernels"), context));
+  std::unique_ptr<TargetMachine> machine(like.getTarget().createTargetMachine(
+      like.getTargetTriple(), like.getTargetCPU(),
+      like.getTargetFeatureString(), TargetOptions(), Reloc::PIC_));
+  optimize(*module, machine.get());
+  code.clear();
+  raw_svector_ostream os(code);
+  legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, os, nullptr,
+                                   CodeGenFileType::ObjectFile))
+    return createStringError("LLVM cannot emit object files for this machine");
+  passes.run(*module);
+  return Error::success();
+}
+
+static Expected<std::string> linkObjects(ArrayRef<SmallString<0>> objects) {
+  SmallString<128> folder;
+  if (std::error_code code = sys::fs::createUniqueDirectory("graft", folder))
+    return createStringError("cannot create a temporary folder: " +
                              code.message());
-  if (Error error = writeToOutput(input, [&](raw_ostream &os) {
-        os << object;
-        return Error::success();
-      }))
-    return error;
+  scope_exit remove([&] { (void)sys::fs::remove_directories(folder); });
+  std::string output = (folder + "/kernels.so").str();
+  SmallVector<std::string> words{"ld.lld", "-shared", "--threads=1", "-o",
+                                 output};
+  for (const SmallString<0> &object : objects) {
+    words.push_back((folder + "/" + Twine(words.size()) + ".o").str());
+    if (Error error = writeToOutput(words.back(), [&](raw_ostream &os) {
+          os << object;
+          return Error::success();
+        }))
+      return error;
+  }
 
   static std::mutex linkerIsGlobal;
   std::scoped_lock lock(linkerIsGlobal);
@@ -134,8 +170,8 @@ static Expected<std::string> linkObject(StringRef object) {
                             decltype(options.PositionalOpts)());
   std::string log;
   raw_string_ostream os(log);
-  const char *arguments[] = {"ld.lld",      "-shared", "--threads=1",
-                             input.c_str(), "-o",      output.c_str()};
+  auto arguments = map_to_vector(
+      words, [](const std::string &word) { return word.c_str(); });
   if (lld::lldMain(arguments, os, os, {{lld::Gnu, &lld::elf::link}}).retCode)
     return createStringError("linking failed: " + log);
   auto linked = MemoryBuffer::getFile(output);
@@ -153,14 +189,20 @@ Expected<std::string> Processor::link(Module &module) const {
     function.addFnAttr("prefer-vector-width", std::to_string(8 * vectorBytes));
     function.addFnAttr(Attribute::NoUnwind);
   }
-  optimize(module, machine.get());
 
-  SmallString<0> object;
-  raw_svector_ostream os(object);
-  legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, os, nullptr,
-                                   CodeGenFileType::ObjectFile))
-    return createStringError("LLVM cannot emit object files for this machine");
-  passes.run(module);
-  return linkObject(object);
+  // The parts do not follow the number of cores, so the code does not either.
+  constexpr size_t kFunctionsPerPart = 4, kMaxParts = 16;
+  SmallVector<SmallString<0>> parts;
+  SplitModule(
+      module,
+      std::clamp<size_t>(module.size() / kFunctionsPerPart, 1, kMaxParts),
+      [&](std::unique_ptr<Module> part) {
+        raw_svector_ostream os(parts.emplace_back());
+        WriteBitcodeToFile(*part, os);
+      },
+      /*PreserveLocals=*/false, /*RoundRobin=*/true);
+  if (Error error = parallelForEachError(
+          parts, [&](SmallString<0> &part) { return compile(part, *machine); }))
+    return error;
+  return linkObjects(parts);
 }

@@ -48,6 +48,8 @@ struct Access {
   bool partial = false;
   /// For a vector that every row of a row kernel reduces with.
   bool shared = false;
+  /// Inside a reduction, its position along the reduced dimension.
+  IndexExpr step = 0;
 };
 
 class Grouper {
@@ -213,6 +215,15 @@ static bool isCostly(Operation *op) {
   });
 }
 
+static bool variesWithStep(const Access &read) {
+  return read.step.contains([&](const IndexExpr::Atom &atom) {
+    return atom.kind == IndexExpr::Kind::Variable &&
+           llvm::any_of(read.index, [&](const IndexExpr &position) {
+             return position.dependsOnVariable(atom.id);
+           });
+  });
+}
+
 bool Grouper::canInline(Operation *op, ArrayRef<Access> reads) {
   if (stored.contains(op->getResult(0)) || isa<MaterializeOp>(op))
     return false;
@@ -239,10 +250,11 @@ bool Grouper::canInline(Operation *op, ArrayRef<Access> reads) {
   if (read.partial && !op->getRegions().empty() &&
       !op->getRegion(0).getOps<CheckedIndexOp>().empty())
     return false;
-  // A GPU's product with a vector is short of instructions, and whatever made
-  // the vector can take the op as its epilogue.
+  // A product with a vector is short of instructions. On a GPU, storing that
+  // vector costs no launch only if whatever made it can take the op.
+  bool isInProduct = forGpu ? read.shared : variesWithStep(read);
   if (role == Role::Elementwise)
-    return !(isCostly(op) || (forGpu && read.shared)) || !isRepeated(op, read);
+    return !(isCostly(op) || isInProduct) || !isRepeated(op, read);
   if (read.conditional ||
       (group.emitter != Emitter::Loop && group.emitter != Emitter::Row))
     return false;
@@ -286,6 +298,7 @@ void Grouper::readGenericOperands(linalg::GenericOp generic, Access read) {
     }
     read.count *= countElements(extent);
     read.insideReduction = true;
+    read.step = position.back();
   }
   for (OpOperand *input : generic.getDpsInputOperands()) {
     AffineMap map = generic.getMatchingIndexingMap(input);

@@ -2,6 +2,7 @@
 
 #include "Ptxas.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Toolchain.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -40,6 +41,11 @@ static std::string findToolkit() {
   roots.push_back((sys::path::parent_path(program) + "/../cuda").str());
   auto *found = llvm::find_if(roots, isToolkit);
   return found == roots.end() ? "" : *found;
+}
+
+SmallVector<std::string> graft::getCudaToolkitFiles() {
+  std::string root = findToolkit();
+  return {root + "/bin/ptxas", root + "/nvvm/libdevice/libdevice.10.bc"};
 }
 
 /// The first version of PTX that knows the architecture, which is the one that

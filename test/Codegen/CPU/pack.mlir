@@ -29,12 +29,12 @@ func.func @ragged(%x: tensor<32x40xf32>, %w: tensor<40x101xf32> {graft.frozen})
   return %0 : tensor<32x101xf32>
 }
 
-// Half weights stay small.
+// Half weights stay small, and bf16 is stored in pairs along the depth.
 // CHECK-LABEL: @half(
 // CHECK-SAME: %[[X:[^:]+]]:
 func.func @half(%x: tensor<32x40xf32>, %w: tensor<40x768xbf16> {graft.frozen})
     -> tensor<32x768xf32> {
-  // CHECK: graft.materialize {{.*}}xbf16>
+  // CHECK: graft.materialize {{.*}}x20x{{16|64}}x2xbf16>
   // CHECK: %[[WIDE:[a-z0-9_]+]] = graft.cast
   // CHECK: graft.matmul %[[X]], %[[WIDE]]
   %0 = graft.cast %w : tensor<40x768xbf16> -> tensor<40x768xf32>
@@ -51,16 +51,42 @@ func.func @varying(%x: tensor<32x40xf32>, %y: tensor<40x64xf32>) -> tensor<32x64
   return %0 : tensor<32x64xf32>
 }
 
-// Otherwise it is packed on each call.
+// So is a transposed one, whose panels each task gathers.
 // CHECK-LABEL: @varying_transposed(
+func.func @varying_transposed(%x: tensor<32x48xf32>, %y: tensor<64x48xf32>)
+    -> tensor<32x64xf32> {
+  // CHECK-NEXT: graft.permute
+  // CHECK-NEXT: graft.matmul
+  %0 = graft.permute %y [1, 0] : tensor<64x48xf32> -> tensor<48x64xf32>
+  %1 = graft.matmul %x, %0 : (tensor<32x48xf32>, tensor<48x64xf32>) -> tensor<32x64xf32>
+  return %1 : tensor<32x64xf32>
+}
+
+// Unless its depth is no whole number of vectors: then it is packed on each call.
+// CHECK-LABEL: @varying_ragged(
 // CHECK-SAME: %[[X:[^:]+]]:
-func.func @varying_transposed(%x: tensor<32x40xf32>, %y: tensor<64x40xf32>)
+func.func @varying_ragged(%x: tensor<32x41xf32>, %y: tensor<64x41xf32>)
     -> tensor<32x64xf32> {
   // CHECK: graft.materialize
   // CHECK: graft.matmul %[[X]],
-  %0 = graft.permute %y [1, 0] : tensor<64x40xf32> -> tensor<40x64xf32>
-  %1 = graft.matmul %x, %0 : (tensor<32x40xf32>, tensor<40x64xf32>) -> tensor<32x64xf32>
+  %0 = graft.permute %y [1, 0] : tensor<64x41xf32> -> tensor<41x64xf32>
+  %1 = graft.matmul %x, %0 : (tensor<32x41xf32>, tensor<41x64xf32>) -> tensor<32x64xf32>
   return %1 : tensor<32x64xf32>
+}
+
+// An embedding that is tied to a weight reads the packed copy.
+// CHECK-LABEL: @tied(
+func.func @tied(%ids: tensor<2x8xi64>, %columns: tensor<2x8xi64>, %w: tensor<64x8xf32> {graft.frozen})
+    -> tensor<2x64xf32> {
+  // CHECK: graft.materialize
+  // CHECK: %[[PACKED:[a-z0-9_]+]] = graft.reshape {{.*}} -> tensor<8x64xf32>
+  // CHECK: %[[TABLE:[a-z0-9_]+]] = graft.permute %[[PACKED]]
+  // CHECK: %[[ROWS:[a-z0-9_]+]] = graft.gather %[[TABLE]]
+  // CHECK: graft.matmul %[[ROWS]], %[[PACKED]]
+  %0 = graft.gather %w[%ids, %columns] : (tensor<64x8xf32>, tensor<2x8xi64>, tensor<2x8xi64>) -> tensor<2x8xf32>
+  %1 = graft.permute %w [1, 0] : tensor<64x8xf32> -> tensor<8x64xf32>
+  %2 = graft.matmul %0, %1 : (tensor<2x8xf32>, tensor<8x64xf32>) -> tensor<2x64xf32>
+  return %2 : tensor<2x64xf32>
 }
 
 // A mask is stored with its queries innermost, once for all heads.

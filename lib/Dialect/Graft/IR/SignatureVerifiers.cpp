@@ -21,14 +21,14 @@ static LogicalResult verifyModules(func::FuncOp function, ArrayAttr table) {
   DenseSet<Attribute> listed(table.begin(), table.end());
   DenseSet<std::pair<PathAttr, unsigned>> calls;
   for (auto module : table.getAsRange<ModuleAttr>()) {
-    std::string path = module.getPath().getValue().str();
+    const Path &path = module.getPath().getValue();
     if (!calls.insert({module.getPath(), module.getCall()}).second)
       return emitAt(function)
              << "'graft.modules' lists call " << module.getCall() << " of '"
-             << path << "' twice";
+             << path.str() << "' twice";
     if (module.getParent() && !listed.contains(module.getParent()))
       return emitAt(function)
-             << "'graft.modules' lacks the parent of '" << path << "'";
+             << "'graft.modules' lacks the parent of '" << path.str() << "'";
   }
   WalkResult walk = function.walk([&](Operation *op) -> WalkResult {
     for (ModuleAttr scope : getScopes(op->getLoc()))
@@ -143,11 +143,6 @@ static std::string checkOrigin(func::FuncOp function, unsigned argument,
            "#graft.sizes for each '?'";
   if (!isa<ArgumentAttr>(origin) && !isa<TensorType>(type))
     return "names state, which must be a tensor";
-  for (unsigned earlier : llvm::seq(argument))
-    if (Attribute other = function.getArgAttr(earlier, attr::kOrigin))
-      for (PathAttr path : getPaths(other))
-        if (llvm::is_contained(getPaths(origin), path))
-          return "repeats the path '" + path.getValue().str() + "'";
   return "";
 }
 
@@ -186,20 +181,18 @@ static std::string checkArgument(func::FuncOp function, unsigned argument,
   return "";
 }
 
-static std::string checkWrite(func::FuncOp function, unsigned result) {
-  std::optional<unsigned> argument = getWrittenArgument(function, result);
-  if (!argument)
-    return "must be the #graft.path of an argument";
+static std::string getName(func::FuncOp function, unsigned argument) {
+  return getPaths(getOrigin(function, argument))[0].getValue().str();
+}
+
+static std::string checkWrite(func::FuncOp function, unsigned result,
+                              unsigned argument) {
   Type type = function.getResultTypes()[result];
-  if (!isa<TensorType>(type) || type != function.getArgumentTypes()[*argument])
+  if (!isa<TensorType>(type) || type != function.getArgumentTypes()[argument])
     return "needs a tensor of the type of the argument that it replaces";
-  std::string path =
-      getPaths(getOrigin(function, *argument))[0].getValue().str();
-  if (function.getArgAttr(*argument, attr::kFrozen))
-    return "writes '" + path + "', which is tagged 'graft.frozen'";
-  for (unsigned earlier : llvm::seq(result))
-    if (getWrittenArgument(function, earlier) == argument)
-      return "writes '" + path + "' a second time";
+  if (function.getArgAttr(argument, attr::kFrozen))
+    return "writes '" + getName(function, argument) +
+           "', which is tagged 'graft.frozen'";
   return "";
 }
 
@@ -228,7 +221,7 @@ static std::string checkAlias(func::FuncOp function, unsigned result,
 static std::string checkResult(func::FuncOp function, unsigned result,
                                StringRef name, Attribute value) {
   if (name == attr::kWrites)
-    return checkWrite(function, result);
+    return "";
   if (name == attr::kAlias)
     return checkAlias(function, result, value);
   if (name != attr::kStrides)
@@ -240,27 +233,86 @@ static std::string checkResult(func::FuncOp function, unsigned result,
 
 using Check = std::string (*)(func::FuncOp, unsigned, StringRef, Attribute);
 
+static LogicalResult report(Operation *op, StringRef role, unsigned position,
+                            StringRef name, const Twine &problem) {
+  if (problem.str().empty())
+    return success();
+  return emitAt(op) << role << " " << position << ": '" << name << "' "
+                    << problem;
+}
+
 static LogicalResult verifyEntry(Operation *op, StringRef role,
                                  unsigned position, NamedAttribute attribute,
                                  Check check) {
   auto function = dyn_cast<func::FuncOp>(op);
-  std::string problem =
-      function
-          ? check(function, position, attribute.getName(), attribute.getValue())
-          : "belongs on a 'func.func'";
-  if (problem.empty())
-    return success();
-  return emitAt(op) << role << " " << position << ": '"
-                    << attribute.getName().getValue() << "' " << problem;
+  StringRef name = attribute.getName();
+  return report(op, role, position, name,
+                function ? check(function, position, name, attribute.getValue())
+                         : "belongs on a 'func.func'");
+}
+
+static LogicalResult verifyPathsDiffer(func::FuncOp function) {
+  DenseMap<PathAttr, unsigned> owners;
+  for (unsigned argument : llvm::seq(function.getNumArguments()))
+    if (Attribute origin = function.getArgAttr(argument, attr::kOrigin))
+      for (PathAttr path : getPaths(origin))
+        if (owners.try_emplace(path, argument).first->second != argument)
+          return report(function, "argument", argument, attr::kOrigin,
+                        "repeats the path '" + path.getValue().str() + "'");
+  return success();
+}
+
+static LogicalResult verifyWrites(func::FuncOp function) {
+  BitVector written(function.getNumArguments());
+  DenseMap<Attribute, unsigned> arguments;
+  for (unsigned argument : llvm::seq(function.getNumArguments()))
+    for (PathAttr path : getPaths(getOrigin(function, argument)))
+      arguments.try_emplace(path, argument);
+  for (unsigned result : llvm::seq(function.getNumResults())) {
+    Attribute path = function.getResultAttr(result, attr::kWrites);
+    if (!path)
+      continue;
+    auto found = arguments.find(path);
+    std::string problem = found == arguments.end()
+                              ? "must be the #graft.path of an argument"
+                              : checkWrite(function, result, found->second);
+    if (problem.empty() && written[found->second])
+      problem =
+          "writes '" + getName(function, found->second) + "' a second time";
+    if (!problem.empty())
+      return report(function, "result", result, attr::kWrites, problem);
+    written.set(found->second);
+  }
+  return success();
+}
+
+/// What concerns all arguments or results is checked once, at the last that has
+/// the attribute, so that a long signature takes linear time.
+static bool isLastWith(ArrayAttr all, unsigned position, StringRef name) {
+  return llvm::none_of(all.getValue().drop_front(position + 1),
+                       [&](Attribute each) {
+                         auto later = dyn_cast<DictionaryAttr>(each);
+                         return later && later.contains(name);
+                       });
 }
 
 LogicalResult GraftDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                      unsigned argument,
                                                      NamedAttribute attribute) {
-  return verifyEntry(op, "argument", argument, attribute, checkArgument);
+  if (failed(verifyEntry(op, "argument", argument, attribute, checkArgument)))
+    return failure();
+  auto function = cast<func::FuncOp>(op);
+  bool isDue = attribute.getName() == attr::kOrigin &&
+               isLastWith(function.getAllArgAttrs(), argument, attr::kOrigin);
+  return isDue ? verifyPathsDiffer(function) : success();
 }
 
 LogicalResult GraftDialect::verifyRegionResultAttribute(
     Operation *op, unsigned, unsigned result, NamedAttribute attribute) {
-  return verifyEntry(op, "result", result, attribute, checkResult);
+  if (failed(verifyEntry(op, "result", result, attribute, checkResult)))
+    return failure();
+  auto function = cast<func::FuncOp>(op);
+  bool isDue = attribute.getName() == attr::kWrites &&
+               isLastWith(function.getAllResultAttrs(), result, attr::kWrites);
+  return isDue ? verifyWrites(function) : success();
 }
