@@ -12,6 +12,8 @@ find_library(GRAFT_LLD_ELF lldELF HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(GRAFT_LLD_COMMON lldCommon HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(GRAFT_ZSTD NAMES libzstd.a zstd REQUIRED)
+# Debian's archive can go into a shared library only if its symbols stay hidden.
+list(APPEND GRAFT_ZSTD -Wl,--exclude-libs,libzstd.a)
 
 # The imported targets would bring the shared libLLVM back in.
 file(GLOB GRAFT_LLVM_ARCHIVES ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a
@@ -22,6 +24,7 @@ set(GRAFT_STATIC_LIBRARIES ${GRAFT_LLD_ELF} ${GRAFT_LLD_COMMON}
 if(GRAFT_STATIC_LLVM OR NOT TARGET MLIR OR NOT TARGET LLVM)
   set(GRAFT_TOOL_LIBRARIES ${GRAFT_STATIC_LIBRARIES})
 else()
+  set(GRAFT_SHARED_MLIR ON)
   set(GRAFT_TOOL_LIBRARIES ${GRAFT_LLD_ELF} ${GRAFT_LLD_COMMON} MLIR LLVM ZLIB::ZLIB ${GRAFT_ZSTD})
 endif()
 
@@ -39,9 +42,8 @@ function(graft_library name)
   add_dependencies(${name} graft-generated)
 endfunction()
 
-# graft_tool(<name> <source> <upstream libraries>...)
-function(graft_tool name source)
-  add_executable(${name} ${source})
+# graft_link_compiler(<target> <upstream libraries>...)
+function(graft_link_compiler name)
   # Every library is named here, so that the upstream ones come after them all.
   get_property(own GLOBAL PROPERTY GRAFT_LIBRARIES)
   target_link_libraries(${name} PRIVATE -Wl,--start-group ${own} -Wl,--end-group ${ARGN})

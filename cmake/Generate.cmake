@@ -1,7 +1,6 @@
 # Sources generated from TableGen and FlatBuffers definitions.
 
 find_program(GRAFT_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
-find_program(GRAFT_FLATC flatc REQUIRED)
 find_path(GRAFT_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h REQUIRED)
 
 add_custom_target(graft-generated)

@@ -4,13 +4,15 @@
 make_gpu_bundle() {
   local archive=${1:-out/graft-gpu.tar.gz} root=build/bundle/graft-gpu
   local native=$root/python/graft/_native info=$root/python/graft_mlir-0.dist-info
-  cmake --build build --target graft-compile-static
+  cmake --build build --target GraftStaticTools
   rm -rf "$root"
   mkdir -p "$native"/{bin,lib} "$info" "$root/test" "$(dirname "$archive")"
   cp python/graft/*.py "$root/python/graft"
-  cp build/bin/graft-compile-static "$native/bin/graft-compile"
+  cp -r python/_graft_tools "$root/python"
+  cp build/bin/graft-{compile,opt,run} "$native/bin"
+  cp build/lib/libGraftStaticTools.so "$native/lib/libGraftTools.so"
   cp build/lib/libGraft{Runtime,Simulator,Delegate-cublaslt}.so "$native/lib"
-  cp -r test/{benchmarks,conformance,gpu,python,reference} "$root/test"
+  cp -r test/{benchmarks,conformance,gpu,python,reference,versions} "$root/test"
   cp pyproject.toml "$root"
   # These let torch.compile find the backend by its name.
   printf 'Metadata-Version: 2.1\nName: graft-mlir\nVersion: 0\n' >"$info/METADATA"

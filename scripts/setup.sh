@@ -7,10 +7,7 @@ export CCACHE_DIR=${CCACHE_DIR:-$GRAFT_CACHE/ccache}
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
-TOOL_PACKAGES=(ca-certificates ccache cmake flatbuffers-compiler git libboost-context-dev
-  libdnnl-dev libflatbuffers-dev libgomp1 libzstd-dev ninja-build python3 python3-venv zlib1g-dev)
-MLIR_PACKAGES=(clang-22 liblld-22-dev libmlir-22-dev libpolly-22-dev lld-22 llvm-22-dev
-  llvm-22-tools mlir-22-tools)
+TOOL_PACKAGES=(ca-certificates ccache cmake git libdnnl-dev libgomp1 ninja-build python3 python3-venv)
 
 die() {
   printf 'dev: %s\n' "$@" >&2
@@ -41,22 +38,17 @@ install_packages() {
       "if this release lacks LLVM 22, build or unpack MLIR 22 and set MLIR_DIR"
 }
 
+# CMake says what else is missing.
 install_toolchain() {
-  install_packages "${TOOL_PACKAGES[@]}"
-  if [[ -z ${MLIR_DIR:-} ]] && is_debian; then
-    install_packages "${MLIR_PACKAGES[@]}"
-    MLIR_DIR=/usr/lib/llvm-22/lib/cmake/mlir
-  fi
-  local tool missing=()
-  [[ -f ${MLIR_DIR:-}/MLIRConfig.cmake ]] || missing+=("MLIR 22")
-  for tool in cmake ninja flatc python3; do
-    command -v $tool >/dev/null || missing+=("$tool")
+  local packages tool
+  mapfile -t packages < <(grep -v '^#' cmake/debian-packages.txt && echo libclang-rt-22-dev)
+  [[ -z ${MLIR_DIR:-} ]] || mapfile -t packages < <(printf '%s\n' "${packages[@]}" | grep -v -- -22)
+  install_packages "${TOOL_PACKAGES[@]}" "${packages[@]}"
+  for tool in cmake ninja python3; do
+    command -v $tool >/dev/null ||
+      die "$tool is not found; Graft needs CMake 3.22, Ninja, and Python 3.11 with venv"
   done
-  ((${#missing[@]} == 0)) || die "not found: ${missing[*]}. Graft needs:" \
-    "  MLIR 22 with LLVM's NVPTX target, lld's libraries and FileCheck," \
-    "    and MLIR_DIR set to the folder that holds MLIRConfig.cmake" \
-    "  a C++17 compiler, CMake 3.22, Ninja, and Python 3.11 with venv" \
-    "  FlatBuffers with flatc, Boost.Context, zlib and zstd, with their headers"
+  ! command -v ccache >/dev/null || export CMAKE_CXX_COMPILER_LAUNCHER=ccache
 }
 
 # install_python EXTRA installs the package with one of its extras, once for each pyproject.toml.
@@ -78,17 +70,6 @@ has_cuda_toolkit() {
   return 1
 }
 
-configure() {
-  local bin=$MLIR_DIR/../../../bin options=(-DMLIR_DIR="$MLIR_DIR")
-  if [[ -z ${CXX:-} && -x $bin/clang++ ]]; then
-    bin=$(cd "$bin" && pwd)
-    options+=(-DCMAKE_C_COMPILER="$bin/clang" -DCMAKE_CXX_COMPILER="$bin/clang++")
-    [[ ! -x $bin/ld.lld ]] || options+=(-DCMAKE_{EXE,SHARED}_LINKER_FLAGS=-fuse-ld=lld)
-  fi
-  ! command -v ccache >/dev/null || options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
-  cmake -S . -B build -G Ninja --log-level=WARNING "${options[@]}"
-}
-
 set_up() {
   install_toolchain
   install_python dev
@@ -97,8 +78,7 @@ set_up() {
     mkdir -p build
     ln -sfn "$PWD"/.venv/lib/python3*/site-packages/nvidia/cu13 build/cuda
   fi
-  [[ -f build/build.ninja ]] || configure
+  [[ -f build/build.ninja ]] || cmake -S . -B build -G Ninja --log-level=WARNING
   cmake --build build --parallel "$(nproc)"
   ln -sfn ../../build python/graft/_native
-  ln -sf ../../build/bin/graft-{compile,opt} .venv/bin/
 }

@@ -4,6 +4,9 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_executable(graft-api-test Runtime/api-test.c)
 target_link_libraries(graft-api-test PRIVATE GraftRuntime)
 
+# Built here so that the linters see it.
+add_library(GraftExample OBJECT ../examples/c/classify.c)
+
 add_executable(graft-fault-test Simulator/fault-test.cpp)
 target_link_libraries(graft-fault-test PRIVATE GraftSimulatorCode)
 
@@ -18,3 +21,5 @@ endif()
 # For `./dev bench`.
 add_library(GraftCeilings MODULE EXCLUDE_FROM_ALL benchmarks/ceilings.c)
 target_compile_options(GraftCeilings PRIVATE -O3 -march=native -ffp-contract=fast)
+
+add_subdirectory(fuzz)

@@ -4,6 +4,7 @@
 
 import os
 import platform
+import sys
 from pathlib import Path
 
 import lit.formats
@@ -11,7 +12,7 @@ import lit.formats
 config.name = "Graft"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["python", "reference", "benchmarks"]
+config.excludes = ["python", "reference", "benchmarks", "versions"]
 config.test_source_root = str(Path(__file__).parent)
 
 config.environment["PATH"] = os.pathsep.join(
@@ -25,3 +26,9 @@ for name in ("CUDA_HOME", "CUDA_PATH", "GRAFT_CUDA_TOOLKIT"):
 # The CPU back end compiles only for the kind of processor that it runs on.
 if platform.machine().lower() in ("x86_64", "amd64"):
     config.available_features.add("x86")
+
+config.substitutions += [("%build", config.graft_build_dir), ("%python", sys.executable)]
+# Another compiler or MLIR may not be able to build these.
+for feature, file in ("plugin", "lib/libGraftPlugin.so"), ("sanitizers", "bin/graft-fuzz"):
+    if (Path(config.graft_build_dir) / file).exists():
+        config.available_features.add(feature)

@@ -35,7 +35,9 @@ typedef enum GraftStatus {
   GRAFT_ERROR_DELEGATE = 7,
   GRAFT_ERROR_MEMORY = 8,
   /** One of the program's own checks failed, such as an `assert`. */
-  GRAFT_ERROR_CHECK = 9
+  GRAFT_ERROR_CHECK = 9,
+  /** Weights cannot be read, are damaged, or do not fit the program. */
+  GRAFT_ERROR_FILE = 10
 } GraftStatus;
 
 typedef enum GraftDType {
@@ -73,6 +75,7 @@ typedef struct GraftTensor {
 
 typedef struct GraftProgram GraftProgram;
 typedef struct GraftInstance GraftInstance;
+typedef struct GraftWeights GraftWeights;
 typedef struct GraftDelegate GraftDelegate;
 
 /** Where the runtime gets its own memory on a GPU. */
@@ -138,6 +141,21 @@ GRAFT_API size_t graftProgramGetNumInputs(const GraftProgram *program);
 /** The row-major bytes that the file holds for an input, or NULL. */
 GRAFT_API const void *graftProgramGetInitialValue(const GraftProgram *program,
                                                   size_t input, size_t *size);
+
+/** Maps a safetensors file, an index of shards or a folder, which must not
+ * change while it is open. With a NULL `path`, only what the program embeds has
+ * a value. `device` is as for graftInstanceCreate. */
+GRAFT_API GraftStatus graftWeightsOpen(const GraftProgram *program,
+                                       int32_t device, const char *path,
+                                       GraftWeights **weights);
+/** Fills in each of an entry point's inputs that is state, and leaves the
+ *  arguments. Entry points that are bound to the same weights share the state.
+ */
+GRAFT_API GraftStatus graftWeightsBind(GraftWeights *weights,
+                                       const GraftProgram *entry,
+                                       GraftTensor *inputs);
+/** Frees the state, so it follows the last use of the instances. */
+GRAFT_API void graftWeightsDestroy(GraftWeights *weights);
 
 /** Loads the kernels on `device` and packs the frozen inputs of `call`, which
  *  must stay unchanged for as long as the instance lives. One that the

@@ -2,6 +2,7 @@
 
 #include "Error.h"
 #include "Instance.h"
+#include "Weights.h"
 
 using namespace graft::runtime;
 
@@ -12,6 +13,10 @@ struct GraftProgram {
 
 struct GraftInstance : Instance {
   using Instance::Instance;
+};
+
+struct GraftWeights : Weights {
+  using Weights::Weights;
 };
 
 static std::string &getLastError() {
@@ -70,8 +75,7 @@ const char *graftProgramGetName(const GraftProgram *program) {
 void graftProgramDestroy(GraftProgram *program) { delete program; }
 
 const char *graftProgramGetTarget(const GraftProgram *program) {
-  static const char *const names[] = {"cpu", "cuda", "cuda-sim"};
-  return names[static_cast<size_t>(program->plan->target)];
+  return getTargetName(*program->plan);
 }
 
 const char *graftProgramGetSignature(const GraftProgram *program) {
@@ -96,10 +100,6 @@ GraftStatus graftInstanceCreate(const GraftProgram *program, int32_t device,
   return report({program, call, static_cast<void *>(instance)}, [&] {
     std::vector<GraftDelegate> list(delegates,
                                     delegates + (delegates ? numDelegates : 0));
-    for (const GraftDelegate &delegate : list)
-      if (delegate.abiVersion != GRAFT_DELEGATE_ABI_VERSION)
-        fail(GRAFT_ERROR_DELEGATE, "a delegate was built for ABI version ",
-             delegate.abiVersion, ", not ", GRAFT_DELEGATE_ABI_VERSION);
     *instance =
         new GraftInstance(program->plan, device, *call, list, call->sibling);
   });
@@ -120,3 +120,18 @@ GraftStatus graftInstanceGetConstant(const GraftInstance *instance, size_t step,
   return report({instance, constant},
                 [&] { *constant = instance->getConstant(step); });
 }
+
+GraftStatus graftWeightsOpen(const GraftProgram *program, int32_t device,
+                             const char *path, GraftWeights **weights) {
+  return report({program, static_cast<void *>(weights)}, [&] {
+    *weights = new GraftWeights(*program->plan, device, path ? path : "");
+  });
+}
+
+GraftStatus graftWeightsBind(GraftWeights *weights, const GraftProgram *entry,
+                             GraftTensor *inputs) {
+  return report({weights, entry, inputs},
+                [&] { weights->bind(*entry->plan, inputs); });
+}
+
+void graftWeightsDestroy(GraftWeights *weights) { delete weights; }

@@ -1,22 +1,35 @@
 add_library(GraftSharedObject STATIC SharedObject.cpp)
 target_link_libraries(GraftSharedObject PUBLIC ${CMAKE_DL_LIBS})
 
-add_library(GraftRuntime SHARED
+add_library(GraftRuntimeCode OBJECT
   Api.cpp
   Constants.cpp
   CpuDevice.cpp
   CpuFeatures.cpp
   CpuQueue.cpp
   CudaDevice.cpp
+  Files/Array.cpp
+  Files/MappedFile.cpp
+  Files/Npy.cpp
+  Files/Safetensors.cpp
   Frame.cpp
   Instance.cpp
   Program.cpp
   Replayer.cpp
+  Signature.cpp
+  Transfer.cpp
+  Types.cpp
+  Weights.cpp
 )
-target_include_directories(GraftRuntime SYSTEM PRIVATE ${GRAFT_FLATBUFFERS_INCLUDE})
-target_compile_options(GraftRuntime PRIVATE -O2)
-target_link_libraries(GraftRuntime PRIVATE GraftSharedObject)
-add_dependencies(GraftRuntime graft-generated)
-
-set_target_properties(GraftSharedObject GraftRuntime PROPERTIES
+target_include_directories(GraftRuntimeCode INTERFACE .)
+target_include_directories(GraftRuntimeCode SYSTEM PUBLIC ${GRAFT_FLATBUFFERS_INCLUDE})
+target_compile_options(GraftRuntimeCode PRIVATE -O2)
+target_link_libraries(GraftRuntimeCode PUBLIC GraftSharedObject nlohmann_json::nlohmann_json)
+add_dependencies(GraftRuntimeCode graft-generated)
+set_target_properties(GraftSharedObject GraftRuntimeCode PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(GraftRuntime SHARED)
+target_link_libraries(GraftRuntime PRIVATE GraftRuntimeCode)
+target_include_directories(GraftRuntime INTERFACE $<INSTALL_INTERFACE:include>)
+set_target_properties(GraftRuntime PROPERTIES EXPORT_NAME Runtime)

@@ -41,10 +41,8 @@ static std::shared_ptr<void> place(const std::vector<uint32_t> &buffers,
     if (__builtin_add_overflow(total, alignBuffer(frame.buffers[buffer].bytes),
                                &total))
       fail(GRAFT_ERROR_MEMORY, "the weights' size does not fit in 64 bits");
-  // It may outlive its instance, but its device must outlive it.
-  auto owner = std::make_shared<std::pair<std::shared_ptr<Device>, Allocation>>(
-      device, device->allocate(total));
-  auto *next = static_cast<char *>(owner->second.get());
+  std::shared_ptr<void> owner = allocateShared(device, total);
+  auto *next = static_cast<char *>(owner.get());
   for (uint32_t buffer : buffers) {
     frame.buffers[buffer].data = next;
     next += alignBuffer(frame.buffers[buffer].bytes);

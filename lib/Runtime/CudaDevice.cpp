@@ -1,7 +1,9 @@
 //===- CudaDevice.cpp - Runs kernels through the CUDA driver API ----------===//
 
+#include "CpuFeatures.h"
 #include "Device.h"
 #include "Error.h"
+#include "Installation.h"
 
 #include <dlfcn.h>
 #include <optional>
@@ -31,10 +33,7 @@ static cuda::Driver loadDriver() {
 
 /// The simulator's library lies beside this one.
 static cuda::Driver loadSimulator() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void *>(loadSimulator), &self);
-  std::string path = self.dli_fname;
-  path = path.substr(0, path.rfind('/') + 1) + "libGraftSimulator.so";
+  std::string path = getLibraryFolder() / "libGraftSimulator.so";
   void *library = dlopen(path.c_str(), RTLD_NOW);
   void *entry = library ? dlsym(library, cuda::kSimulatorEntry) : nullptr;
   if (!entry)
@@ -72,6 +71,14 @@ public:
   Allocation record(const std::function<void(void *)> &work) override;
   void replay(const Allocation &recording) override;
   void copy(void *to, void *from, size_t bytes) override;
+  void upload(void *to, const void *from, size_t bytes) override {
+    check(driver.copyFromHost(to, from, bytes, getStream()), "copy to the GPU");
+    wait();
+  }
+  void download(void *to, void *from, size_t bytes) override {
+    check(driver.copyToHost(to, from, bytes, getStream()), "copy from the GPU");
+    wait();
+  }
 
 private:
   void check(cuda::Result result, std::string_view action) const;
@@ -296,6 +303,8 @@ std::unique_ptr<Device> runtime::createCudaDevice(const Plan &program,
                                                   const GraftCall &call) {
   if (call.allocator && !(call.allocator->allocate && call.allocator->release))
     fail(GRAFT_ERROR_ARGUMENT, "an allocator needs both of its functions");
+  if (program.target == artifact::Target::CudaSimulator)
+    checkProcessor(program);
   auto device = std::make_unique<CudaDevice>(
       program.target == artifact::Target::Cuda ? loadDriver() : loadSimulator(),
       call);

@@ -61,7 +61,32 @@ public:
   }
   virtual void replay(const Allocation &recording) {}
   virtual void copy(void *to, void *from, size_t bytes) {}
+
+  /// Copies between the host and a GPU, and waits.
+  virtual void upload(void *to, const void *from, size_t bytes) {}
+  virtual void download(void *to, void *from, size_t bytes) {}
 };
+
+class DeviceScope {
+public:
+  DeviceScope(Device &device, const GraftCall &call) : device(device) {
+    device.enter(call);
+  }
+  DeviceScope(const DeviceScope &) = delete;
+  DeviceScope &operator=(const DeviceScope &) = delete;
+  ~DeviceScope() { device.leave(); }
+
+private:
+  Device &device;
+};
+
+/// Memory that keeps its device alive.
+inline std::shared_ptr<void>
+allocateShared(const std::shared_ptr<Device> &device, size_t bytes) {
+  auto owner = std::make_shared<std::pair<std::shared_ptr<Device>, Allocation>>(
+      device, device->allocate(bytes));
+  return {owner, owner->second.get()};
+}
 
 /// Memory that only ever grows.
 struct Pool {

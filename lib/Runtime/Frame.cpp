@@ -2,34 +2,15 @@
 
 #include "Frame.h"
 #include "Error.h"
+#include "Types.h"
 
 #include <algorithm>
 
 using namespace graft::artifact;
 using namespace graft::runtime;
 
-size_t graft::runtime::getElementBytes(DType dtype) {
-  static const uint8_t bytes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
-  return bytes[static_cast<size_t>(dtype)];
-}
-
-static std::string nameDType(int32_t dtype) {
-  if (dtype < 0 || dtype > GRAFT_COMPLEX128)
-    return "of an unsupported type";
-  std::string name = EnumNameDType(static_cast<DType>(dtype));
-  std::transform(name.begin(), name.end(), name.begin(), tolower);
-  return name;
-}
-
 static std::string nameDevice(int32_t device) {
   return device == GRAFT_HOST ? "the CPU" : "cuda:" + std::to_string(device);
-}
-
-static std::string formatList(const int64_t *values, size_t count) {
-  std::string text = "[";
-  for (size_t position = 0; position < count; ++position)
-    text += (position ? ", " : "") + std::to_string(values[position]);
-  return text + "]";
 }
 
 static int64_t getStride(const GraftTensor &tensor, size_t dim) {
@@ -93,7 +74,8 @@ void Frame::evaluate() {
                                         apply(Operator::Mul, size - 1, stride));
     }
     view.bytes = apply(Operator::Mul, span,
-                       static_cast<int64_t>(getElementBytes(buffer.dtype)));
+                       static_cast<int64_t>(getElementBytes(
+                           static_cast<int32_t>(buffer.dtype))));
   }
   evaluatedSymbols = symbols;
   ++generation;
@@ -171,9 +153,7 @@ void Frame::checkOverlap(const GraftCall &call) const {
           static_cast<uint64_t>(tensor.sizes[dim] - 1) * getStride(tensor, dim);
     auto begin = reinterpret_cast<uintptr_t>(tensor.data);
     extents.push_back(
-        {begin,
-         begin + span * getElementBytes(static_cast<DType>(tensor.dtype)),
-         &input});
+        {begin, begin + span * getElementBytes(tensor.dtype), &input});
   }
   std::sort(extents.begin(), extents.end(),
             [](const Extent &a, const Extent &b) { return a.begin < b.begin; });

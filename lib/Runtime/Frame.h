@@ -49,8 +49,6 @@ private:
   uint64_t generation = 0;
 };
 
-size_t getElementBytes(artifact::DType dtype);
-
 } // namespace graft::runtime
 
 #endif // GRAFT_LIB_RUNTIME_FRAME_H

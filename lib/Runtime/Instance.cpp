@@ -10,21 +10,6 @@
 using namespace graft::artifact;
 using namespace graft::runtime;
 
-namespace {
-class DeviceScope {
-public:
-  DeviceScope(Device &device, const GraftCall &call) : device(device) {
-    device.enter(call);
-  }
-  DeviceScope(const DeviceScope &) = delete;
-  DeviceScope &operator=(const DeviceScope &) = delete;
-  ~DeviceScope() { device.leave(); }
-
-private:
-  Device &device;
-};
-} // namespace
-
 static std::string getPrefix(const StepT &step) {
   return step.label.empty() ? "" : step.label + ": ";
 }
@@ -38,6 +23,10 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
                  ? createCpuDevice(*program)
                  : createCudaDevice(*program, ordinal, call)),
       frame(*program), replayer(*program, *device, frame, *this) {
+  for (const GraftDelegate &delegate : delegates)
+    if (delegate.abiVersion != GRAFT_DELEGATE_ABI_VERSION)
+      fail(GRAFT_ERROR_DELEGATE, "a delegate was built for ABI version ",
+           delegate.abiVersion, ", not ", GRAFT_DELEGATE_ABI_VERSION);
   DeviceScope scope(*device, call);
   // The last word is the initializer's.
   size_t words = program->steps.size() + 1;
@@ -73,6 +62,8 @@ void Instance::prepareRegion(size_t number,
                             [&](const GraftDelegate &delegate) {
                               return delegate.name == call->delegate;
                             });
+  if (found == delegates.end() && call->delegate == kPyTorchDelegate)
+    refusePyTorchRegion(step);
   if (found == delegates.end() ||
       !found->available(found->user, device->getTensorDevice()))
     fail(GRAFT_ERROR_DELEGATE, "this program needs the delegate '",

@@ -135,8 +135,14 @@ graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
   Header header{};
   if (size >= sizeof(header))
     std::memcpy(&header, bytes, sizeof(header));
-  if (header.magic != kMagic)
+  if (size == 0)
+    fail(GRAFT_ERROR_ARTIFACT, "the file is empty");
+  if (std::memcmp(bytes, kMagic.data(), std::min(size, kMagic.size())) != 0)
     fail(GRAFT_ERROR_ARTIFACT, "this is not a .graft file");
+  if (size < sizeof(header))
+    fail(GRAFT_ERROR_ARTIFACT, "the file is truncated: it ends in its header");
+  if (header.version == 0)
+    fail(GRAFT_ERROR_ARTIFACT, "the file is corrupted: its version is zero");
   if (header.version > kFormatVersion)
     fail(GRAFT_ERROR_ARTIFACT, "the file has format version ", header.version,
          ", but this runtime reads up to version ", kFormatVersion);
@@ -184,4 +190,10 @@ std::vector<bool> graft::runtime::findBuffersOfCalls(const ProgramT &program) {
     }
   }
   return used;
+}
+
+void graft::runtime::refusePyTorchRegion(const StepT &step) {
+  fail(GRAFT_ERROR_DELEGATE, "this program needs PyTorch for some operators",
+       step.label.empty() ? "" : " (" + step.label + ")",
+       "; load it in Python, or compile it with fallback off to see which");
 }

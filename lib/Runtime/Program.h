@@ -15,8 +15,17 @@ inline bool isJoined(const artifact::StepT &step) {
   return step.action.AsLaunch() && step.action.AsLaunch()->joined;
 }
 
+inline const char *getTargetName(const Plan &program) {
+  static const char *const names[] = {"cpu", "cuda", "cuda-sim"};
+  return names[static_cast<size_t>(program.target)];
+}
+
 /// Every number in the result names something that exists.
 std::shared_ptr<const Plan> readProgram(const uint8_t *bytes, size_t size);
+
+/// The delegate that only Python supplies.
+inline constexpr const char *kPyTorchDelegate = "pytorch";
+[[noreturn]] void refusePyTorchRegion(const artifact::StepT &step);
 
 /// Which buffers the steps of a call use.
 std::vector<bool> findBuffersOfCalls(const Plan &program);

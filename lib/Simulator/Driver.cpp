@@ -209,6 +209,13 @@ graftSimulatorFillDriver(Driver *driver) {
     std::memcpy(to, from, bytes);
     return sim::forbidInCapture("copying to pageable memory");
   };
+  driver->copyFromHost = [](Pointer to, const void *from, size_t bytes,
+                            Stream stream) {
+    return sim::enqueue(stream, [=] {
+      std::memcpy(to, from, bytes);
+      return kSuccess;
+    });
+  };
   driver->copy = [](Pointer to, Pointer from, size_t bytes, Stream stream) {
     return sim::enqueue(stream, [=] {
       sim::count(&sim::Counts::copiedBytes, bytes);

@@ -329,9 +329,14 @@ IndexExpr IndexExpr::floorDiv(const IndexExpr &divisor) const {
     return quotient + parts->first;
   if (std::optional<Digits> digits = splitDigits(rest, divisor))
     return quotient + digits->high.floorDiv(divisor.floorDiv(digits->factor));
-  if (const Atom *inner = getBareAtom(rest, Kind::FloorDiv))
-    if (divisor.isNonNegative())
-      return quotient + inner->lhs().floorDiv(inner->rhs() * divisor);
+  // Strided layers in a row divide once, as they do in PyTorch's sizes.
+  IndexExpr offset =
+      rest.terms.back().factors.empty() ? rest.terms.back().coefficient : 0;
+  IndexExpr bare = rest - offset;
+  if (const Atom *inner = getBareAtom(bare, Kind::FloorDiv))
+    if (divisor.isNonNegative() && (offset == 0 || inner->rhs().getConstant()))
+      return quotient + (inner->lhs() + offset * inner->rhs())
+                            .floorDiv(inner->rhs() * divisor);
   return quotient + makeAtom(Kind::FloorDiv, rest, divisor);
 }
 

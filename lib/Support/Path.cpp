@@ -16,6 +16,14 @@ static bool isIdentifier(StringRef name) {
          llvm::all_of(name, isNameCharacter);
 }
 
+llvm::Error graft::checkLength(StringRef text) {
+  constexpr size_t kMaxBytes = 16384;
+  if (text.size() <= kMaxBytes)
+    return llvm::Error::success();
+  return llvm::createStringError("it has %zu bytes, but the limit is %zu",
+                                 text.size(), kMaxBytes);
+}
+
 llvm::Error graft::expectedBefore(StringRef what, StringRef rest) {
   return llvm::createStringError(
       "expected " + what + (rest.empty() ? " at the end" : " before ") +
@@ -61,6 +69,8 @@ static llvm::Expected<PathStep> consumeStep(StringRef &text) {
 }
 
 llvm::Expected<Path> Path::parse(StringRef text) {
+  if (llvm::Error error = checkLength(text))
+    return error;
   Path path;
   if (llvm::Error error =
           consumeName(text).moveInto(path.steps.emplace_back().name))

@@ -55,6 +55,8 @@ llvm::Expected<Selector::Step> Selector::consumeBracket(StringRef &text) {
 }
 
 llvm::Expected<Selector> Selector::parse(StringRef text) {
+  if (llvm::Error error = checkLength(text))
+    return error;
   Selector selector;
   if (text.starts_with(":"))
     selector.steps.push_back({Step::Kind::AnyDepth, "**"});

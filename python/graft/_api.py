@@ -112,8 +112,9 @@ def load(
 ) -> Program:
     """Open a saved program. It holds native code, so trust it as you would a shared library.
 
-    `weights` is a module, a state dict or a safetensors file. Delegates are found by name; list
-    in `delegates` any that need arguments, or whose library lies elsewhere.
+    `weights` is a module, a state dict, or the path of a safetensors file, an index of shards or
+    a folder. Delegates are found by name; list in `delegates` any that need arguments, or whose
+    library lies elsewhere.
     """
     try:
         executable = Executable(Path(path).read_bytes(), delegates=delegates)

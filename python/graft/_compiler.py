@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import json
-import os
 import re
 import shlex
 import subprocess
 import tempfile
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
+import _graft_tools
 from graft import _native_files
 from graft._errors import GraftError
 from graft._options import Options
@@ -24,16 +22,6 @@ def legalizable_operators() -> frozenset[str]:
     """Return the names of the operators that the compiler takes whole."""
     command = [str(_native_files.find("bin/graft-compile")), "--list-operators"]
     return frozenset(subprocess.check_output(command, text=True).split())
-
-
-def _environment() -> dict[str, str]:
-    """Point the compiler to NVIDIA's wheels, if they hold a toolkit."""
-    environment = dict(os.environ)
-    spec = importlib.util.find_spec("nvidia")
-    for folder in (spec and spec.submodule_search_locations) or ():
-        for ptxas in Path(folder).glob("cu*/bin/ptxas"):
-            environment.setdefault("GRAFT_CUDA_TOOLKIT", str(ptxas.parent.parent))
-    return environment
 
 
 def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
@@ -71,9 +59,15 @@ def select_modules(ir: str, selectors: Sequence[str]) -> dict[str, str]:
 
 def _run(ir: str, flags: list[str]) -> bytes:
     command = [str(_native_files.find("bin/graft-compile")), *flags]
-    done = subprocess.run(
-        command, input=ir.encode(), capture_output=True, env=_environment(), check=False
-    )
+    try:
+        # A compiler that is killed cannot remove its temporary files.
+        with tempfile.TemporaryDirectory(prefix="graft-") as folder:
+            environment = _graft_tools.get_environment() | {"TMPDIR": folder}
+            done = subprocess.run(
+                command, input=ir.encode(), capture_output=True, env=environment, check=False
+            )
+    except OSError as error:
+        raise GraftError(f"cannot run graft-compile: {error}") from error
     log = done.stderr.decode(errors="replace")
     if done.returncode:
         raise GraftError(_explain_failure(command, done.returncode, log, ir))

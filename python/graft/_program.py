@@ -5,13 +5,12 @@ from __future__ import annotations
 import ctypes
 import os
 import statistics
-import uuid
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
+from graft import _files
 from graft._entry import Entry
 from graft._errors import ArgumentError, GraftError
 from graft._instance import Instance
@@ -100,7 +99,7 @@ class Program:
         return self._state.to_dict()
 
     def load_weights(self, weights: Weights) -> None:
-        """Replace the state from a module, a state dict or a safetensors file, all or nothing."""
+        """Replace the state from a module, a state dict or safetensors files, all or nothing."""
         self._state.load(weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -111,10 +110,4 @@ class Program:
                 "the program refers to Python objects that cannot be saved: a higher-order "
                 "operator, or a container class that has no serialized_type_name in pytree"
             )
-        partial = Path(path).with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            partial.write_bytes(self._entry.executable.artifact)
-            partial.replace(path)
-        except OSError as error:
-            partial.unlink(missing_ok=True)
-            raise GraftError(f"cannot write '{path}': {error.strerror}") from error
+        _files.replace(path, lambda file: file.write_bytes(self._entry.executable.artifact))

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
-import safetensors
-import safetensors.torch
 import torch
 from torch import nn
 
 from graft import _dtypes, _torch
+from graft._checkpoint import open_checkpoint
 from graft._errors import GraftError
 from graft._executable import Argument
 
 Weights = nn.Module | Mapping[str, torch.Tensor] | str | os.PathLike[str]
+_MAX_SUGGESTIONS = 50
 
 
 def _read(weights: Weights) -> Mapping[str, torch.Tensor]:
@@ -28,10 +30,19 @@ def _read(weights: Weights) -> Mapping[str, torch.Tensor]:
         raise GraftError(
             f"weights are a module, a state dict or a path, not a {type(weights).__name__}"
         )
-    try:
-        return safetensors.torch.load_file(weights)
-    except (OSError, safetensors.SafetensorError) as error:
-        raise GraftError(f"cannot read weights from '{weights}': {error}") from error
+    return open_checkpoint(Path(weights))
+
+
+def _remove_wrappers(key: object) -> str:
+    """DistributedDataParallel and torch.compile each add a step to the keys."""
+    return re.sub(r"^(module\.)+", "", re.sub(r"(?<![^.])_orig_mod\.", "", str(key)))
+
+
+def _find_keys(argument: Argument, given: Collection[str], bare: dict[str, list[str]]) -> list[str]:
+    """Return the keys of a checkpoint that could be a tensor's, of which there should be one."""
+    exact = ([key] for key in argument.keys if key in given)
+    wrapped = (bare[key] for key in map(_remove_wrappers, argument.keys) if key in bare)
+    return next(exact, None) or next(wrapped, [])
 
 
 def _find_problem(argument: Argument, key: str, tensor: object) -> str | None:
@@ -80,11 +91,18 @@ def match_weights(
     program's own state dict. One that is `lacking` must be given.
     """
     given = _read(weights)
-    found, problems = {}, []
+    bare: dict[str, list[str]] = {}
+    for key in given:
+        bare.setdefault(_remove_wrappers(key), []).append(key)
+    spare = sorted(set(map(str, given)).difference(*(each.keys for each in arguments.values())))
+    found: dict[str, torch.Tensor] = {}
+    problems: list[str | None] = []
     for path, argument in arguments.items():
         if not argument.persistent and path not in wanted:
             continue
-        key = next((key for key in argument.keys if key in given), argument.keys[0])
+        key, *others = _find_keys(argument, given, bare) or argument.keys[:1]
+        if others:
+            problems.append(f"'{argument.keys[0]}' could be '{key}' or '{others[0]}'")
         tensor = given.get(key)
         if key not in given and path in lacking and isinstance(weights, nn.Module):
             tensor = None if argument.persistent else _find_unsaved(weights, key)
@@ -92,7 +110,9 @@ def match_weights(
             found[path] = tensor
             problems.append(_find_problem(argument, key, tensor))
         elif argument.persistent and argument.kind != "dropped":
-            near = difflib.get_close_matches(key, list(given), n=1)
+            # Each suggestion costs a pass over the checkpoint's keys.
+            is_early = sum(map(bool, problems)) < _MAX_SUGGESTIONS
+            near = difflib.get_close_matches(key, spare, n=1) if is_early else []
             problems.append(
                 f"'{key}' is missing" + (f" (the nearest is '{near[0]}')" if near else "")
             )

@@ -1,6 +1,8 @@
 // A C program runs an artifact with neither Python nor LLVM, and survives its own mistakes.
 // RUN: graft-compile %s -o %t.cpu && graft-api-test %t.cpu | FileCheck %s
 // RUN: graft-compile %s --target=cuda-sim -o %t.sim && graft-api-test %t.sim | FileCheck %s
+// RUN: %if sanitizers %{ graft-api-test-sanitized %t.cpu | FileCheck %s %}
+// RUN: %if sanitizers %{ graft-api-test-sanitized %t.sim | FileCheck %s %}
 
 // CHECK:      truncated: 1 the file is truncated
 // CHECK-NEXT: load: 0 ok

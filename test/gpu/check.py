@@ -22,8 +22,8 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / "test" / folder) for folder in ("benchmarks", "python", "reference")]
 
 PARTS = ["cases", "zoo", "tests", "sanitizer"]
-# These need graft-opt, the documentation, or packages that the machine may lack.
-NOT_BUNDLED = ["conformance", "distributed", "docs", "onednn"]
+# These need the build, the documentation, or packages that the machine may lack.
+NOT_BUNDLED = ["conformance", "distributed", "docs", "install", "onednn"]
 
 
 class Log:

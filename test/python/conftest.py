@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from deployment import TOOLS, Runner
 
 from graft import _compiler
 
@@ -53,3 +54,9 @@ def imported(monkeypatch):
 
     monkeypatch.setattr(_compiler, "compile_ir", record)
     return texts
+
+
+@pytest.fixture(params=TOOLS)
+def runner(request, tmp_path):
+    """graft-run, plain and under the sanitizers."""
+    return Runner(request.param, tmp_path)

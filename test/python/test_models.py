@@ -163,3 +163,12 @@ def test_smollm2_keeps_its_cache(upstream_wrapper):
     assert_decodes(
         "cuda" if torch.cuda.is_available() else "cpu", upstream_wrapper=upstream_wrapper
     )
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_with_every_size_and_float_dynamic(name):
+    model, args, kwargs = ZOO[name](tiny=True)
+    compiled = torch.compile(model, backend="graft", dynamic=True, options={"fallback": False})
+    with torch.no_grad():
+        actual, expected = (tree_leaves(run(*args, **kwargs))[0] for run in (compiled, model))
+    assert relative_error(actual, expected) < TOLERANCE

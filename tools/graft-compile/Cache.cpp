@@ -3,6 +3,7 @@
 #include "Cache.h"
 #include "graft/Codegen/Toolchain.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Support/ReplaceFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
@@ -102,10 +103,8 @@ void CacheEntry::write(StringRef artifact) const {
   if (path.empty() ||
       sys::fs::create_directories(folder, true, sys::fs::owner_all))
     return;
-  consumeError(writeToOutput(path, [&](raw_ostream &os) {
-    os << seal(path, artifact) << '\n' << artifact;
-    return Error::success();
-  }));
+  consumeError(
+      graft::replaceFile(path, (seal(path, artifact) + "\n" + artifact).str()));
   CachePruningPolicy policy;
   policy.Interval = std::chrono::seconds(0);
   policy.Expiration = std::chrono::seconds(0);

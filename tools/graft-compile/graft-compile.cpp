@@ -1,20 +1,24 @@
 //===- graft-compile.cpp - Compiles IR to a .graft file -------------------===//
 
+#include "../Tools.h"
 #include "Cache.h"
 #include "Progress.h"
 #include "graft/Artifact/Writer.h"
 #include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Pipelines/Pipelines.h"
+#include "graft/Pipelines/Source.h"
 #include "graft/Support/Json.h"
+#include "graft/Support/ReplaceFile.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Parser/Parser.h"
-#include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/WithColor.h"
+
+#include <csignal>
 
 using namespace mlir;
 using graft::Target;
@@ -25,7 +29,7 @@ enum class Product : uint8_t { Artifact, Object, Ptx };
 
 struct Options {
   cl::OptionCategory category{"Compilation"};
-  cl::opt<std::string> input{cl::Positional, cl::desc("<input.mlir>"),
+  cl::opt<std::string> input{cl::Positional, cl::desc("<text IR or bytecode>"),
                              cl::init("-"), cl::cat(category)};
   cl::opt<std::string> output{"o", cl::desc("The file to write"),
                               cl::value_desc("path"), cl::cat(category)};
@@ -121,19 +125,17 @@ static LogicalResult compile(const Options &options) {
     return fail("name the file to write with -o");
   if (options.product == Product::Ptx && options.target != Target::Cuda)
     return fail("--emit=ptx needs --target=cuda");
-  std::string problem;
-  std::unique_ptr<llvm::MemoryBuffer> text =
-      openInputFile(options.input, &problem);
+  auto text = graft::openSource(options.input);
   if (!text)
-    return fail(problem);
+    return fail(llvm::toString(text.takeError()));
 
   DialectRegistry registry;
   graft::registerDialects(registry);
   MLIRContext context(registry);
   context.printOpOnDiagnostic(false);
   llvm::SourceMgr sources;
-  StringRef source = text->getBuffer();
-  sources.AddNewSourceBuffer(std::move(text), SMLoc());
+  StringRef source = (*text)->getBuffer();
+  sources.AddNewSourceBuffer(std::move(*text), SMLoc());
   SourceMgrDiagnosticHandler diagnostics(sources, &context);
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
@@ -163,18 +165,15 @@ static LogicalResult compile(const Options &options) {
     if (entry && isQuiet)
       entry->write(bytes);
   }
-  // The file is replaced whole or not at all.
-  if (llvm::Error error =
-          llvm::writeToOutput(options.output, [&](raw_ostream &os) {
-            os << bytes;
-            return llvm::Error::success();
-          }))
+  if (llvm::Error error = graft::replaceFile(options.output, bytes))
     return fail(llvm::toString(std::move(error)));
   return success();
 }
 
-int main(int argc, char **argv) {
+int graftCompileMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   Options options;
   graft::registerPasses();
   registerAsmPrinterCLOptions();

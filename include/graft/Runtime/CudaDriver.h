@@ -62,6 +62,8 @@ inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
   X(allocateHost, cuMemHostAlloc, (void **, size_t, unsigned))                 \
   X(freeHost, cuMemFreeHost, (void *))                                         \
   X(copyToHost, cuMemcpyDtoHAsync_v2, (void *, Pointer, size_t, Stream))       \
+  X(copyFromHost, cuMemcpyHtoDAsync_v2,                                        \
+    (Pointer, const void *, size_t, Stream))                                   \
   X(copy, cuMemcpyDtoDAsync_v2, (Pointer, Pointer, size_t, Stream))            \
   X(createStream, cuStreamCreate, (Stream *, unsigned))                        \
   X(destroyStream, cuStreamDestroy_v2, (Stream))                               \

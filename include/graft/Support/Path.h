@@ -62,6 +62,8 @@ llvm::hash_code hash_value(const Path &path);
 
 /// Reads a name from the front of `text`: an identifier or a quoted string.
 llvm::Expected<std::string> consumeName(llvm::StringRef &text);
+/// Refuses a path or a selector that is far longer than any in real use.
+llvm::Error checkLength(llvm::StringRef text);
 /// An error that says what a parser expected in front of `rest`.
 llvm::Error expectedBefore(llvm::StringRef what, llvm::StringRef rest);
 

@@ -2,6 +2,7 @@
 
 #include "Processor.h"
 #include "graft/Codegen/Toolchain.h"
+#include "graft/Support/ReplaceFile.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -154,10 +155,7 @@ static Expected<std::string> linkObjects(ArrayRef<SmallString<0>> objects) {
                                  output};
   for (const SmallString<0> &object : objects) {
     words.push_back((folder + "/" + Twine(words.size()) + ".o").str());
-    if (Error error = writeToOutput(words.back(), [&](raw_ostream &os) {
-          os << object;
-          return Error::success();
-        }))
+    if (Error error = graft::replaceFile(words.back(), object))
       return error;
   }
 

@@ -30,10 +30,6 @@ static FailureOr<IndexExpr> parseCall(AsmParser &parser, StringRef name,
 
 static FailureOr<IndexExpr> parseFactor(AsmParser &parser) {
   SMLoc location = parser.getCurrentLocation();
-  if (succeeded(parser.parseOptionalMinus())) {
-    FailureOr<IndexExpr> operand = parseFactor(parser);
-    return failed(operand) ? operand : *operand * -1;
-  }
   if (succeeded(parser.parseOptionalLParen())) {
     FailureOr<IndexExpr> inner = parseIndexExpr(parser);
     if (failed(inner) || parser.parseRParen())
@@ -56,11 +52,24 @@ static FailureOr<IndexExpr> parseFactor(AsmParser &parser) {
                                     "'s0', or floordiv, mod, min or max");
 }
 
+/// Multiplying sums out could otherwise take exponential time.
+static LogicalResult checkTerms(AsmParser &parser, size_t count) {
+  constexpr size_t kMaxTerms = 1024;
+  if (count <= kMaxTerms)
+    return success();
+  return parser.emitError(parser.getCurrentLocation())
+         << "a size has more terms than the limit of " << kMaxTerms;
+}
+
 static FailureOr<IndexExpr> parseProduct(AsmParser &parser) {
   IndexExpr product = 1;
   do {
+    while (succeeded(parser.parseOptionalMinus()))
+      product = product * -1;
     FailureOr<IndexExpr> factor = parseFactor(parser);
-    if (failed(factor))
+    if (failed(factor) ||
+        failed(checkTerms(parser, product.getTerms().size() *
+                                      factor->getTerms().size())))
       return failure();
     product = product * *factor;
   } while (succeeded(parser.parseOptionalStar()));
@@ -74,6 +83,8 @@ FailureOr<IndexExpr> graft::parseIndexExpr(AsmParser &parser) {
     if (failed(product))
       return failure();
     sum = sum + *product * sign;
+    if (failed(checkTerms(parser, sum.getTerms().size())))
+      return failure();
     if (succeeded(parser.parseOptionalPlus()))
       sign = 1;
     else if (succeeded(parser.parseOptionalMinus()))

@@ -2,6 +2,7 @@
 
 #include "graft/Dialect/Graft/IR/Graft.h"
 
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -27,6 +28,32 @@ struct GraftAsmInterface : OpAsmDialectInterface {
     return AliasResult::FinalAlias;
   }
 };
+
+/// Attributes and types are stored as their text. When that or an op changes,
+/// the version rises and `upgradeFromVersion` migrates older IR.
+struct GraftBytecodeInterface : BytecodeDialectInterface {
+  explicit GraftBytecodeInterface(Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
+
+  static constexpr uint64_t kVersion = 1;
+
+  void writeVersion(DialectBytecodeWriter &writer) const override {
+    writer.writeVarInt(kVersion);
+  }
+
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const override {
+    uint64_t version = 0;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version <= kVersion)
+      return std::make_unique<DialectVersion>();
+    reader.emitError() << "the bytecode has version " << version
+                       << " of the graft dialect, but this build reads up to "
+                       << "version " << kVersion;
+    return nullptr;
+  }
+};
 } // namespace
 
 void GraftDialect::initialize() {
@@ -36,7 +63,7 @@ void GraftDialect::initialize() {
 #define GET_OP_LIST
 #include "graft/Dialect/Graft/IR/GraftOps.cpp.inc"
       >();
-  addInterfaces<GraftAsmInterface>();
+  addInterfaces<GraftAsmInterface, GraftBytecodeInterface>();
 }
 
 bool graft::isElementType(Type type) {

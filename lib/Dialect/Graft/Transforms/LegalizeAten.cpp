@@ -132,11 +132,32 @@ static std::string legalize(AtenOp op, const SymbolRanges &ranges) {
   return "";
 }
 
+/// The limit is PyTorch's. Rules and later passes may add dimensions to it.
+static LogicalResult checkRanks(func::FuncOp function) {
+  static constexpr int64_t kMaxRank = 64;
+  auto check = [](Operation *op, TypeRange types) -> WalkResult {
+    for (Type type : types)
+      if (auto tensor = dyn_cast<RankedTensorType>(type);
+          tensor && tensor.getRank() > kMaxRank)
+        return emitErrorInScope(op->getLoc())
+               << "a tensor has " << tensor.getRank()
+               << " dimensions, but the limit is " << kMaxRank;
+    return WalkResult::advance();
+  };
+  return failure(
+      check(function, function.getArgumentTypes()).wasInterrupted() ||
+      function
+          .walk([&](Operation *op) { return check(op, op->getResultTypes()); })
+          .wasInterrupted());
+}
+
 namespace {
 struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(checkRanks(getOperation())))
+      return signalPassFailure();
     func::FuncOp function = getOperation();
     if (!isProgram(function))
       return;

@@ -172,7 +172,13 @@ void graft::addElementwiseRules(AtenRules &rules) {
   rules.add("add.Tensor add.Scalar", binary(Binary::Add));
   rules.add("sub.Tensor sub.Scalar", binary(Binary::Sub));
   rules.add("mul.Tensor mul.Scalar", binary(Binary::Mul));
-  rules.add("div.Tensor div.Scalar", binary(Binary::Div));
+  // AOTAutograd spells arithmetic on Python's floats with these, too late for
+  // a decomposition.
+  rules.add("div.Tensor div.Scalar true_divide.Tensor", binary(Binary::Div));
+  rules.add("square", [](AtenCall &call) {
+    Formula x = call.computed("self");
+    return call.finish(x * x);
+  });
   rules.add("atan2", binary(Binary::Atan2));
   rules.add("copysign.Tensor copysign.Scalar", binary(Binary::Copysign));
   rules.add(

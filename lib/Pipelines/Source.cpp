@@ -1,0 +1,53 @@
+//===- Source.cpp - Opens the IR that a tool is given ---------------------===//
+
+#include "graft/Pipelines/Source.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Support/FileUtilities.h"
+#include "llvm/Support/ConvertUTF.h"
+
+using namespace llvm;
+
+static Error checkNesting(StringRef path, StringRef text) {
+  constexpr size_t kMaxDepth = 512;
+  size_t depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    char c = text[at];
+    if (c == '"') {
+      while (++at < text.size() && text[at] != '"' && text[at] != '\n')
+        at += text[at] == '\\';
+    } else if (text.substr(at).starts_with("//")) {
+      at = std::min(text.find('\n', at), text.size());
+    } else if (text.substr(at).starts_with("->")) {
+      ++at;
+    } else if (StringRef(")]}>").contains(c)) {
+      depth -= depth > 0;
+    } else if (StringRef("([{<").contains(c) && ++depth > kMaxDepth) {
+      return createStringError(
+          formatv("{0}:{1}: brackets nest deeper than the limit of {2}", path,
+                  text.take_front(at).count('\n') + 1, kMaxDepth));
+    }
+  }
+  return Error::success();
+}
+
+Expected<std::unique_ptr<MemoryBuffer>> graft::openSource(StringRef path) {
+  std::string problem, converted;
+  std::unique_ptr<MemoryBuffer> file = mlir::openInputFile(path, &problem);
+  if (!file)
+    return createStringError(problem);
+  if (mlir::isBytecode(*file))
+    return file;
+  StringRef text = file->getBuffer();
+  ArrayRef<char> bytes(text.data(), text.size());
+  // PowerShell's redirection writes UTF-16.
+  if (hasUTF16ByteOrderMark(bytes) && bytes.size() % 2 == 0 &&
+      convertUTF16ToUTF8String(bytes, converted))
+    text = converted;
+  text.consume_front("\xef\xbb\xbf");
+  if (Error error = checkNesting(file->getBufferIdentifier(), text))
+    return error;
+  if (text.data() == file->getBufferStart())
+    return file;
+  return MemoryBuffer::getMemBufferCopy(text, file->getBufferIdentifier());
+}

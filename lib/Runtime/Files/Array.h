@@ -1,0 +1,49 @@
+//===- Array.h - A tensor in the host's memory ------------------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_RUNTIME_FILES_ARRAY_H
+#define GRAFT_LIB_RUNTIME_FILES_ARRAY_H
+
+#include "graft-c/Runtime.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace graft::runtime {
+
+/// The most dimensions that a tensor in a file may have, as in PyTorch.
+inline constexpr size_t kMaxRank = 64;
+/// The type of a tensor whose elements Graft does not know.
+inline constexpr int32_t kUnknownType = -1;
+
+struct Array {
+  /// New memory, whose dimensions lie in `order` from outermost to innermost,
+  /// or are row-major if that is empty.
+  static Array allocate(int32_t dtype, const std::vector<int64_t> &sizes,
+                        const std::vector<int64_t> &order = {});
+  /// Likewise, but with no memory yet. Fails if the sizes are absurd.
+  static Array describe(int32_t dtype, const std::vector<int64_t> &sizes,
+                        const std::vector<int64_t> &order = {});
+
+  size_t getCount() const;
+  /// From its first element to its last.
+  size_t getBytes() const;
+  /// A copy in new memory. The type may change only from one float to another.
+  Array copyAs(int32_t type, const std::vector<int64_t> &order = {}) const;
+  /// The element at a row-major position, as text.
+  std::string format(size_t position) const;
+  /// It refers to this array's sizes and strides.
+  GraftTensor getTensor(int32_t device) const;
+
+  int32_t dtype = kUnknownType;
+  std::vector<int64_t> sizes, strides;
+  /// Need not be aligned.
+  const char *data = nullptr;
+  std::shared_ptr<const void> owner;
+};
+
+bool isFloat(int32_t dtype);
+
+} // namespace graft::runtime
+
+#endif // GRAFT_LIB_RUNTIME_FILES_ARRAY_H

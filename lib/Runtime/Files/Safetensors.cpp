@@ -1,0 +1,156 @@
+//===- Safetensors.cpp - Checkpoints, in one file or in shards ------------===//
+
+#include "Safetensors.h"
+#include "../Error.h"
+#include "MappedFile.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+#include <filesystem>
+#include <set>
+
+using namespace graft::runtime;
+using Json = nlohmann::json;
+namespace fs = std::filesystem;
+
+static Json parseJson(std::string_view text) {
+  // The format's own library has the same limit on bytes.
+  constexpr size_t kMaxBytes = 100'000'000;
+  constexpr int kMaxDepth = 64;
+  if (text.size() > kMaxBytes)
+    fail(GRAFT_ERROR_FILE, "its header has ", text.size(),
+         " bytes, but the limit is ", kMaxBytes);
+  int depth = 0;
+  bool isQuoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (isQuoted && text[at] == '\\')
+      ++at;
+    else if (text[at] == '"')
+      isQuoted = !isQuoted;
+    else if (!isQuoted && (text[at] == ']' || text[at] == '}'))
+      --depth;
+    else if (!isQuoted && (text[at] == '[' || text[at] == '{') &&
+             ++depth > kMaxDepth)
+      fail(GRAFT_ERROR_FILE, "its header nests deeper than the limit of ",
+           kMaxDepth);
+  }
+  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object())
+    fail(GRAFT_ERROR_FILE, "its header is corrupted: it is no JSON object");
+  return json;
+}
+
+static std::vector<int64_t> getIntegers(const Json &entry, const char *key,
+                                        const std::string &name) {
+  auto list = entry.find(key);
+  if (list == entry.end() || !list->is_array() ||
+      !std::all_of(list->begin(), list->end(), [](const Json &each) {
+        return each.is_number_unsigned() && each.get<uint64_t>() <= INT64_MAX;
+      }))
+    fail(GRAFT_ERROR_FILE, "'", name, "' has no valid ", key);
+  return *list;
+}
+
+static Array describe(const std::string &name, const Json &entry,
+                      std::string_view data) {
+  // In the order of `GraftDType`.
+  static const std::vector<Json> types = {"BOOL", "I8",  "I16", "I32", "I64",
+                                          "U8",   "U16", "U32", "U64", "F16",
+                                          "BF16", "F32", "F64", "C64"};
+  std::vector<int64_t> range = getIntegers(entry, "data_offsets", name);
+  auto type =
+      std::find(types.begin(), types.end(), entry.value("dtype", Json()));
+  Array array = Array::describe(
+      type == types.end() ? kUnknownType
+                          : static_cast<int32_t>(type - types.begin()),
+      getIntegers(entry, "shape", name));
+  if (range.size() != 2 || range[0] > range[1] ||
+      (array.dtype != kUnknownType &&
+       static_cast<size_t>(range[1] - range[0]) != array.getBytes()))
+    fail(GRAFT_ERROR_FILE, "the offsets of '", name, "' do not fit its shape");
+  if (static_cast<size_t>(range[1]) > data.size())
+    fail(GRAFT_ERROR_FILE, "it is truncated: '", name, "' ends at byte ",
+         range[1], " of ", data.size());
+  array.data = data.data() + range[0];
+  return array;
+}
+
+Checkpoint graft::runtime::parseSafetensors(std::string_view bytes) {
+  uint64_t length = 0;
+  if (bytes.size() <= sizeof(length) || bytes[sizeof(length)] != '{')
+    fail(GRAFT_ERROR_FILE,
+         bytes.empty() ? "it is empty" : "it is not a safetensors file");
+  std::memcpy(&length, bytes.data(), sizeof(length));
+  bytes.remove_prefix(sizeof(length));
+  if (length > bytes.size())
+    fail(GRAFT_ERROR_FILE, "it is truncated: its header has ", bytes.size(),
+         " of ", length, " bytes");
+  Checkpoint arrays;
+  Json header = parseJson(bytes.substr(0, length));
+  for (const auto &[name, entry] : header.items())
+    if (name != "__metadata__")
+      arrays[name] = describe(name, entry, bytes.substr(length));
+  return arrays;
+}
+
+std::vector<std::string>
+graft::runtime::parseShardIndex(std::string_view bytes) {
+  Json shards = parseJson(bytes).value("weight_map", Json());
+  if (!shards.is_object() ||
+      !std::all_of(shards.begin(), shards.end(),
+                   [](const Json &each) { return each.is_string(); }))
+    fail(GRAFT_ERROR_FILE, "it has no weight_map of names to files");
+  std::set<std::string> names;
+  for (const Json &name : shards)
+    names.insert(name.get<std::string>());
+  return {names.begin(), names.end()};
+}
+
+static std::vector<fs::path> list(const fs::path &folder,
+                                  std::string_view suffix) {
+  std::vector<fs::path> files;
+  std::error_code ignored;
+  for (const fs::path &file : fs::directory_iterator(folder, ignored))
+    if (std::string name = file.filename();
+        name.front() != '.' && name.size() > suffix.size() &&
+        name.substr(name.size() - suffix.size()) == suffix)
+      files.push_back(file);
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+static std::vector<fs::path> findShards(const fs::path &path) {
+  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+    std::vector<fs::path> indices = list(path, ".safetensors.index.json");
+    if (indices.size() > 1)
+      fail(GRAFT_ERROR_FILE, "'", path.string(),
+           "' holds several indices; name one");
+    std::vector<fs::path> files =
+        indices.empty() ? list(path, ".safetensors") : findShards(indices[0]);
+    if (files.empty())
+      fail(GRAFT_ERROR_FILE, "'", path.string(), "' holds no safetensors file");
+    return files;
+  }
+  if (path.extension() != ".json")
+    return {path};
+  std::vector<fs::path> files;
+  for (const std::string &name :
+       parseFile(path, MappedFile(path), parseShardIndex))
+    files.push_back(path.parent_path() / name);
+  return files;
+}
+
+Checkpoint graft::runtime::openCheckpoint(const std::string &path) {
+  Checkpoint all;
+  for (const fs::path &shard : findShards(path)) {
+    MappedFile file(shard);
+    for (auto &[name, array] : parseFile(shard, file, parseSafetensors)) {
+      array.owner = file.owner;
+      if (!all.emplace(name, std::move(array)).second)
+        fail(GRAFT_ERROR_FILE, "'", name, "' is in two files of '", path,
+             "'; name the one to use");
+    }
+  }
+  return all;
+}

@@ -1,0 +1,25 @@
+//===- Safetensors.h - Checkpoints, in one file or in shards ----*- C++ -*-===//
+
+#ifndef GRAFT_LIB_RUNTIME_FILES_SAFETENSORS_H
+#define GRAFT_LIB_RUNTIME_FILES_SAFETENSORS_H
+
+#include "Array.h"
+
+#include <map>
+#include <string_view>
+
+namespace graft::runtime {
+
+using Checkpoint = std::map<std::string, Array>;
+
+/// The arrays refer to `bytes`.
+Checkpoint parseSafetensors(std::string_view bytes);
+/// Gives the names of the shards.
+std::vector<std::string> parseShardIndex(std::string_view bytes);
+
+/// Maps a file, the shards of an index, or those of a folder.
+Checkpoint openCheckpoint(const std::string &path);
+
+} // namespace graft::runtime
+
+#endif // GRAFT_LIB_RUNTIME_FILES_SAFETENSORS_H

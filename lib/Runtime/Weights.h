@@ -1,0 +1,41 @@
+//===- Weights.h - Binds a checkpoint to a program's state ------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_RUNTIME_WEIGHTS_H
+#define GRAFT_LIB_RUNTIME_WEIGHTS_H
+
+#include "Files/Safetensors.h"
+#include "Signature.h"
+#include "Transfer.h"
+
+namespace graft::runtime {
+
+/// The state of one file's entry points, on their device.
+class Weights {
+public:
+  /// With an empty `path`, only what the program embeds has a value.
+  Weights(const Plan &program, int32_t ordinal, const std::string &path);
+
+  /// Describes each input that is no argument, or reports all that do not fit
+  /// and describes none.
+  void bind(const Plan &entry, GraftTensor *inputs);
+
+private:
+  const Array *find(const Signature::Argument &argument,
+                    std::string &problem) const;
+  std::optional<Array> choose(const Plan &entry,
+                              const Signature::Argument &argument,
+                              std::string &problem) const;
+
+  Checkpoint checkpoint;
+  /// The checkpoint's keys, by what they are without the wrappers' prefixes.
+  std::multimap<std::string, std::string> bareKeys;
+  Transfer transfer;
+  std::map<std::string, Array> state;
+};
+
+/// The `GraftDType` that an input must have.
+int32_t getInputType(const Plan &entry, size_t input);
+
+} // namespace graft::runtime
+
+#endif // GRAFT_LIB_RUNTIME_WEIGHTS_H

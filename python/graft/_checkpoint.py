@@ -1,0 +1,60 @@
+"""Maps safetensors files: one, the shards of an index, or those of a folder."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+
+from graft._errors import GraftError
+
+
+def _find_shards(path: Path) -> list[Path]:
+    if path.is_dir():
+        indices = list(path.glob("[!.]*.safetensors.index.json"))
+        if len(indices) > 1:
+            raise GraftError(f"'{path}' holds several indices; name one")
+        files = _find_shards(indices[0]) if indices else sorted(path.glob("[!.]*.safetensors"))
+        if not files:
+            raise GraftError(f"'{path}' holds no safetensors file")
+        return files
+    if path.suffix != ".json":
+        return [path]
+    try:
+        names = set(json.loads(path.read_bytes())["weight_map"].values())
+        return [path.parent / name for name in sorted(names)]
+    except OSError as error:
+        raise GraftError(f"cannot read weights from '{path}': {error.strerror}") from error
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise GraftError(f"'{path}' has no weight_map of names to files") from error
+
+
+def _explain(shard: Path, error: Exception) -> str:
+    """The library's own messages name the check that failed, not the cause."""
+    if not shard.is_file():
+        return "there is no such file"
+    if isinstance(error, OSError):
+        return str(error)
+    with shard.open("rb") as file:
+        start = file.read(9)
+    if start[8:] != b"{":
+        return "it is not a safetensors file" if start else "it is empty"
+    return f"it is truncated or corrupted ({error})"
+
+
+def open_checkpoint(path: Path) -> dict[str, torch.Tensor]:
+    """Return the tensors by their keys. They lie in the files' own pages."""
+    tensors: dict[str, torch.Tensor] = {}
+    for shard in _find_shards(path):
+        try:
+            more = safetensors.torch.load_file(shard)
+        except (OSError, safetensors.SafetensorError) as error:
+            reason = _explain(shard, error)
+            raise GraftError(f"cannot read weights from '{shard}': {reason}") from error
+        if repeated := tensors.keys() & more.keys():
+            raise GraftError(f"'{min(repeated)}' is in two files of '{path}'; name the one to use")
+        tensors |= more
+    return tensors

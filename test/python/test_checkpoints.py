@@ -1,0 +1,164 @@
+"""Weights bind from files as people have them, in Python and in graft-run alike."""
+
+import copy
+import json
+
+import pytest
+import torch
+from deployment import TOOLS, Runner
+from safetensors.torch import save_file
+from torch import nn
+
+import graft
+
+IDS = torch.tensor([[1, 4, 2]])
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(5, 4)
+        self.block = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4))
+        self.head = nn.Linear(4, 5, bias=False)
+        self.head.weight = self.embed.weight
+        self.register_buffer("calls", torch.tensor(3))
+        self.register_buffer("offset", torch.arange(4.0), persistent=False)
+
+    def forward(self, ids):
+        return self.head(self.block(self.embed(ids) + self.offset)) * self.calls.add_(1)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("program") / "m.graft"
+    graft.compile(Model(), (IDS,)).save(path)
+    return path
+
+
+@pytest.fixture(params=["python", *TOOLS])
+def run(request, saved, tmp_path_factory):
+    """Gives the result with the weights at a path, or raises a GraftError."""
+    if request.param == "python":
+        return lambda weights: graft.load(saved, weights=weights)(IDS)
+    runner = Runner(request.param, tmp_path_factory.mktemp("run"))
+
+    def run(weights):
+        words = [saved, "--weights", weights, *runner.save(IDS)]
+        if runner.start(*words).returncode:
+            raise graft.GraftError(runner.refuse(*words))
+        return runner.run(*words)["result0"]
+
+    return run
+
+
+def get_tensors(model):
+    return {key: tensor.clone() for key, tensor in model.state_dict().items()}
+
+
+def write_shards(tensors, folder):
+    files = {key: f"model-0000{at % 2}-of-00002.safetensors" for at, key in enumerate(tensors)}
+    for name in set(files.values()):
+        save_file({key: tensors[key] for key in tensors if files[key] == name}, folder / name)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+    return folder / "model.safetensors.index.json"
+
+
+def test_shards_and_folders(run, tmp_path):
+    model = Model()
+    index = write_shards(get_tensors(model), tmp_path)
+    expected = model(IDS)
+    # The index says which files count.
+    save_file(get_tensors(Model()), tmp_path / "consolidated.safetensors")
+    torch.testing.assert_close([run(index), run(tmp_path)], [expected] * 2)
+    index.unlink()
+    with pytest.raises(graft.GraftError, match="is in two files"):
+        run(tmp_path)
+    (tmp_path / "consolidated.safetensors").unlink()
+    torch.testing.assert_close(run(tmp_path), expected)
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [
+        "module.{}".format,
+        "_orig_mod.{}".format,
+        "_orig_mod.module.{}".format,
+        lambda key: key.replace("block.", "block._orig_mod."),
+        lambda key: key.replace("embed.weight", "unrelated"),
+        lambda key: key.replace("head.weight", "unrelated"),
+    ],
+)
+def test_prefixes_and_tied_names(run, tmp_path, rename):
+    model = Model()
+    save_file({rename(key): x for key, x in get_tensors(model).items()}, tmp_path / "w.safetensors")
+    torch.testing.assert_close(run(tmp_path / "w.safetensors"), model(IDS))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+def test_another_float_type(run, tmp_path, dtype):
+    model = Model().to(dtype)
+    save_file(get_tensors(model), tmp_path / "w.safetensors")
+    before = (tmp_path / "w.safetensors").read_bytes()
+    torch.testing.assert_close(run(tmp_path / "w.safetensors"), model.float()(IDS))
+    assert (tmp_path / "w.safetensors").read_bytes() == before
+
+
+def test_all_problems_come_together(run, tmp_path):
+    tensors = get_tensors(Model()) | {"block.0.bias": torch.ones(5), "calls": torch.tensor(1.0)}
+    tensors["block.1.wieght"] = tensors.pop("block.1.weight")
+    tensors["module.block.1.bias"] = tensors.pop("block.1.bias")
+    tensors["_orig_mod.block.1.bias"] = torch.ones(4)
+    save_file(tensors, tmp_path / "w.safetensors")
+    with pytest.raises(graft.GraftError) as raised:
+        run(tmp_path / "w.safetensors")
+    message = str(raised.value).replace("torch.", "")
+    assert "'block.0.bias' has shape [5], but must have [4]" in message
+    assert "'block.1.weight' is missing (the nearest is 'block.1.wieght')" in message
+    assert "'block.1.bias' could be '" in message
+    assert "'calls' is float32, but must be int64" in message
+
+
+def test_damaged_files(run, tmp_path):
+    index = write_shards(get_tensors(Model()), tmp_path)
+    shard = tmp_path / "model-00001-of-00002.safetensors"
+    whole, deep = shard.read_bytes(), b'{"a":' + b"[" * 100_000
+    for damaged, message in [
+        (b"", "it is empty"),
+        (b"version https://git-lfs", "it is not a safetensors file"),
+        (whole[:30], "it is truncated"),
+        (whole[:-1], "it is truncated"),
+        (whole[:12] + b"\0" + whole[13:], "corrupted"),
+        (len(deep).to_bytes(8, "little") + deep, "corrupted|nests deeper than the limit"),
+    ]:
+        shard.write_bytes(damaged)
+        with pytest.raises(graft.GraftError, match=f"{shard.name}.*({message})"):
+            run(index)
+    shard.unlink()
+    with pytest.raises(graft.GraftError, match="o such file"):
+        run(index)
+    index.write_text('{"weight_map": [1]}')
+    with pytest.raises(graft.GraftError, match="no weight_map"):
+        run(index)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(graft.GraftError, match="holds no safetensors file"):
+        run(tmp_path / "empty")
+
+
+def test_a_module_that_torch_compile_has_wrapped(saved):
+    model = Model()
+    wrapped = torch.compile(copy.deepcopy(model), backend="eager")
+    program = graft.load(saved, weights=wrapped)
+    torch.testing.assert_close(program(IDS), model(IDS))
+
+
+def test_a_program_outlives_its_file_and_a_failed_load(saved, tmp_path):
+    model = Model()
+    save_file(get_tensors(model), path := tmp_path / "w.safetensors")
+    program = graft.load(saved, weights=path)
+    path.write_bytes(b"")
+    with pytest.raises(graft.GraftError):
+        program.load_weights(path)
+    with pytest.raises(graft.GraftError):
+        program.load_weights(get_tensors(Model()) | {"block.1.bias": torch.ones(1)})
+    torch.testing.assert_close(program.state_dict(), model.state_dict())
+    torch.testing.assert_close(program(IDS), model(IDS))

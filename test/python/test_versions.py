@@ -1,0 +1,59 @@
+"""What was stored with each version of the formats still opens. Never rewrite those files."""
+
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from agreement import assert_agrees
+from sample import Sample
+
+import graft
+from graft import _native_files
+
+pytestmark = pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parents[1].glob("versions/v*")), ids=lambda path: path.name
+)
+
+
+def check(path, folder, *, can_run=True):
+    model, program = Sample(), graft.load(path, weights=folder)
+    safetensors.torch.load_model(model, folder / "weights.safetensors")
+    for ids in ([1, 0, 2], [5, 4, 3, 2, 1]) if can_run else ():
+        batch = {"ids": torch.tensor(ids)}
+        with torch.no_grad():
+            expected = model(batch)
+        device = "cuda" if program.explain().target == "cuda" else "cpu"
+        actual = program({"ids": batch["ids"].to(device)}, "plain")
+        assert actual.pop("mode") == expected.pop("mode")
+        torch.testing.assert_close(actual, expected, check_device=False)
+    torch.testing.assert_close(program.state_dict(), model.state_dict(), check_device=False)
+    return model, program
+
+
+def test_an_artifact_for_the_cpu(folder):
+    is_x86 = platform.machine() == "x86_64"
+    model, program = check(folder / "cpu.graft", folder, can_run=is_x86)
+    if not is_x86:
+        with pytest.raises(graft.GraftError, match="another kind of processor"):
+            program["special"](torch.ones(4))
+        return
+    assert_agrees(program["special"], model.special, torch.rand(4))
+    with pytest.raises(AssertionError, match="six is reserved"):
+        program({"ids": torch.tensor([1, 6, 1])}, "plain")
+
+
+def test_an_artifact_for_cuda(folder):
+    _, program = check(folder / "cuda.graft", folder, can_run=torch.cuda.is_available())
+    if not torch.cuda.is_available():
+        with pytest.raises(graft.GraftError, match=r"CUDA driver|GPU"):
+            program["special"](torch.ones(4))
+
+
+@pytest.mark.parametrize("name", ["imported.mlir", "imported.mlirbc"])
+def test_imported_ir(folder, name, target, tmp_path):
+    words = [folder / name, f"--target={target}", "--fallback=false", "-o", tmp_path / "m.graft"]
+    subprocess.run([_native_files.find("bin/graft-compile"), *words], check=True)
+    check(tmp_path / "m.graft", folder)

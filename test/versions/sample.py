@@ -1,0 +1,66 @@
+"""The model whose files are frozen beside this one. Run it to add those of a new version.
+
+It uses each kind of origin, step and attribute that an imported program can have.
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import nn
+from torch.export import Dim
+
+import graft
+from graft import _syntax
+
+
+class Sample(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(7, 4)
+        self.layers = nn.ModuleDict({"a b": nn.Linear(4, 4)})
+        self.head = nn.Linear(4, 7, bias=False)
+        self.head.weight = self.embed.weight
+        self.register_buffer("total", torch.zeros(4))
+        self.register_buffer("scale", torch.tensor([1.0, 2, 3, 4]), persistent=False)
+
+    def forward(self, batch, mode="plain"):
+        x = self.layers["a b"](self.embed(batch["ids"])) * self.scale
+        assert (batch["ids"] != 6).all(), "six is reserved"
+        if batch["ids"].sum() > 5:
+            x = torch.nn.functional.gelu(x)
+        self.total.add_(x.sum(0))
+        _, x = torch.while_loop(
+            lambda n, x: n < 2, lambda n, x: (n + 1, x.tanh()), (torch.tensor(0), x)
+        )
+        return {"logits": self.head(x), "view": batch["ids"][1:], "mode": mode}
+
+    def special(self, x):
+        return torch.lgamma(x) + self.total
+
+
+def write(folder):
+    folder.mkdir()
+    # Source lines are stored, and should not say where this checkout lies.
+    quote = _syntax.string
+    _syntax.string = lambda text: quote(re.sub(r"^/.*/(?=\w+\.py$)", "", text))
+    model, example = Sample(), ({"ids": torch.tensor([1, 2, 3])}, "plain")
+    shapes = ({"ids": {0: Dim("length", min=3, max=64)}}, None)
+    graphs = {
+        "forward": graft.trace(model, example, dynamic_shapes=shapes),
+        "special": graft.trace(model.special, (torch.ones(4),)),
+    }
+    safetensors.torch.save_model(model, folder / "weights.safetensors")
+    graft.compile(graphs, arch="x86-64-v3").save(folder / "cpu.graft")
+    graft.compile(graphs, target="cuda", arch="sm_80", delegates=[]).save(folder / "cuda.graft")
+    (folder / "imported.mlir").write_text(str(graphs["forward"]))
+    tool = Path(sys.executable).with_name("graft-opt")
+    words = ["--emit-bytecode", "-o", folder / "imported.mlirbc"]
+    subprocess.run([tool, *words], input=str(graphs["forward"]), text=True, check=True)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

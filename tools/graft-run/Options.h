@@ -1,0 +1,24 @@
+//===- Options.h - The command line of graft-run ----------------*- C++ -*-===//
+
+#ifndef GRAFT_TOOLS_GRAFT_RUN_OPTIONS_H
+#define GRAFT_TOOLS_GRAFT_RUN_OPTIONS_H
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace graft::runtime {
+
+struct Options {
+  /// Ends the process if it is asked for help, or is used wrongly.
+  Options(int argc, char **argv);
+
+  std::string program, weights, output, entry;
+  std::vector<std::string> inputs;
+  int32_t calls = 0, threads = 0;
+  bool describes = false;
+};
+
+} // namespace graft::runtime
+
+#endif // GRAFT_TOOLS_GRAFT_RUN_OPTIONS_H

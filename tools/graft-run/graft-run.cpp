@@ -1,0 +1,150 @@
+//===- graft-run.cpp - Runs, times or describes a .graft file -------------===//
+
+#include "Delegates.h"
+#include "Describe.h"
+#include "Files/MappedFile.h"
+#include "Files/Npy.h"
+#include "Options.h"
+#include "Runner.h"
+#include "Types.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <unistd.h>
+
+using namespace graft::runtime;
+namespace fs = std::filesystem;
+using Entries = std::vector<std::shared_ptr<const Plan>>;
+
+static Entries readEntries(const std::string &path) {
+  auto first = parseFile(path, MappedFile(path), [](std::string_view bytes) {
+    return readProgram(reinterpret_cast<const uint8_t *>(bytes.data()),
+                       bytes.size());
+  });
+  Entries entries{first};
+  for (const auto &other : first->others)
+    entries.emplace_back(first, other.get());
+  return entries;
+}
+
+/// The entry point, and its variants for other sizes.
+static Entries chooseVariants(const Entries &all, const std::string &given) {
+  std::string name = given.empty() ? all.front()->name : given, names;
+  Entries variants;
+  for (const auto &entry : all) {
+    if (entry->name.substr(0, entry->name.find('.')) == name)
+      variants.push_back(entry);
+    if (entry->name.find('.') == std::string::npos)
+      names += (names.empty() ? "" : ", ") + entry->name;
+  }
+  if (variants.empty())
+    fail(GRAFT_ERROR_ARGUMENT, "the program has no entry point '", name,
+         "', only ", names);
+  return variants;
+}
+
+static NamedArray readInput(const std::string &text) {
+  std::error_code ignored;
+  size_t split = fs::exists(text, ignored) ? std::string::npos : text.find('=');
+  bool isNamed = split != std::string::npos;
+  std::string path = isNamed ? text.substr(split + 1) : text;
+  MappedFile file(path);
+  Array array = parseFile(path, file, parseNpy);
+  if (!array.owner)
+    array.owner = file.owner;
+  return {isNamed ? text.substr(0, split) : "", array};
+}
+
+/// The file is replaced whole or not at all.
+static void writeFile(const fs::path &path, const std::string &bytes) {
+  std::string partial = path.string() + "." + std::to_string(getpid());
+  std::ofstream file(partial, std::ios::binary);
+  file << bytes;
+  file.close();
+  if (file && !std::rename(partial.c_str(), path.c_str()))
+    return;
+  std::string cause = strerror(errno);
+  std::remove(partial.c_str());
+  fail(GRAFT_ERROR_FILE, "cannot write '", path.string(), "': ", cause);
+}
+
+static void report(const Runner &runner, const std::string &folder) {
+  constexpr size_t kShown = 8;
+  if (std::error_code ignored; !folder.empty())
+    fs::create_directories(folder, ignored);
+  for (const auto &[label, outcome] : runner.getResults()) {
+    const Array *array = std::get_if<Array>(&outcome);
+    if (!array) {
+      std::cout << label << ": " << std::get<std::string>(outcome) << '\n';
+      continue;
+    }
+    std::cout << label << ": " << nameDType(array->dtype) << ' '
+              << formatList(array->sizes.data(), array->sizes.size());
+    for (size_t at = 0; at < std::min(array->getCount(), kShown); ++at)
+      std::cout << ' ' << array->format(at);
+    std::cout << (array->getCount() > kShown ? " ...\n" : "\n");
+    if (!folder.empty())
+      writeFile(fs::path(folder) / (label + ".npy"), formatNpy(*array));
+  }
+}
+
+static void timeCalls(Runner &runner, int32_t calls) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> times(calls);
+  for (double &time : times) {
+    Clock::time_point start = Clock::now();
+    runner.run();
+    time =
+        std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+  }
+  std::sort(times.begin(), times.end());
+  std::cout << calls << " calls: median " << times[times.size() / 2]
+            << " ms, best " << times.front() << " ms\n";
+}
+
+static void run(const Options &options) {
+  Entries entries = readEntries(options.program);
+  if (options.describes) {
+    for (const auto &entry : entries)
+      describe(*entry, std::cout);
+    return;
+  }
+  Entries variants = chooseVariants(entries, options.entry);
+  // What the program lacks here matters more than any fault of the inputs.
+  loadDelegates(*variants.front());
+  Weights weights(*variants.front(), 0, options.weights);
+  std::vector<NamedArray> inputs(options.inputs.size());
+  std::transform(options.inputs.begin(), options.inputs.end(), inputs.begin(),
+                 readInput);
+  std::exception_ptr refusal;
+  for (const auto &variant : variants) {
+    Runner runner(variant, weights, inputs, options.threads);
+    try {
+      runner.run();
+    } catch (const Error &error) {
+      if (error.status != GRAFT_ERROR_ARGUMENT)
+        throw;
+      refusal = refusal ? refusal : std::current_exception();
+      continue;
+    }
+    report(runner, options.output);
+    if (options.calls)
+      timeCalls(runner, options.calls);
+    return;
+  }
+  std::rethrow_exception(refusal);
+}
+
+int main(int argc, char **argv) {
+  try {
+    run(Options(argc, argv));
+    return std::cout.flush() ? 0 : 1;
+  } catch (const std::exception &error) {
+    std::cerr << "graft-run: error: " << error.what() << '\n';
+    return 1;
+  }
+}
