@@ -7,6 +7,16 @@ include "mlir/Pass/PassBase.td"
 // Forming kernels
 //===----------------------------------------------------------------------===//
 
+def UseChannelsLast : Pass<"graft-use-channels-last", "::mlir::func::FuncOp"> {
+  let summary = "Make a convolution a linear layer on a view of its windows";
+  let description = [{
+    With channels innermost, the product's kernel reads whole vectors straight
+    from the input. The elementwise ops, concatenations and reductions that
+    follow keep that order, so that the next convolution finds it. One with
+    groups is left.
+  }];
+}
+
 def ReduceThinProducts
     : Pass<"graft-reduce-thin-products", "::mlir::func::FuncOp"> {
   let summary = "Make a matrix times a vector a reduction";
@@ -61,7 +71,9 @@ def PackForCpu : Pass<"graft-pack-for-cpu", "::mlir::func::FuncOp"> {
   let description = [{
     The right operand of a product is laid out in panels as wide as the register
     tile, unless it varies from call to call and can be read well where it is.
-    An attention mask is stored with its queries innermost.
+    bf16 is stored in pairs along the depth. An embedding that is tied to the
+    operand reads the packed copy. An attention mask is stored with its queries
+    innermost.
   }];
   let options = [CpuArch];
 }
@@ -97,16 +109,6 @@ def LinkCpu : Pass<"graft-link-cpu", "::mlir::ModuleOp"> {
 
 defvar GpuArch =
     Option<"arch", "arch", "std::string", "\"sm_80\"", "The GPU architecture">;
-
-def UseChannelsLast : Pass<"graft-use-channels-last", "::mlir::func::FuncOp"> {
-  let summary = "Make a convolution a linear layer on a view of its windows";
-  let description = [{
-    With channels innermost, the product's kernel reads whole vectors straight
-    from the input. The elementwise ops, concatenations and reductions that
-    follow keep that order, so that the next convolution finds it. One with
-    groups is left.
-  }];
-}
 
 def SplitReductions : Pass<"graft-split-reductions", "::mlir::func::FuncOp"> {
   let summary = "Make few long reductions many short ones, and one over those";
