@@ -33,7 +33,7 @@ def find_includes(source: Path, found: set[Path]) -> set[Path]:
     """Add a file to `found`, with the headers of this project that it reaches."""
     found.add(source)
     for name in re.findall(r'^#include "(.+)"', source.read_text(), re.MULTILINE):
-        for folder in (source.parent, ROOT / "include", BUILD / "include"):
+        for folder in (source.parent, ROOT / "include", ROOT / "lib/Runtime", BUILD / "include"):
             header = (folder / name).resolve()
             if header.is_file() and header not in found:
                 find_includes(header, found)

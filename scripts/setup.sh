@@ -65,7 +65,8 @@ has_cuda_toolkit() {
   local root
   for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" "$(dirname "$(command -v ptxas || echo .)")/.." \
     /usr/local/cuda; do
-    [[ -x $root/bin/ptxas && -f $root/nvvm/libdevice/libdevice.10.bc ]] && return
+    [[ -x $root/bin/ptxas && -f $root/nvvm/libdevice/libdevice.10.bc ]] &&
+      export CUDA_HOME=$root && return
   done
   return 1
 }

@@ -83,8 +83,8 @@ typedef struct GraftAllocator {
   /** Gives memory aligned to 256 bytes and usable on the call's stream, or
    * NULL. */
   void *(*allocate)(void *user, size_t bytes);
-  /** Called once no work uses the memory, perhaps as the instance is destroyed.
-   */
+  /** Called once no work uses the memory, perhaps as late as the destruction of
+   *  the last instance that shares this one's weights. */
   void (*release)(void *user, void *memory);
   void *user;
 } GraftAllocator;
@@ -100,8 +100,9 @@ typedef struct GraftCall {
   GraftStatus (*allocateResult)(void *user, size_t position,
                                 GraftTensor *layout);
   void *user;
-  /** The CUstream that work is queued on. A call waits for it only to read the
-   *  condition of a branch, a loop or a check. */
+  /** The CUstream that work is queued on. A call waits only to read the
+   *  condition of a branch, a loop or a check, to get more memory, or if the
+   * last call had another stream. */
   void *stream;
   /** If not NULL, receives the sizes that the signature says are reported. */
   int64_t *reportedSizes;

@@ -4,6 +4,7 @@ graft_library(GraftCodegen
   CPU/CpuEmitter.cpp
   CPU/EmitCpu.cpp
   CPU/LinkCpu.cpp
+  CPU/Linker.cpp
   CPU/Loops.cpp
   CPU/Matmul.cpp
   CPU/Ordering.cpp
@@ -12,6 +13,7 @@ graft_library(GraftCodegen
   CPU/Polynomials.cpp
   CPU/Processor.cpp
   Emit/ElementEmitter.cpp
+  Emit/EmitKernels.cpp
   Emit/Kernel.cpp
   Emit/LoopBuilder.cpp
   Emit/MemoryAccess.cpp

@@ -77,7 +77,9 @@ void Constants::compute(const Plan &program,
   own = place(lasting, device, frame);
   std::shared_ptr<void> temporary = place(passing, device, frame);
   std::for_each(steps.rbegin(), steps.rend(), run);
-  device->flush();
+  // A sibling on another stream may read the results, and inputs may be freed.
+  if (!steps.empty())
+    device->wait();
   for (uint32_t buffer : lasting)
     if (!names[buffer].empty())
       kept[names[buffer]] = {own, frame.buffers[buffer].data};

@@ -71,7 +71,7 @@ static std::vector<const char *> findMissingFeatures() {
   };
   unsigned saved = 0;
   if (constexpr unsigned kOsXsave = 27; has(1, 0, C, kOsXsave))
-    asm("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+    asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
   std::vector<const char *> missing;
   for (const auto &[name, leaf, subleaf, where, bit, state] : features)
     if (!has(leaf, subleaf, where, bit) || (saved & state) != state)

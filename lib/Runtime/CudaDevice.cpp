@@ -136,7 +136,9 @@ void CudaDevice::open(int32_t wanted) {
 void CudaDevice::load(const Plan &program) {
   check(driver.pushContext(context), "use the GPU");
   cuda::Result result = driver.loadModule(&module, program.code.data());
-  if (result == cuda::kNoBinaryForGpu && !program.ptx.empty())
+  // The second is how a driver that is older than ptxas may answer.
+  if ((result == cuda::kNoBinaryForGpu || result == cuda::kInvalidImage) &&
+      !program.ptx.empty())
     result = driver.loadModule(&module, program.ptx.c_str());
   kernelNames = program.kernels;
   for (const std::string &name : kernelNames)
@@ -298,17 +300,28 @@ void CudaDevice::copy(void *to, void *from, size_t bytes) {
     check(driver.copy(to, from, bytes, getStream()), "copy a tensor");
 }
 
-std::unique_ptr<Device> runtime::createCudaDevice(const Plan &program,
-                                                  int32_t ordinal,
-                                                  const GraftCall &call) {
+static std::unique_ptr<CudaDevice> connect(const Plan &program, int32_t ordinal,
+                                           const GraftCall &call) {
   if (call.allocator && !(call.allocator->allocate && call.allocator->release))
     fail(GRAFT_ERROR_ARGUMENT, "an allocator needs both of its functions");
-  if (program.target == artifact::Target::CudaSimulator)
-    checkProcessor(program);
   auto device = std::make_unique<CudaDevice>(
       program.target == artifact::Target::Cuda ? loadDriver() : loadSimulator(),
       call);
   device->open(ordinal);
+  return device;
+}
+
+std::unique_ptr<Device> runtime::openCudaDevice(const Plan &program,
+                                                int32_t ordinal) {
+  return connect(program, ordinal, {});
+}
+
+std::unique_ptr<Device> runtime::createCudaDevice(const Plan &program,
+                                                  int32_t ordinal,
+                                                  const GraftCall &call) {
+  if (program.target == artifact::Target::CudaSimulator)
+    checkProcessor(program);
+  std::unique_ptr<CudaDevice> device = connect(program, ordinal, call);
   device->load(program);
   return device;
 }

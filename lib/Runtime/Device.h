@@ -52,7 +52,8 @@ public:
     return *static_cast<uint8_t *>(data);
   }
 
-  /// Whether this call may record and replay. Only then are the rest needed.
+  /// Whether this call may record and replay. Only then are the next three
+  /// needed.
   virtual bool canReplay() const { return false; }
   /// Takes down, without running it, what `work` launches or queues on the
   /// stream that it is given.
@@ -113,6 +114,8 @@ inline size_t alignBuffer(size_t bytes) {
 std::unique_ptr<Device> createCpuDevice(const Plan &program);
 std::unique_ptr<Device> createCudaDevice(const Plan &program, int32_t ordinal,
                                          const GraftCall &call);
+/// The same device with no kernels, for its memory.
+std::unique_ptr<Device> openCudaDevice(const Plan &program, int32_t ordinal);
 
 } // namespace graft::runtime
 

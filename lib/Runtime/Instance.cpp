@@ -28,8 +28,7 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
       fail(GRAFT_ERROR_DELEGATE, "a delegate was built for ABI version ",
            delegate.abiVersion, ", not ", GRAFT_DELEGATE_ABI_VERSION);
   DeviceScope scope(*device, call);
-  // The last word is the initializer's.
-  size_t words = program->steps.size() + 1;
+  size_t words = program->steps.size();
   faults = device->allocateVisible(words * sizeof(int32_t));
   std::fill_n(getFaults(), words, 0);
   frame.bindInputs(call, *device, /*frozen=*/true);
@@ -167,7 +166,7 @@ int64_t Instance::addToLaunch(const LaunchT &step, int32_t *fault,
     pass(fault, sizeof(*fault), true);
   for (uint32_t symbol : step.symbols)
     kernel.parameters.push_back(frame.getSymbol(symbol));
-  kernel.fault = step.checks ? fault : nullptr;
+  kernel.fault = fault;
   kernel.kernel = step.kernel;
   kernel.blockThreads = step.threads;
   kernel.sharedBytes = std::max(kernel.sharedBytes, step.shared);
@@ -186,10 +185,9 @@ void Instance::launch(const Steps &steps, size_t begin, size_t end,
   kernelCall.ranges.clear();
   kernelCall.tasks = kernelCall.sharedBytes = 0;
   for (size_t number = begin; number < end; ++number) {
-    int32_t *fault =
-        getFaults() +
-        (&steps == &program->steps ? number : program->steps.size());
-    int64_t tasks = addToLaunch(*steps[number]->action.AsLaunch(), fault, call);
+    const LaunchT &step = *steps[number]->action.AsLaunch();
+    int64_t tasks =
+        addToLaunch(step, step.checks ? getFaults() + number : nullptr, call);
     kernelCall.tasks += tasks;
     if (end - begin > 1)
       kernelCall.parameters.push_back(tasks);

@@ -115,7 +115,8 @@ static void checkEntry(const ProgramT &program) {
   checkBuffers(program);
   checkNesting(program);
   for (const auto &step : program.initializer)
-    expect(step->action.AsLaunch(), "its initializer does more than launch");
+    expect(step->action.AsLaunch() && !step->action.AsLaunch()->checks,
+           "its initializer does more than launch");
   for (const auto *list : {&program.initializer, &program.steps})
     for (const auto &step : *list)
       checkStep(program, *step);

@@ -15,6 +15,12 @@ inline bool isJoined(const artifact::StepT &step) {
   return step.action.AsLaunch() && step.action.AsLaunch()->joined;
 }
 
+/// The `GraftDType` that an input must have.
+inline int32_t getInputType(const Plan &entry, size_t input) {
+  return static_cast<int32_t>(
+      entry.buffers[entry.inputs[input]->buffer]->dtype);
+}
+
 inline const char *getTargetName(const Plan &program) {
   static const char *const names[] = {"cpu", "cuda", "cuda-sim"};
   return names[static_cast<size_t>(program.target)];

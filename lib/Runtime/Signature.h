@@ -1,5 +1,4 @@
-//===- Signature.h - A program's calling convention, from its JSON -*- C++
-//-*-===//
+//===- Signature.h - A program's calling convention -------------*- C++ -*-===//
 
 #ifndef GRAFT_LIB_RUNTIME_SIGNATURE_H
 #define GRAFT_LIB_RUNTIME_SIGNATURE_H

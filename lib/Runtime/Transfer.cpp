@@ -6,7 +6,7 @@ using namespace graft::runtime;
 
 Transfer::Transfer(const Plan &program, int32_t ordinal) {
   if (program.target != artifact::Target::Cpu)
-    device = createCudaDevice(program, ordinal, {});
+    device = openCudaDevice(program, ordinal);
 }
 
 static Array allocateOnHost(Array layout) {

@@ -41,7 +41,7 @@ static std::string suggest(const std::string &key, const Checkpoint &among,
   size_t best = key.size() * 2 / 3 + 1;
   std::string hint;
   for (const auto &[name, array] : among) {
-    if (name.size() >= key.size() + best || taken.count(name))
+    if (name.size() >= key.size() + best || taken.count(removeWrappers(name)))
       continue;
     if (size_t edits = countEdits(key, name); edits < best) {
       best = edits;
@@ -49,11 +49,6 @@ static std::string suggest(const std::string &key, const Checkpoint &among,
     }
   }
   return hint;
-}
-
-int32_t graft::runtime::getInputType(const Plan &entry, size_t input) {
-  return static_cast<int32_t>(
-      entry.buffers[entry.inputs[input]->buffer]->dtype);
 }
 
 Weights::Weights(const Plan &program, int32_t ordinal, const std::string &path)
@@ -130,7 +125,8 @@ void Weights::bind(const Plan &entry, GraftTensor *inputs) {
                wanted.end());
   std::set<std::string> taken;
   for (const Argument &argument : wanted)
-    taken.insert(argument.keys.begin(), argument.keys.end());
+    for (const std::string &key : argument.keys)
+      taken.insert(removeWrappers(key));
   std::string problems;
   size_t count = 0;
   for (const Argument &argument : wanted) {

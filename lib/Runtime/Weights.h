@@ -33,9 +33,6 @@ private:
   std::map<std::string, Array> state;
 };
 
-/// The `GraftDType` that an input must have.
-int32_t getInputType(const Plan &entry, size_t input);
-
 } // namespace graft::runtime
 
 #endif // GRAFT_LIB_RUNTIME_WEIGHTS_H

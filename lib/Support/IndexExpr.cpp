@@ -260,6 +260,11 @@ static std::pair<IndexExpr, IndexExpr> divideTerms(const IndexExpr &dividend,
     IndexExpr step = fromTerms({part});
     quotient = quotient + step;
     rest = rest - step * divisor;
+    // By a sum, it could take exponential time.
+    constexpr size_t kMaxTerms = 256;
+    if (divisor.getTerms().size() > 1 &&
+        quotient.getTerms().size() + rest.getTerms().size() > kMaxTerms)
+      return {0, dividend};
   }
   // A sum as divisor can leave a negative rest, which hides the range.
   if (divisor.getTerms().size() > 1 && !rest.isNonNegative())
@@ -294,7 +299,8 @@ static std::optional<Digits> splitDigits(const IndexExpr &expr,
   std::optional<Digits> best;
   for (const Term &term : expr.getTerms()) {
     int64_t factor =
-        std::gcd(term.coefficient, divisor.getTerms()[0].coefficient);
+        std::gcd(term.coefficient % divisor.getTerms()[0].coefficient,
+                 divisor.getTerms()[0].coefficient);
     if (factor <= (best ? best->factor : 1))
       continue;
     auto [high, low] = divideTerms(expr, factor);

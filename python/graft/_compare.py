@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import functools
 import math
+import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -40,32 +41,26 @@ def _record(outputs: list[tuple[str, Any]], path: str, _module: Any, _args: Any,
     outputs.append((path, [tensor.clone() for tensor in tensors]))
 
 
-class _Recorder(nn.Module):
-    """Returns the outputs of every module call, in the order in which they finish."""
-
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        self.compared = copy.deepcopy(model)
-
-    def forward(self, args: Any, kwargs: Any) -> dict[str, list[list[torch.Tensor]]]:
-        outputs: list[tuple[str, Any]] = []
-        hooks = [
-            module.register_forward_hook(
-                functools.partial(_record, outputs, str(Path("model").follow(self.compared, key)))
-            )
-            for key, module in self.compared.named_modules()
-        ]
-        try:
-            self.compared(*args, **kwargs)
-        finally:
-            for hook in hooks:
-                hook.remove()
-        calls: collections.Counter[str] = collections.Counter()
-        named = {}
-        for path, tensors in outputs:
-            named[f"{calls[path]} {path}"] = tensors
-            calls[path] += 1
-        return named
+def _run_recorded(model: nn.Module, args: Any, kwargs: Any) -> dict[str, list[torch.Tensor]]:
+    """Return the outputs of every module call, in the order in which they finish."""
+    outputs: list[tuple[str, Any]] = []
+    hooks = [
+        module.register_forward_hook(
+            functools.partial(_record, outputs, str(Path("model").follow(model, key)))
+        )
+        for key, module in model.named_modules()
+    ]
+    try:
+        model(*args, **kwargs)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    calls: collections.Counter[str] = collections.Counter()
+    named = {}
+    for path, tensors in outputs:
+        named[f"{calls[path]} {path}"] = tensors
+        calls[path] += 1
+    return named
 
 
 def _measure(actual: torch.Tensor, expected: torch.Tensor) -> float:
@@ -110,7 +105,9 @@ def compare(
     """
     if not isinstance(model, nn.Module) or not isinstance(args, tuple | list):
         raise GraftError("compare takes a module and a tuple of its arguments")
-    recorder, call = _Recorder(model), (tuple(args), dict(kwargs or {}))
+    # As its method, it is traced with the model for the root that selectors start from.
+    recorder = types.MethodType(_run_recorded, copy.deepcopy(model))
+    call = (tuple(args), dict(kwargs or {}))
     program = _api.compile(recorder, call, **options)
     with torch.random.fork_rng():
         actual = program(*_copy_tensors(call))

@@ -36,7 +36,7 @@ def _convert(model: Path, output: str, weights: Path | None) -> None:
             key: tensor.detach().clone(memory_format=torch.contiguous_format)
             for key, tensor in exported.state_dict.items()
         }
-        _files.replace(weights, lambda file: file.write_bytes(safetensors.torch.save(copies)))
+        _files.replace(weights, lambda file: safetensors.torch.save_file(copies, file))
     if output == "-":
         sys.stdout.buffer.write(text.encode())
     else:
@@ -55,5 +55,5 @@ def main() -> None:
     options = parser.parse_args()
     try:
         _convert(options.model, options.output, options.weights)
-    except GraftError as error:
+    except (GraftError, safetensors.SafetensorError) as error:
         sys.exit(f"graft-import: error: {error}")

@@ -122,8 +122,9 @@ class Instance:
         self._objects = [(at, each.object) for at, each in arguments if each.object is not None]
 
         frozen = [slot for slot in slots if slot.argument.frozen]
-        # The runtime reads these for as long as it lives. Detaching survives a `.data` swap.
+        # The runtime reads these until `release`. Detaching survives a `.data` swap.
         self._frozen = {slot.position: values[slot.position].detach() for slot in frozen}
+        # `_invoke` may swap in copies, and torch.compile finds an instance by these addresses.
         self._originals = list(self._frozen.values())
         library, self._handle = _runtime.library(), ctypes.c_void_p()
         self._run = library.graftInstanceRun

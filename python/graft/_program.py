@@ -104,8 +104,8 @@ class Program:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the program, without its weights, to a `.graft` file."""
-        executables = self._state.entries.values()
-        if any(each.opaque or each.signature.frontend is None for each in executables):
+        entries = self._entries.values()
+        if any(each.executable.opaque or each.shape.to_json() is None for each in entries):
             raise GraftError(
                 "the program refers to Python objects that cannot be saved: a higher-order "
                 "operator, or a container class that has no serialized_type_name in pytree"

@@ -16,7 +16,7 @@ _CLEAR = "\r\033[K"
 def showing(activity: str) -> Iterator[None]:
     """Count the seconds of an activity that takes long, on a line that is cleared at its end."""
     stream = sys.stderr
-    if stream is None or not stream.isatty():
+    if not (hasattr(stream, "isatty") and stream.isatty()):
         yield
         return
     start, done = time.monotonic(), threading.Event()

@@ -78,9 +78,9 @@ class State:
         self, name: str, tensors: Mapping[str, torch.Tensor], others: _Instances
     ) -> tuple[Instance, list[Any]]:
         if missing := self._find_missing(tensors):
+            rest = f"and {len(missing) - 1} more tensors have" if missing[1:] else "has"
             raise GraftError(
-                f"{missing[0]} and {len(missing) - 1} more tensors have no value: pass weights to "
-                "graft.load, or call load_weights"
+                f"{missing[0]} {rest} no value: pass weights to graft.load, or call load_weights"
             )
         values = [
             None if each.origin == "argument" else tensors.get(each.paths[0])

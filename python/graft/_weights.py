@@ -30,7 +30,12 @@ def _read(weights: Weights) -> Mapping[str, torch.Tensor]:
         raise GraftError(
             f"weights are a module, a state dict or a path, not a {type(weights).__name__}"
         )
-    return open_checkpoint(Path(weights))
+    try:
+        return open_checkpoint(Path(weights))
+    except OSError as error:
+        raise GraftError(
+            f"cannot read weights from '{error.filename}': {error.strerror}"
+        ) from error
 
 
 def _remove_wrappers(key: object) -> str:
@@ -94,7 +99,8 @@ def match_weights(
     bare: dict[str, list[str]] = {}
     for key in given:
         bare.setdefault(_remove_wrappers(key), []).append(key)
-    spare = sorted(set(map(str, given)).difference(*(each.keys for each in arguments.values())))
+    taken = {_remove_wrappers(key) for each in arguments.values() for key in each.keys}
+    spare = [str(key) for key in given if _remove_wrappers(key) not in taken]
     found: dict[str, torch.Tensor] = {}
     problems: list[str | None] = []
     for path, argument in arguments.items():

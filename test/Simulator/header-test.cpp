@@ -36,6 +36,7 @@ GRAFT_CUDA_DRIVER(GRAFT_CHECK)
 
 static_assert(kInvalidValue == CUDA_ERROR_INVALID_VALUE &&
               kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY &&
+              kInvalidImage == CUDA_ERROR_INVALID_IMAGE &&
               kNoBinaryForGpu == CUDA_ERROR_NO_BINARY_FOR_GPU &&
               kIllegalState == CUDA_ERROR_ILLEGAL_STATE &&
               kCaptureUnsupported == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&

@@ -50,7 +50,7 @@ def test_a_damaged_entry_is_a_miss(entries, damage):
 
 def test_the_oldest_entries_make_room(entries, monkeypatch, tmp_path):
     monkeypatch.setenv("GRAFT_CACHE_MB", "1")
-    (tmp_path / "programs").mkdir()
+    (tmp_path / "programs").mkdir(0o700)
     for name, age in ("llvmcache-old", 1), ("llvmcache-new", 2), ("notes", 0):
         (tmp_path / "programs" / name).write_bytes(bytes(600_000))
         os.utime(tmp_path / "programs" / name, (age, age))
@@ -74,6 +74,13 @@ def test_a_cache_that_cannot_be_written(entries, monkeypatch, tmp_path):
     monkeypatch.setenv("GRAFT_CACHE", "/proc/graft")
     check(nn.Linear(4, 3), X, target="cpu")
     assert [path.name for path in tmp_path.iterdir()] == ["programs"]
+
+
+def test_a_folder_that_others_can_write_is_not_used(entries, tmp_path):
+    (tmp_path / "programs").mkdir()
+    (tmp_path / "programs").chmod(0o777)
+    check(nn.Linear(4, 3), X, target="cpu")
+    assert not entries()
 
 
 class Terminal(io.StringIO):

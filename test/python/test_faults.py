@@ -176,9 +176,12 @@ def test_saving_follows_a_link_and_spares_what_is_no_file(tmp_path):
     program = graft.compile(torch.neg, (torch.ones(2),))
     (tmp_path / "latest").symlink_to("m.graft")
     program.save(tmp_path / "latest")
+    (tmp_path / "m.graft").chmod(0o600)
+    program.save(tmp_path / "latest")
     assert (tmp_path / "latest").is_symlink()
+    assert (tmp_path / "m.graft").stat().st_mode & 0o777 == 0o600
     assert graft.load(tmp_path / "m.graft")(torch.ones(2)).tolist() == [-1, -1]
     os.mkfifo(tmp_path / "pipe")
-    for path in tmp_path / "pipe", tmp_path, tmp_path / "none" / "m.graft":
+    for path in tmp_path / "pipe", tmp_path, tmp_path / "none" / "m.graft", tmp_path / ("m" * 999):
         with pytest.raises(graft.GraftError, match="cannot write"):
             program.save(path)

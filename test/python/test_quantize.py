@@ -159,3 +159,8 @@ def test_bad_schemes(schemes, message):
 def test_torch_compile_must_freeze():
     with pytest.raises(Exception, match="'quantize' needs 'freeze'"):
         torch.compile(nn.Linear(2, 2), backend="graft", options={"quantize": ALL})(torch.ones(2))
+
+
+def test_compare_names_the_first_module_that_is_rounded():
+    model, ids = Tied(), torch.randint(53, (2, 5))
+    assert graft.compare(model, (ids,), quantize={"layers[2]": "int8"}).module == "model.layers[2]"

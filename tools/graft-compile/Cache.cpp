@@ -15,6 +15,7 @@
 #include "llvm/Support/Process.h"
 
 #include <link.h>
+#include <unistd.h>
 #include <utime.h>
 
 using namespace llvm;
@@ -73,10 +74,17 @@ CacheEntry::CacheEntry(StringRef source, mlir::ModuleOp module,
   path = sys::Process::GetEnv("GRAFT_CACHE").value_or("");
   if (path.empty() && sys::path::cache_directory(path))
     sys::path::append(path, "graft");
-  // Pruning touches only the files that have this prefix.
-  if (!path.empty())
-    sys::path::append(path, "programs",
-                      "llvmcache-" + getKey(source, module, options));
+  if (path.empty())
+    return;
+  sys::path::append(path, "programs");
+  // It holds code that will run, so nobody else may be able to write to it.
+  sys::fs::file_status folder;
+  if (sys::fs::create_directories(path, true, sys::fs::owner_all) ||
+      sys::fs::status(path, folder) || folder.getUser() != geteuid() ||
+      folder.permissions() & (sys::fs::group_write | sys::fs::others_write))
+    path.clear();
+  else // Pruning touches only the files that have this prefix.
+    sys::path::append(path, "llvmcache-" + getKey(source, module, options));
 }
 
 /// An entry is the digest of its own name and contents, then those contents.
@@ -98,10 +106,7 @@ std::optional<std::string> CacheEntry::read() const {
 }
 
 void CacheEntry::write(StringRef artifact) const {
-  // It holds code that will run, so others may not write to it.
-  StringRef folder = sys::path::parent_path(path);
-  if (path.empty() ||
-      sys::fs::create_directories(folder, true, sys::fs::owner_all))
+  if (path.empty())
     return;
   consumeError(
       graft::replaceFile(path, (seal(path, artifact) + "\n" + artifact).str()));
@@ -109,5 +114,5 @@ void CacheEntry::write(StringRef artifact) const {
   policy.Interval = std::chrono::seconds(0);
   policy.Expiration = std::chrono::seconds(0);
   policy.MaxSizeBytes = maxBytes;
-  pruneCache(folder, policy);
+  pruneCache(sys::path::parent_path(path), policy);
 }

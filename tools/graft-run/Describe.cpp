@@ -1,8 +1,8 @@
 //===- Describe.cpp - Says what a program takes and needs -----------------===//
 
 #include "Describe.h"
+#include "Signature.h"
 #include "Types.h"
-#include "Weights.h"
 
 #include <set>
 

@@ -1,5 +1,4 @@
-//===- Toolchain.h - What compiled code depends on beside its IR -*- C++
-//-*-===//
+//===- Toolchain.h - What code depends on beside its IR ---------*- C++ -*-===//
 
 #ifndef GRAFT_CODEGEN_TOOLCHAIN_H
 #define GRAFT_CODEGEN_TOOLCHAIN_H

@@ -8,7 +8,7 @@ def ConvertGraftToLinalg
   let summary = "Lower the ops that compute to `linalg.generic`";
   let description = [{
     Views stay, since an indexing map cannot hold a symbolic size, and so do
-    `graft.attention` and `graft.scatter`, which have emitters of their own.
+    attention, scatters, scans and sorts, which have emitters of their own.
     Every reduction gets a single reduced dimension. Run `graft-decompose` first.
   }];
   let dependentDialects = [

@@ -33,11 +33,11 @@ using GraphExec = CUgraphExec_st *;
 using Pointer = void *;
 
 inline constexpr Result kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2,
-                        kNoDevice = 100, kInvalidDevice = 101,
-                        kInvalidImage = 200, kInvalidContext = 201,
-                        kNoBinaryForGpu = 209, kNotFound = 500,
-                        kIllegalState = 401, kLaunchFailed = 719,
-                        kCaptureUnsupported = 900, kCaptureInvalidated = 901;
+                        kInvalidDevice = 101, kInvalidImage = 200,
+                        kInvalidContext = 201, kNoBinaryForGpu = 209,
+                        kNotFound = 500, kIllegalState = 401,
+                        kLaunchFailed = 719, kCaptureUnsupported = 900,
+                        kCaptureInvalidated = 901;
 inline constexpr unsigned kHostAllocDeviceMap = 2, kStreamNonBlocking = 1;
 inline constexpr int kMaxDynamicSharedBytes = 8, kCaptureThreadLocal = 1;
 /// A kernel must ask for more shared memory than this.

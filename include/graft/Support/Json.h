@@ -1,5 +1,4 @@
-//===- Json.h - Text for JSON ------------------------------------*- C++
-//-*-===//
+//===- Json.h - Text for JSON -----------------------------------*- C++ -*-===//
 
 #ifndef GRAFT_SUPPORT_JSON_H
 #define GRAFT_SUPPORT_JSON_H

@@ -31,7 +31,7 @@ public:
   Memory allocate(mlir::Type element, int64_t count);
 
   /// Asks for the cache line that lies `bytes` after a place.
-  void prefetch(const Place &place, const IndexExpr &bytes = 0);
+  void prefetch(const Place &place, const IndexExpr &bytes);
 
   /// Two neighbouring elements of 16 bits, as an i32.
   Value loadPair(const Memory &memory, const IndexExpr &offset);

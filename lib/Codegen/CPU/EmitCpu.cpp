@@ -18,7 +18,7 @@ namespace graft {
 using namespace mlir;
 using namespace graft;
 
-static LogicalResult checkHeadSizes(ModuleOp module) {
+static LogicalResult checkAttention(ModuleOp module) {
   return failure(module
                      .walk([](AttentionOp op) -> WalkResult {
                        if (suitsCpuAttention(op))
@@ -36,7 +36,7 @@ struct EmitCpu : graft::impl::EmitCpuBase<EmitCpu> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     FailureOr<Processor> processor = Processor::get(arch, module.getLoc());
-    if (failed(processor) || failed(checkHeadSizes(module)))
+    if (failed(processor) || failed(checkAttention(module)))
       return signalPassFailure();
     OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
     auto code = ModuleOp::create(builder, module.getLoc(), kKernelModule);

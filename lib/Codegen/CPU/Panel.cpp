@@ -27,12 +27,13 @@ Panel::Panel(CpuEmitter &b, Value source, int64_t uses)
           b.processor.getTileVectors(getElementTypeOrSelf(source), columns)),
       width(int64_t{vectors} * lanes), b(b), matrix(source),
       batch(getShape(source).size() - 2, IndexExpr(0)) {
-  auto slice = matrix.getDefiningOp<SliceOp>();
-  if (slice && slice.getDim() + 1 == getShape(matrix).size() &&
-      slice.getStart().getValue() == 0 && slice.getStep() == 1 &&
-      getShape(slice.getInput()).back().isMultipleOf(width))
-    matrix = slice.getInput();
-  isPadded = getShape(matrix).back().isMultipleOf(width);
+  Operation *op = matrix.getDefiningOp();
+  Value stored = op && isWidening(op) ? op->getOperand(0) : matrix;
+  auto slice = stored.getDefiningOp<SliceOp>();
+  isPadded = columns.isMultipleOf(width) ||
+             (slice && slice.getDim() + 1 == getShape(matrix).size() &&
+              slice.getStart().getValue() == 0 && slice.getStep() == 1 &&
+              getShape(slice.getInput()).back().isMultipleOf(width));
 
   std::optional<CpuEmitter::Place> corner = locate(0, 0);
   if (!corner)
@@ -44,7 +45,8 @@ Panel::Panel(CpuEmitter &b, Value source, int64_t uses)
   int64_t down = getDistance(1, 0), across = getDistance(0, 1);
   int64_t bytes = getElementBytes(corner->memory.element);
   rowBytes = width * bytes;
-  hasPairs = corner->memory.element.isBF16() && isPadded &&
+  hasPairs = getElementTypeOrSelf(matrix).isF32() &&
+             corner->memory.element.isBF16() && isPadded &&
              depth.isMultipleOf(2) && isPackedInPairs();
   isTransposed = down == 1 && !hasPairs;
   pitch = across == 1 && down != width ? down * bytes : 0;
@@ -85,8 +87,11 @@ Values Panel::readInPlace(const IndexExpr &step) {
   Values row;
   for (int64_t vector : llvm::seq<int64_t>(vectors)) {
     llvm::SaveAndRestore restore(b.mask, isPadded ? Value() : getMask(vector));
-    row.push_back(
-        b.read(matrix, at(step, first + vector * lanes + b.getLane(lanes))));
+    // A mask does not hold back what all lanes read alike.
+    IndexExpr number = first.floorDiv(lanes) + vector;
+    if (!isPadded)
+      number = b.clamp(number, columns.ceilDiv(lanes));
+    row.push_back(b.read(matrix, at(step, number * lanes + b.getLane(lanes))));
   }
   return row;
 }

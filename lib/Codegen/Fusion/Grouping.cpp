@@ -132,7 +132,7 @@ void Grouper::claimEpilogue(Operation *dominant) {
     isClosed = llvm::all_of(ArrayRef(run).drop_back(), [&](Operation *op) {
       return getOutsideUsers(op).empty();
     });
-    // A half is stored as it is, and whoever reads it widens it.
+    // A narrow value is stored as it is, and whoever reads it widens it.
     isWidened = isPointwise(next) ? isWidening(next) : isWidened;
     if (isClosed && !isWidened)
       accepted = run.size();

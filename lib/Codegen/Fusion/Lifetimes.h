@@ -1,5 +1,4 @@
-//===- Lifetimes.h - When the memory of a value may be written over -*- C++
-//-*-===//
+//===- Lifetimes.h - When memory may be written over ------------*- C++ -*-===//
 
 #ifndef GRAFT_LIB_CODEGEN_FUSION_LIFETIMES_H
 #define GRAFT_LIB_CODEGEN_FUSION_LIFETIMES_H

@@ -1,5 +1,4 @@
 //===- Prologues.h - Norms ahead of matrix-vector products ------*- C++ -*-===//
-//-*-===//
 
 #ifndef GRAFT_LIB_CODEGEN_FUSION_PROLOGUES_H
 #define GRAFT_LIB_CODEGEN_FUSION_PROLOGUES_H

@@ -24,8 +24,8 @@ static bool isToolkit(StringRef root) {
          llvm::sys::fs::exists(root + "/nvvm/libdevice/libdevice.10.bc");
 }
 
-/// Looks where CUDA's own variables and `PATH` point, then among NVIDIA's
-/// wheels in the Python environment that this program was started from.
+/// Looks where the variables and `PATH` point, then in /usr/local/cuda and
+/// beside this program.
 static std::string findToolkit() {
   namespace sys = llvm::sys;
   SmallVector<std::string> roots;
@@ -48,8 +48,8 @@ SmallVector<std::string> graft::getCudaToolkitFiles() {
   return {root + "/bin/ptxas", root + "/nvvm/libdevice/libdevice.10.bc"};
 }
 
-/// The first version of PTX that knows the architecture, which is the one that
-/// the most drivers accept.
+/// The first version of PTX, from 7.8 on, that knows the architecture. The most
+/// drivers accept that.
 static std::optional<StringRef> getPtxFeature(StringRef arch) {
   static const std::pair<StringRef, StringRef> versions[] = {
       {"sm_75", "+ptx78"},  {"sm_80", "+ptx78"},  {"sm_86", "+ptx78"},

@@ -9,8 +9,8 @@ namespace graft {
 
 /// How products are computed, which decides how their operands are staged.
 struct Arithmetic {
-  /// Tensor cores serve if the operands all widen one half type, and for f32
-  /// if the program allows TF32.
+  /// Tensor cores serve if the operands widen one half type, some perhaps int8
+  /// instead, and for f32 if the program allows TF32.
   Arithmetic(const GpuEmitter &b, mlir::ValueRange operands);
 
   int64_t getBytes() const { return getElementBytes(element); }

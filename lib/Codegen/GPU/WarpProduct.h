@@ -1,5 +1,4 @@
-//===- WarpProduct.h - A matrix product in the registers of a warp -*- C++
-//-*-===//
+//===- WarpProduct.h - A product in a warp's registers ----------*- C++ -*-===//
 
 #ifndef GRAFT_LIB_CODEGEN_GPU_WARPPRODUCT_H
 #define GRAFT_LIB_CODEGEN_GPU_WARPPRODUCT_H

@@ -1,4 +1,4 @@
-//===- Array.cpp - A tensor in the host's memory --------------------------===//
+//===- Array.cpp - A tensor and its memory --------------------------------===//
 
 #include "Array.h"
 #include "../Error.h"

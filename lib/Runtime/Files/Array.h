@@ -1,4 +1,4 @@
-//===- Array.h - A tensor in the host's memory ------------------*- C++ -*-===//
+//===- Array.h - A tensor and its memory ------------------------*- C++ -*-===//
 
 #ifndef GRAFT_LIB_RUNTIME_FILES_ARRAY_H
 #define GRAFT_LIB_RUNTIME_FILES_ARRAY_H
@@ -37,7 +37,8 @@ struct Array {
 
   int32_t dtype = kUnknownType;
   std::vector<int64_t> sizes, strides;
-  /// Need not be aligned.
+  /// Need not be aligned. From `Transfer` it may be on a GPU, where `copyAs`
+  /// and `format` cannot read it.
   const char *data = nullptr;
   std::shared_ptr<const void> owner;
 };

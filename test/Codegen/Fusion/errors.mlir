@@ -17,7 +17,7 @@ module {
 
 // -----
 
-// A program has no branches.
+// A program's body is one block.
 // expected-error @below {{a program must have one block}}
 func.func @f() {
   "test.branch"()[^next] : () -> ()

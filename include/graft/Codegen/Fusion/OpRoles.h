@@ -12,7 +12,7 @@ enum class Role : uint8_t {
   Support,
   /// Moves indices and nothing else.
   View,
-  /// Costs less than a load: a constant, an iota or the widening of a half.
+  /// Costs less than a load: a constant, an iota or a widening.
   Trivial,
   Elementwise,
   RowReduction,
@@ -46,7 +46,7 @@ bool isPointwise(mlir::Operation *op);
 Shape getResultIndex(mlir::Operation *op, llvm::ArrayRef<IndexExpr> index);
 
 /// Whether the op only converts its first operand to a float that holds it
-/// exactly: a half or an int8.
+/// exactly: a half or an int8, and in a generic also an f32.
 bool isWidening(mlir::Operation *op);
 
 /// Whether the op is a row reduction that gives one element, as that of a norm

@@ -21,6 +21,11 @@ def Plan_Dialect : Dialect {
 def Plan_BufferType : TypeDef<Plan_Dialect, "Buffer"> {
   let mnemonic = "buffer";
   let summary = "memory that holds a tensor, row-major unless it has strides";
+  let description = [{
+    ```mlir
+    !plan.buffer<tensor<2x3xf32>, strides <1, 2>>
+    ```
+  }];
   let parameters = (ins "::mlir::RankedTensorType":$tensor,
                         OptionalParameter<"::graft::SizesAttr">:$strides);
   let assemblyFormat = "`<` $tensor (`,` `strides` $strides^)? `>`";
@@ -37,6 +42,11 @@ def Plan_KernelAttr : AttrDef<Plan_Dialect, "Kernel"> {
     and the values of `symbols`. On CUDA a task is a block of `threads` with
     `shared` bytes. On the CPU, threads share the tasks out if `work`, a rough
     count of operations, repays waking them.
+
+    ```mlir
+    #plan.kernel<tasks = <s0>, work = <4 * s0>, threads = 128, checks = true,
+                 symbols = [0]>
+    ```
   }];
   let parameters = (ins "::graft::SizeAttr":$tasks, "::graft::SizeAttr":$work,
                         "unsigned":$threads,
@@ -62,6 +72,11 @@ def Plan_ProgramOp : Plan_Op<"program",
   let description = [{
     `reported` lists the sizes that a call hands back. `signature` is JSON for
     the caller, which the runtime passes on unread. `entry` is its name.
+
+    ```mlir
+    plan.program {
+    } {guards = [], reported = #graft.sizes<>, signature = "{}", symbols = []}
+    ```
   }];
   let arguments = (ins
     TypedArrayAttrBase<Plan_GraftAttr<"Symbol">, "symbols">:$symbols,
@@ -108,6 +123,11 @@ def Plan_ScalarOp : Plan_Op<"scalar", [HasParent<"ProgramOp">]> {
 
 def Plan_OutputOp : Plan_BufferOp<"output"> {
   let summary = "the next result, which the caller allocates and then owns";
+  let description = [{
+    ```mlir
+    %0 = plan.output : <tensor<4xf32>>
+    ```
+  }];
   let assemblyFormat = "attr-dict `:` type($buffer)";
 }
 
@@ -129,6 +149,13 @@ def Plan_AllocOp : Plan_BufferOp<"alloc"> {
 def Plan_InitializerOp : Plan_Op<"initializer",
     [HasParent<"ProgramOp">, NoRegionArguments, NoTerminator, SingleBlock]> {
   let summary = "steps that run once for each set of frozen inputs";
+  let description = [{
+    ```mlir
+    plan.initializer {
+      plan.launch "pack"(%w) -> %packed ...
+    }
+    ```
+  }];
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$region attr-dict";
 }
@@ -148,6 +175,14 @@ def Plan_Condition : Type<CPred<"::graft::plan::isCondition($_self)">,
 def Plan_IfOp : Plan_ControlOp<"if",
     [NoRegionArguments, NoTerminator, SingleBlock]> {
   let summary = "waits for a condition, and runs one of two lists of steps";
+  let description = [{
+    ```mlir
+    plan.if %condition {
+      plan.launch ...
+    } else {
+    }
+    ```
+  }];
   let arguments = (ins Plan_Condition:$condition);
   let regions = (region SizedRegion<1>:$thenRegion, SizedRegion<1>:$elseRegion);
   let assemblyFormat = "$condition $thenRegion `else` $elseRegion attr-dict";
@@ -156,6 +191,15 @@ def Plan_IfOp : Plan_ControlOp<"if",
 def Plan_WhileOp : Plan_ControlOp<"while",
     [NoRegionArguments, NoTerminator, SingleBlock]> {
   let summary = "runs the test, then the body if that left the condition true";
+  let description = [{
+    ```mlir
+    plan.while %more {
+      plan.launch "test"(%count) -> %more ...
+    } do {
+      plan.launch "step"(%count) -> %count ...
+    }
+    ```
+  }];
   let arguments = (ins Plan_Condition:$condition);
   let regions = (region SizedRegion<1>:$testRegion, SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "$condition $testRegion `do` $bodyRegion attr-dict";
@@ -163,6 +207,11 @@ def Plan_WhileOp : Plan_ControlOp<"while",
 
 def Plan_CheckOp : Plan_ControlOp<"check"> {
   let summary = "waits for a condition, and ends the call if it is false";
+  let description = [{
+    ```mlir
+    plan.check %condition "x must be positive"
+    ```
+  }];
   let arguments = (ins Plan_Condition:$condition, StrAttr:$message);
   let assemblyFormat = "$condition $message attr-dict";
 }
@@ -172,6 +221,12 @@ def Plan_LaunchOp : Plan_StepOp<"launch"> {
   let description = [{
     A `joined` launch runs at the same time as the one before it. Their kernel
     takes, for each of them in turn, its parameters and its number of tasks.
+
+    ```mlir
+    plan.launch "double"(%x) -> %y
+        <tasks = <1>, work = <4>, threads = 128, checks = false, symbols = []>
+        : (!plan.buffer<tensor<4xf32>>) -> <tensor<4xf32>>
+    ```
   }];
   let arguments = (ins StrAttr:$kernel, Variadic<Plan_BufferType>:$inputs,
                        Plan_BufferType:$output, Plan_KernelAttr:$config,
@@ -188,6 +243,11 @@ def Plan_CallOp : Plan_StepOp<"call", [AttrSizedOperandSegments]> {
   let description = [{
     `payload` describes the region in a form that the delegate knows. What it
     owns is given to it once, when an instance is created.
+
+    ```mlir
+    plan.call "pytorch"(%x) <s0> -> (%y) {payload = "{}"}
+        : (!plan.buffer<tensor<4xf32>>) -> (!plan.buffer<tensor<4xf32>>)
+    ```
   }];
   let arguments = (ins StrAttr:$delegate, Variadic<Plan_BufferType>:$constants,
                        Variadic<Plan_BufferType>:$inputs,
@@ -205,6 +265,10 @@ def Plan_BinaryOp : Plan_Op<"binary", [Symbol]> {
   let description = [{
     `target` is `cpu` or `cuda-sim`. Code for a real GPU is a `gpu.binary`.
     `features` lists the extensions of the processor that the code may use.
+
+    ```mlir
+    plan.binary @kernels "cpu" "x86-64-v3" {object = "\7FELF..."}
+    ```
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$target, StrAttr:$arch,
                        StrAttr:$object,

@@ -5,11 +5,13 @@ graft_library(GraftDialect
   GraftAttrs.cpp
   GraftDialect.cpp
   GraftOps.cpp
+  MemoryDonors.cpp
   ModuleSelection.cpp
   OpVerifiers.cpp
   Scopes.cpp
   SharedState.cpp
   Signature.cpp
   SignatureVerifiers.cpp
+  SymbolRanges.cpp
   LINK GraftSupport
 )

@@ -1,4 +1,4 @@
-//===- ControlFlow.cpp - Constraints and memory of branches and loops -----===//
+//===- ControlFlow.cpp - Constraints of branches and loops ----------------===//
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
 
@@ -39,33 +39,4 @@ LogicalResult CheckOp::verify() {
   if (getLate() && !isa<func::FuncOp>((*this)->getParentOp()))
     return emitOpError("can be late only in the function's own block");
   return success();
-}
-
-Value graft::getMemoryDonor(Value value) {
-  if (auto argument = dyn_cast<BlockArgument>(value)) {
-    auto loop = dyn_cast<WhileOp>(argument.getOwner()->getParentOp());
-    return loop ? loop.getInits()[argument.getArgNumber()] : Value();
-  }
-  auto result = cast<OpResult>(value);
-  unsigned position = result.getResultNumber();
-  if (auto launch = dyn_cast<LaunchOp>(result.getOwner()))
-    return launch.getTarget();
-  if (auto loop = dyn_cast<WhileOp>(result.getOwner()))
-    return loop.getInits()[position];
-  if (auto branch = dyn_cast<IfOp>(result.getOwner()))
-    return branch.getThenRegion().front().back().getOperand(position);
-  OpOperand *updated = getUpdatedOperand(result);
-  return updated ? updated->get() : Value();
-}
-
-bool graft::donatesMemory(OpOperand &use) {
-  auto launch = dyn_cast<LaunchOp>(use.getOwner());
-  return launch ? launch.getTarget() == use.get()
-                : isa<WhileOp>(use.getOwner());
-}
-
-Value graft::getMemoryOwner(Value value) {
-  while (Value donor = getMemoryDonor(value))
-    value = donor;
-  return value;
 }

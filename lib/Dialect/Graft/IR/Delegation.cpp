@@ -95,7 +95,7 @@ LogicalResult graft::verifyOwnership(Operation *op) {
   ArrayRef<int64_t> owns = getList(op, attr::kOwns),
                     updates = getList(op, attr::kUpdates);
   bool wellFormed =
-      call &&
+      call && call.getCalleeAttr() &&
       llvm::all_of(
           owns,
           [&](int64_t at) { return at >= 0 && at < op->getNumOperands(); }) &&

@@ -56,6 +56,11 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
       return success();
     return emitAt(function) << "'" << name << "' must be " << what;
   };
+  // MLIR verifies these attributes before the function's own.
+  if (llvm::is_contained({attr::kConvention, attr::kKernel, attr::kRowRank},
+                         name) &&
+      failed(function->getName().verifyInvariants(function)))
+    return failure();
   if (name == attr::kSymbols)
     return failure(failed(expect(isArrayOf<SymbolAttr>(value),
                                  "an array of #graft.symbol")) ||

@@ -24,12 +24,13 @@ graft_library(GraftTransforms
   Levels.cpp
   OutlineDelegates.cpp
   Partition.cpp
+  Quantize.cpp
   Recognize/Attention.cpp
   Recognize/Formulas.cpp
-  Quantize.cpp
   Recognize.cpp
   TagInputs.cpp
   TensorBuilder.cpp
+  WholeAttention.cpp
   Windows.cpp
   LINK GraftDialect
 )

@@ -37,9 +37,9 @@ struct InlineDelegates : graft::impl::InlineDelegatesBase<InlineDelegates> {
     SetVector<Operation *> inlined;
     getOperation().walk([&](func::CallOp call) {
       auto function = symbols.lookup<func::FuncOp>(call.getCallee());
+      auto caller = call->getParentOfType<func::FuncOp>();
       if (!function || !function->hasAttr(attr::kDelegate) ||
-          !function.getBody().hasOneBlock() ||
-          !isProgram(call->getParentOfType<func::FuncOp>()))
+          !function.getBody().hasOneBlock() || !caller || !isProgram(caller))
         return;
       inlineCall(call, function);
       inlined.insert(function);

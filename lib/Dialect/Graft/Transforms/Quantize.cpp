@@ -74,7 +74,8 @@ Quantized Quantizer::quantize(Value matrix, unsigned channelDim,
                b.reduceKeeping(BinaryKind::Max, rows.apply(UnaryKind::Abs), 1));
   Formula scales(b, MaterializeOp::create(b, peak / 127.0));
   Formula steps = (rows / scales.where(scales > 0, 1)).apply(UnaryKind::Round);
-  // A row that is not finite has such a scale, which then reaches its result.
+  // NaN cannot be cast. Its row's scale is not finite, so neither is the
+  // result.
   steps = steps.where(steps.apply(UnaryKind::Abs) <= 127, 1);
   return result = {MaterializeOp::create(b, steps.to(b.getI8Type())),
                    b.reshape(scales, getShape(scales).front())};

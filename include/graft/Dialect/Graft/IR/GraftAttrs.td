@@ -215,6 +215,11 @@ def Graft_AliasAttr : Graft_Attr<"Alias", "alias"> {
 
 def Graft_ViewAttr : Graft_Attr<"View", "view"> {
   let summary = "the layout of a result that the caller builds as a view";
+  let description = [{
+    ```mlir
+    #graft.view<<2, s0>, <1, 2>, 0>
+    ```
+  }];
   let parameters = (ins "SizesAttr":$sizes, "SizesAttr":$strides,
                         Graft_ExprParameter:$offset);
   let assemblyFormat = "`<` $sizes `,` $strides `,` $offset `>`";
@@ -230,6 +235,10 @@ def Graft_ArgumentRuleAttr : Graft_Attr<"ArgumentRule", "take"> {
     | `size` | follows from the other arguments | | its `#graft.size` |
     | `guarded` | must equal its traced value | | that value |
     | `dropped` | ignored | | |
+
+    ```mlir
+    #graft.take<guarded #graft.argument<"mode"> = "sum">
+    ```
   }];
   let parameters = (ins EnumParameter<Graft_ArgumentKind>:$kind,
                         "::mlir::Attribute":$origin,
@@ -250,6 +259,10 @@ def Graft_ResultRuleAttr : Graft_Attr<"ResultRule", "give"> {
     | `constant` | | the value |
     | `none` | | |
     | `write` | the original argument that is written | |
+
+    ```mlir
+    #graft.give<write at 2>
+    ```
   }];
   let parameters = (ins EnumParameter<Graft_ResultKind>:$kind,
                         OptionalParameter<"std::optional<unsigned>">:$position,
@@ -297,6 +310,11 @@ def Graft_DelegateAttr : Graft_Attr<"Delegate", "delegate"> {
 
 def Graft_OperandAttr : Graft_Attr<"Operand", "operand"> {
   let summary = "stands for an operand among the arguments of `graft.aten`";
+  let description = [{
+    ```mlir
+    #graft.operand<0>
+    ```
+  }];
   let parameters = (ins "unsigned":$position);
   let assemblyFormat = "`<` $position `>`";
 }

@@ -600,6 +600,11 @@ def Graft_DelegateOp : Graft_Op<"delegate",
 def Graft_YieldOp : Graft_Op<"yield",
     [Pure, Terminator, ParentOneOf<["DelegateOp", "IfOp", "WhileOp"]>]> {
   let summary = "gives the results of a region";
+  let description = [{
+    ```mlir
+    graft.yield %x : tensor<4xf32>
+    ```
+  }];
   let arguments = (ins Variadic<Graft_Value>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }

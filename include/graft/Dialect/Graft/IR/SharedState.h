@@ -1,5 +1,4 @@
-//===- SharedState.h - The state that entry points have in common -*- C++
-//-*-===//
+//===- SharedState.h - The state that entry points share --------*- C++ -*-===//
 
 #ifndef GRAFT_DIALECT_GRAFT_IR_SHAREDSTATE_H
 #define GRAFT_DIALECT_GRAFT_IR_SHAREDSTATE_H

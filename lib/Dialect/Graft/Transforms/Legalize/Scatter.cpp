@@ -140,6 +140,8 @@ static Value scatterIntoStorage(AtenCall &call) {
   std::optional<StridedView> view = getStridedView(call);
   if (!view)
     return call.decline("it reaches memory that its tensor does not fill");
+  if (call.getResultShape().size() != view->order.size())
+    return call.decline("it changes the rank");
   Value memory = call.scatter(call.tensor("src"), view->memory, view->position);
   return call.permute(
       call.reshape(memory,

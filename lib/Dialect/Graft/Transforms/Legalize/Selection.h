@@ -1,5 +1,4 @@
-//===- Selection.h - The elements that an indexing operator means -*- C++
-//-*-===//
+//===- Selection.h - The elements that an index means -----------*- C++ -*-===//
 
 #ifndef GRAFT_LIB_DIALECT_GRAFT_TRANSFORMS_LEGALIZE_SELECTION_H
 #define GRAFT_LIB_DIALECT_GRAFT_TRANSFORMS_LEGALIZE_SELECTION_H

@@ -7,7 +7,7 @@
 
 namespace graft {
 
-/// The number that fills a tensor, through any views.
+/// The number that fills a tensor, through broadcasts and reshapes.
 std::optional<double> getSplat(mlir::Value tensor);
 
 /// One op that computes what `op` and those before it do, built ahead of it; or

@@ -2,6 +2,7 @@
 
 !t = tensor<4xf32>
 
+// A branch, its checks and an argument guard keep their fields.
 // CHECK-LABEL: @branch(
 // CHECK-SAME: %[[C:[^:]+]]: tensor<i1>, %[[X:[^:]+]]:
 // CHECK-SAME: #graft.argument_guard<rank of "x", "x.dim() == 1 (m.py:3)">
@@ -21,6 +22,7 @@ func.func @branch(%c: tensor<i1>, %x: !t) -> !t
   return %0 : !t
 }
 
+// A loop keeps what it carries, and both regions.
 // CHECK-LABEL: @loop(
 func.func @loop(%c: tensor<i1>, %x: !t) -> !t {
   // CHECK: graft.while (%{{.*}}, %{{.*}} : tensor<i1>, tensor<4xf32>) {

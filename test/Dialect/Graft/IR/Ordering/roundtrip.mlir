@@ -1,5 +1,6 @@
 // RUN: graft-opt %s | graft-opt | FileCheck %s
 
+// A scan, a partial sort and a combining scatter keep their fields.
 // CHECK-LABEL: @ordering(
 func.func @ordering(%x: tensor<6xf32>, %i: tensor<6xi64>) {
   // CHECK: graft.scan max %{{.*}} dim 0 : tensor<6xf32>
