@@ -52,7 +52,7 @@ static std::error_code replace(StringRef path, StringRef bytes) {
     error = errnoAsErrorCode();
   error = error ? error : fs::rename(partial, target);
   if (error)
-    (void)fs::remove(partial);
+    std::ignore = fs::remove(partial);
   sys::DontRemoveFileOnSignal(partial);
   return error;
 }

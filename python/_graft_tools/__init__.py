@@ -21,7 +21,7 @@ def _start(name: str) -> None:
     tool = Path(__file__).parents[1] / "graft" / "_native" / "bin" / name
     # Python ignores this signal, and the tool would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execve(tool, [tool, *sys.argv[1:]], get_environment())
+    os.execve(tool, [str(tool), *sys.argv[1:]], get_environment())
 
 
 def compile() -> None:

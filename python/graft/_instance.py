@@ -90,6 +90,7 @@ class Instance:
         guarded: bool,
         sibling: Instance | None = None,
     ) -> None:
+        self._handle: ctypes.c_void_p = ctypes.c_void_p()
         self._executable = executable
         self._signature = signature = executable.signature
         self._device = device
@@ -126,7 +127,7 @@ class Instance:
         self._frozen = {slot.position: values[slot.position].detach() for slot in frozen}
         # `_invoke` may swap in copies, and torch.compile finds an instance by these addresses.
         self._originals = list(self._frozen.values())
-        library, self._handle = _runtime.library(), ctypes.c_void_p()
+        library = _runtime.library()
         self._run = library.graftInstanceRun
         ordinal = device.index if device.type == "cuda" else 0
         delegates = self._regions.interfaces

@@ -7,7 +7,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -34,9 +33,7 @@ def test_the_demo_and_the_tools_run(environment, source, tmp_path):
     if source == "wheel":
         wanted = f"{ROOT / call(ROOT / 'dev', 'wheel').splitlines()[-1]}[cuda]"
     call(environment / "bin/pip", "uninstall", "--yes", "graft-mlir")
-    # This lets ccache serve pip's clone.
-    settings = os.environ | {"CCACHE_BASEDIR": tempfile.gettempdir()}
-    call(environment / "bin/pip", "install", wanted, env=settings)
+    call(environment / "bin/pip", "install", wanted)
 
     (library,) = environment.glob("lib/*/site-packages/graft/_native/lib/libGraftTools.so")
     linked = call("ldd", library)

@@ -133,7 +133,7 @@ def test_index_out_of_range_names_the_module(target, default_device):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda data: b"", "not a .graft file"),
+        (lambda data: b"", "the file is empty"),
         (lambda data: data[:-9], "truncated"),
         (lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:], "corrupted"),
         (lambda data: data[:8] + b"\x63" + data[9:], "format version 99"),

@@ -70,7 +70,7 @@ static Expected<std::string> linkObjects(ArrayRef<SmallString<0>> objects) {
   if (std::error_code code = sys::fs::createUniqueDirectory("graft", folder))
     return createStringError("cannot create a temporary folder: " +
                              code.message());
-  scope_exit remove([&] { (void)sys::fs::remove_directories(folder); });
+  scope_exit remove([&] { std::ignore = sys::fs::remove_directories(folder); });
   std::string output = (folder + "/kernels.so").str();
   SmallVector<std::string> words{"ld.lld", "-shared", "--threads=1", "-o",
                                  output};
