@@ -14,7 +14,8 @@ if(NOT EXISTS "${MLIR_DIR}/MLIRConfig.cmake" OR NOT GRAFT_FLATC)
 endif()
 
 get_filename_component(bin ${MLIR_DIR}/../../../bin ABSOLUTE)
-if(NOT CMAKE_CXX_COMPILER AND "$ENV{CXX}" STREQUAL "" AND EXISTS ${bin}/clang++)
+# Under pip, CXX is only the compiler that Python was built with.
+if(NOT CMAKE_CXX_COMPILER AND (SKBUILD OR "$ENV{CXX}" STREQUAL "") AND EXISTS ${bin}/clang++)
   set(CMAKE_C_COMPILER ${bin}/clang CACHE FILEPATH "")
   set(CMAKE_CXX_COMPILER ${bin}/clang++ CACHE FILEPATH "")
   if(EXISTS ${bin}/ld.lld)

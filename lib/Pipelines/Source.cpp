@@ -14,7 +14,7 @@ static Error checkNesting(StringRef path, StringRef text) {
   for (size_t at = 0; at < text.size(); ++at) {
     char c = text[at];
     if (c == '"') {
-      while (++at < text.size() && text[at] != '"' && text[at] != '\n')
+      for (++at; at < text.size() && text[at] != '"' && text[at] != '\n'; ++at)
         at += text[at] == '\\';
     } else if (text.substr(at).starts_with("//")) {
       at = std::min(text.find('\n', at), text.size());

@@ -81,6 +81,7 @@ std::optional<Array> Weights::choose(const Plan &entry,
   size_t number = argument.input.value_or(0);
   const artifact::InputT &input = *entry.inputs[number];
   std::vector<int64_t> sizes;
+  sizes.reserve(argument.sizes.size());
   for (const std::string &size : argument.sizes)
     sizes.push_back(std::strtoll(size.c_str(), nullptr, 10));
   Array embedded = Array::describe(getInputType(entry, number), sizes);

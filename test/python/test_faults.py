@@ -86,6 +86,14 @@ def test_memory_stays_flat():
     assert get_resident_bytes() - before < 1_000_000
 
 
+@pytest.fixture(autouse=True)
+def _interruptible():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
     """Holds the temporary files and the cache."""
