@@ -23,7 +23,7 @@ static constexpr const char *kUsage =
 A program holds native code, so trust it as you would a shared library.
 )";
 
-static int32_t parseCount(const char *flag, std::string_view text,
+static int32_t parseCount(const char *flag, const std::string &text,
                           int32_t most) {
   int32_t count = 0;
   const char *end = text.data() + text.size();
