@@ -42,4 +42,4 @@ add_executable(graft-run
   graft-run/Runner.cpp
   graft-run/graft-run.cpp
 )
-target_link_libraries(graft-run PRIVATE GraftRuntimeCode)
+target_link_libraries(graft-run PRIVATE GraftReplaceFile GraftRuntimeCode)

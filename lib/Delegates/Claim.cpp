@@ -88,8 +88,9 @@ LogicalResult Auction::prepare() {
       bidder.released.insert_range(ids.asArrayRef());
     if (ArrayAttr selectors = delegate.getModules()) {
       FailureOr<ModuleSelection> selection = ModuleSelection::get(
-          program, llvm::to_vector_of<std::string>(
-                       selectors.getAsValueRange<StringAttr>()));
+          getPrograms(program->getParentOfType<ModuleOp>()),
+          llvm::to_vector_of<std::string>(
+              selectors.getAsValueRange<StringAttr>()));
       if (failed(selection))
         return failure();
       bidder.modules = std::move(*selection);
@@ -195,27 +196,31 @@ struct Claim : graft::impl::ClaimBase<Claim> {
   using Base::Base;
 
   void runOnOperation() override {
-    func::FuncOp program = getOperation();
-    if (!isProgram(program) || getDelegates(program).empty())
-      return;
-    Auction auction(program, target);
-    if (failed(auction.prepare()))
-      return signalPassFailure();
-    OpPassManager legalize(func::FuncOp::getOperationName());
-    legalize.addPass(createLegalizeAten());
+    SmallVector<Auction, 1> auctions;
+    for (func::FuncOp program : getPrograms(getOperation()))
+      if (!getDelegates(program).empty() &&
+          failed(auctions.emplace_back(program, target).prepare()))
+        return signalPassFailure();
+    OpPassManager legalize(ModuleOp::getOperationName());
+    legalize.addNestedPass<func::FuncOp>(createLegalizeAten());
     legalize.addPass(createQuantize({llvm::to_vector(quantize)}));
     // Folding lets a native delegate see a weight through two transposes.
-    if (auction.hasNativeBidder()) {
-      legalize.addPass(createRecognize());
-      legalize.addPass(createCanonicalizerPass());
+    if (llvm::any_of(auctions, std::mem_fn(&Auction::hasNativeBidder))) {
+      legalize.addNestedPass<func::FuncOp>(createRecognize());
+      legalize.addNestedPass<func::FuncOp>(createCanonicalizerPass());
     }
     // Each round turns at least one acceptance into a refusal, so this ends.
-    do {
-      auction.claim(/*native=*/false);
-      if (failed(runPipeline(legalize, program)))
+    while (!auctions.empty()) {
+      for (Auction &auction : auctions)
+        auction.claim(/*native=*/false);
+      if (failed(runPipeline(legalize, getOperation())))
         return signalPassFailure();
-      auction.claim(/*native=*/true);
-    } while (auction.releaseUnfitRegions());
+      for (Auction &auction : auctions)
+        auction.claim(/*native=*/true);
+      llvm::erase_if(auctions, [](Auction &auction) {
+        return !auction.releaseUnfitRegions();
+      });
+    }
   }
 };
 } // namespace

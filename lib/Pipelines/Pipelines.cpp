@@ -24,13 +24,12 @@ static void addPreparation(OpPassManager &passes,
   // Delegates must know which inputs are constant before they claim.
   passes.addNestedPass<func::FuncOp>(createTagStaticMemory());
   passes.addPass(createTagConstants({options.freeze}));
-  OpPassManager &functions = passes.nest<func::FuncOp>();
   static const char *const targets[] = {"cpu", "cuda", "cuda-sim"};
-  functions.addPass(createClaim(
+  passes.addPass(createClaim(
       {targets[static_cast<size_t>(options.target)], options.quantize}));
-  functions.addPass(createLegalizeAten({options.fallback}));
-  functions.addPass(createQuantize({options.quantize}));
-  functions.addPass(createRecognize());
+  passes.addNestedPass<func::FuncOp>(createLegalizeAten({options.fallback}));
+  passes.addPass(createQuantize({options.quantize}));
+  passes.addNestedPass<func::FuncOp>(createRecognize());
   passes.addPass(createFilterArguments());
   passes.addNestedPass<func::FuncOp>(createPartition());
   passes.addPass(createOutlineDelegates());

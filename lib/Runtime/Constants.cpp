@@ -57,7 +57,7 @@ void Constants::compute(const Plan &program,
   if (sibling)
     kept = sibling->kept;
   std::vector<std::string> names = nameConstants(program);
-  std::vector<bool> lasts = findBuffersOfCalls(program), needed = lasts;
+  std::vector<bool> needed = frame.usedByCalls;
   std::vector<uint32_t> lasting, passing;
   std::vector<size_t> steps;
   for (size_t step = program.initializer.size(); step-- > 0;) {
@@ -69,7 +69,7 @@ void Constants::compute(const Plan &program,
     } else if (needed[result]) {
       for (uint32_t buffer : launch.buffers)
         needed[buffer] = true;
-      (lasts[result] ? lasting : passing).push_back(result);
+      (frame.usedByCalls[result] ? lasting : passing).push_back(result);
       steps.push_back(step);
     }
   }

@@ -42,8 +42,8 @@ static int64_t apply(Operator op, int64_t lhs, int64_t rhs) {
 }
 
 Frame::Frame(const Plan &program)
-    : buffers(program.buffers.size()), program(program),
-      usedByCalls(findBuffersOfCalls(program)), symbols(program.symbols.size()),
+    : buffers(program.buffers.size()), usedByCalls(findBuffersOfCalls(program)),
+      program(program), symbols(program.symbols.size()),
       values(program.nodes.size()) {}
 
 void Frame::evaluate() {

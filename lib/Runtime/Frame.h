@@ -32,6 +32,8 @@ public:
   GraftTensor describe(uint32_t buffer, int32_t device) const;
 
   std::vector<BufferView> buffers;
+  /// For each buffer, whether the steps of a call use it.
+  const std::vector<bool> usedByCalls;
 
 private:
   void evaluate();
@@ -44,7 +46,6 @@ private:
   void checkOverlap(const GraftCall &call) const;
 
   const Plan &program;
-  std::vector<bool> usedByCalls;
   std::vector<int64_t> symbols, evaluatedSymbols, values;
   uint64_t generation = 0;
 };

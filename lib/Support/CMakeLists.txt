@@ -1,7 +1,10 @@
+# graft-run uses this too, so it needs no LLVM.
+add_library(GraftReplaceFile STATIC ReplaceFile.cpp)
+
 graft_library(GraftSupport
   IndexExpr.cpp
   Path.cpp
-  ReplaceFile.cpp
   Selector.cpp
   Shape.cpp
+  LINK GraftReplaceFile
 )

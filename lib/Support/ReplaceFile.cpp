@@ -2,63 +2,66 @@
 
 #include "graft/Support/ReplaceFile.h"
 
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Process.h"
-#include "llvm/Support/Signals.h"
-
+#include <cstring>
 #include <filesystem>
+#include <memory>
+#include <random>
+#include <sys/stat.h>
 #include <unistd.h>
 
-using namespace llvm;
-namespace fs = sys::fs;
+namespace fs = std::filesystem;
+using File = std::unique_ptr<FILE, int (*)(FILE *)>;
 
-static std::error_code write(raw_fd_ostream &os, StringRef bytes) {
-  os << bytes;
-  os.flush();
-  std::error_code error = os.error();
-  os.clear_error();
-  return error;
+/// Gives `errno`, or zero.
+static int put(FILE *file, std::string_view bytes) {
+  bool isWritten =
+      file && fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() &&
+      !fflush(file);
+  return isWritten ? 0 : errno;
 }
 
 /// What a link leads to, which need not exist.
-static std::string follow(StringRef link) {
+static fs::path follow(fs::path path) {
   constexpr int kMaxLinks = 40;
-  std::filesystem::path path = link.str();
   std::error_code ignored;
   for (int count = 0; count < kMaxLinks && is_symlink(path, ignored); ++count)
     path = path.parent_path() / read_symlink(path, ignored);
   return path;
 }
 
-static std::error_code replace(StringRef path, StringRef bytes) {
-  std::error_code error;
-  if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path))) {
-    raw_fd_ostream os(path, error);
-    return error ? error : write(os, bytes);
-  }
-  std::string target = follow(path);
+static int replace(const std::string &path, std::string_view bytes,
+                   void (*onPartial)(const std::string &)) {
+  if (path == "-")
+    return put(stdout, bytes);
+  struct stat old{};
+  bool exists = !stat(path.c_str(), &old);
+  if (exists && !S_ISREG(old.st_mode))
+    return put(File(fopen(path.c_str(), "we"), fclose).get(), bytes);
+  fs::path target = follow(path);
+  // The target's name may leave no room for a suffix.
   std::string partial =
-      target + "." + utohexstr(sys::Process::GetRandomNumber()) + ".partial";
-  int file = -1;
-  if ((error = fs::openFileForWrite(partial, file, fs::CD_CreateNew)))
-    return error;
-  raw_fd_ostream os(file, /*shouldClose=*/true);
-  sys::RemoveFileOnSignal(partial);
-  if (ErrorOr<fs::perms> mode = fs::getPermissions(target))
-    error = fs::setPermissions(partial, *mode);
-  error = error ? error : write(os, bytes);
-  if (!error && fsync(file))
-    error = errnoAsErrorCode();
-  error = error ? error : fs::rename(partial, target);
+      target.parent_path() /
+      ("." + std::to_string(std::random_device()()) + ".partial");
+  File file(fopen(partial.c_str(), "wxe"), fclose);
+  if (!file)
+    return errno;
+  if (onPartial)
+    onPartial(partial);
+  int descriptor = fileno(file.get());
+  int error = exists && fchmod(descriptor, old.st_mode & ACCESSPERMS)
+                  ? errno
+                  : put(file.get(), bytes);
+  if (!error && (fsync(descriptor) || rename(partial.c_str(), target.c_str())))
+    error = errno;
   if (error)
-    std::ignore = fs::remove(partial);
-  sys::DontRemoveFileOnSignal(partial);
+    unlink(partial.c_str());
   return error;
 }
 
-Error graft::replaceFile(StringRef path, StringRef bytes) {
-  if (std::error_code error = replace(path, bytes))
-    return createStringError("cannot write '" + path + "': " + error.message());
-  return Error::success();
+std::optional<std::string>
+graft::replaceFile(const std::string &path, std::string_view bytes,
+                   void (*onPartial)(const std::string &)) {
+  if (int error = replace(path, bytes, onPartial))
+    return "cannot write '" + path + "': " + strerror(error);
+  return std::nullopt;
 }

@@ -7,10 +7,9 @@ import itertools
 import json
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
-from graft._errors import GraftError
+from graft import _files
 
 
 @dataclasses.dataclass
@@ -67,6 +66,8 @@ class Profile:
     A kernel counts for the module of its dominant op, whatever was fused into it.
     """
 
+    root: ModuleTime
+
     def __init__(self, steps: Sequence[dict[str, Any]], seconds: Sequence[float]) -> None:
         self._steps = list(zip(steps, seconds, strict=True))
         self.root = ModuleTime("total", "", sum(seconds))
@@ -85,7 +86,5 @@ class Profile:
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the steps, nested in their modules, for Perfetto or chrome://tracing."""
-        try:
-            Path(path).write_text(json.dumps({"traceEvents": [*_make_events(self._steps, 0, 0)]}))
-        except OSError as error:
-            raise GraftError(f"cannot write '{path}': {error.strerror}") from error
+        text = json.dumps({"traceEvents": [*_make_events(self._steps, 0, 0)]})
+        _files.replace(path, lambda file: file.write_text(text))

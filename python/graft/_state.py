@@ -59,7 +59,11 @@ class State:
                 if argument.kind != "dropped" and not (argument.consumed and argument.persistent):
                     needed.add(path)
         self._transient = (quantized | self._packed.keys()) - needed
-        self._released: set[str] = set()
+
+    @property
+    def _released(self) -> set[str]:
+        """The paths that only the instances hold, in the form that they made."""
+        return self._transient - self.tensors.keys() if self._instances else set()
 
     def _own(self, argument: Argument, tensor: torch.Tensor) -> torch.Tensor:
         if argument.kind != "tensor":
@@ -128,7 +132,6 @@ class State:
                 if not instances:
                     tensors[path] = self._own(self._arguments[path], borrowed)
             self.tensors, self._instances = tensors, instances
-            self._released = self._transient if instances else set()
 
     def load(self, weights: Weights) -> None:
         """Take all that a checkpoint has, or nothing."""

@@ -34,7 +34,7 @@ add_dependencies(GraftSanitizedRuntime graft-generated)
 foreach(tool graft-api-test graft-run)
   add_executable(${tool}-sanitized)
   graft_copy_sources(${tool}-sanitized ${tool})
-  target_link_libraries(${tool}-sanitized PRIVATE GraftSanitizedRuntime)
+  target_link_libraries(${tool}-sanitized PRIVATE GraftReplaceFile GraftSanitizedRuntime)
 endforeach()
 
 add_library(GraftSanitizedSupport STATIC)

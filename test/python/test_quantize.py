@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 from agreement import assert_agrees, on, relative_error
+from delegation import Recording
 from torch import nn
 from torch.export import Dim
 from zoo import ZOO
@@ -133,6 +134,24 @@ def test_under_torch_compile(target, default_device):
         actual = torch.compile(model, backend="graft", options=options)(ids)
         twin = rounded(model, "layers.0.weight", "layers.2.weight")
         torch.testing.assert_close(actual, twin(ids))
+
+
+def test_selectors_need_match_in_only_one_entry_point(target):
+    class Halves(Tied):
+        def first(self, ids):
+            return self.embed(ids)
+
+        def second(self, x):
+            return self.layers(x)
+
+    model, ids, x = Halves(), torch.randint(53, (2, 5)), torch.randn(3, 24)
+    graphs = {"first": graft.trace(model.first, (ids,)), "second": graft.trace(model.second, (x,))}
+    npu = Recording("linear", modules="layers[2]")
+    program = graft.compile(graphs, target=target, quantize={"layers[0]": "int8"}, delegates=[npu])
+    twin = rounded(model, "layers.0.weight")
+    assert_agrees(program["first"], twin.first, ids)
+    assert_agrees(program["second"], twin.second, x)
+    assert len(npu.regions) == 1 and "layers.0.weight" not in program.state_dict()
 
 
 def test_a_native_delegate_keeps_the_rest():

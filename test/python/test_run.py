@@ -115,6 +115,17 @@ def test_describing_and_timing(runner, save):
     assert "5 calls: median " in timed.stdout
 
 
+def test_a_result_follows_a_link_and_keeps_the_mode(runner, save, tmp_path):
+    kept, link = tmp_path / ("x" * 250 + ".npy"), tmp_path / "out/result0.npy"
+    kept.touch(0o600)
+    link.parent.mkdir()
+    link.symlink_to(kept)
+    x = torch.randn(3)
+    runner.start(*save(torch.neg, x), *runner.save(x), "--output", link.parent)
+    assert link.is_symlink() and kept.stat().st_mode & 0o777 == 0o600
+    assert np.load(kept).tolist() == (-x).tolist()
+
+
 def test_delegates(runner, save):
     words = save(lambda x: torch.lgamma(x), torch.ones(3))
     assert "this program needs PyTorch" in runner.refuse(*words)

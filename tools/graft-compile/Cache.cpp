@@ -1,9 +1,9 @@
 //===- Cache.cpp - Artifacts that were compiled before --------------------===//
 
 #include "Cache.h"
+#include "Save.h"
 #include "graft/Codegen/Toolchain.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
-#include "graft/Support/ReplaceFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
@@ -108,8 +108,7 @@ std::optional<std::string> CacheEntry::read() const {
 void CacheEntry::write(StringRef artifact) const {
   if (path.empty())
     return;
-  consumeError(
-      graft::replaceFile(path, (seal(path, artifact) + "\n" + artifact).str()));
+  graft::save(path, (seal(path, artifact) + "\n" + artifact).str());
   CachePruningPolicy policy;
   policy.Interval = std::chrono::seconds(0);
   policy.Expiration = std::chrono::seconds(0);

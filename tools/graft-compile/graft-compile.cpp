@@ -3,13 +3,13 @@
 #include "../Tools.h"
 #include "Cache.h"
 #include "Progress.h"
+#include "Save.h"
 #include "graft/Artifact/Writer.h"
 #include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Pipelines/Pipelines.h"
 #include "graft/Pipelines/Source.h"
 #include "graft/Support/Json.h"
-#include "graft/Support/ReplaceFile.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Parser/Parser.h"
@@ -86,7 +86,7 @@ static LogicalResult printSelection(ModuleOp module,
   auto programs = graft::getEntryPoints(module);
   if (failed(programs))
     return failure();
-  auto selection = graft::ModuleSelection::get(programs->front(), selectors);
+  auto selection = graft::ModuleSelection::get(*programs, selectors);
   if (failed(selection))
     return failure();
   llvm::json::OStream json(llvm::outs(), /*IndentSize=*/2);
@@ -165,8 +165,8 @@ static LogicalResult compile(const Options &options) {
     if (entry && isQuiet)
       entry->write(bytes);
   }
-  if (llvm::Error error = graft::replaceFile(options.output, bytes))
-    return fail(llvm::toString(std::move(error)));
+  if (auto problem = graft::save(options.output, bytes))
+    return fail(*problem);
   return success();
 }
 

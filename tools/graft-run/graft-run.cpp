@@ -7,14 +7,12 @@
 #include "Options.h"
 #include "Runner.h"
 #include "Types.h"
+#include "graft/Support/ReplaceFile.h"
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
-#include <unistd.h>
 
 using namespace graft::runtime;
 namespace fs = std::filesystem;
@@ -59,19 +57,6 @@ static NamedArray readInput(const std::string &text) {
   return {isNamed ? text.substr(0, split) : "", array};
 }
 
-/// The file is replaced whole or not at all.
-static void writeFile(const fs::path &path, const std::string &bytes) {
-  std::string partial = path.string() + "." + std::to_string(getpid());
-  std::ofstream file(partial, std::ios::binary);
-  file << bytes;
-  file.close();
-  if (file && !std::rename(partial.c_str(), path.c_str()))
-    return;
-  std::string cause = strerror(errno);
-  std::remove(partial.c_str());
-  fail(GRAFT_ERROR_FILE, "cannot write '", path.string(), "': ", cause);
-}
-
 static void report(const Runner &runner, const std::string &folder) {
   constexpr size_t kShown = 8;
   if (std::error_code ignored; !folder.empty())
@@ -87,8 +72,11 @@ static void report(const Runner &runner, const std::string &folder) {
     for (size_t at = 0; at < std::min(array->getCount(), kShown); ++at)
       std::cout << ' ' << array->format(at);
     std::cout << (array->getCount() > kShown ? " ...\n" : "\n");
-    if (!folder.empty())
-      writeFile(fs::path(folder) / (label + ".npy"), formatNpy(*array));
+    if (folder.empty())
+      continue;
+    if (auto problem = graft::replaceFile(fs::path(folder) / (label + ".npy"),
+                                          formatNpy(*array)))
+      fail(GRAFT_ERROR_FILE, *problem);
   }
 }
 

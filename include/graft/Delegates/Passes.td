@@ -3,7 +3,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def Claim : Pass<"graft-claim", "::mlir::func::FuncOp"> {
+def Claim : Pass<"graft-claim", "::mlir::ModuleOp"> {
   let summary = "Give each op to the first delegate that will take it";
   let description = [{
     The delegates are those of `graft.delegates`. A Python delegate's verdicts

@@ -2,7 +2,7 @@
 
 #include "CpuEmitter.h"
 #include "graft/Codegen/Passes.h"
-#include "graft/Dialect/Graft/Transforms/Passes.h"
+#include "graft/Dialect/Graft/Transforms/Attention.h"
 #include "graft/Dialect/Plan/Plan.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -76,8 +76,8 @@ static Expected<std::string> linkObjects(ArrayRef<SmallString<0>> objects) {
                                  output};
   for (const SmallString<0> &object : objects) {
     words.push_back((folder + "/" + Twine(words.size()) + ".o").str());
-    if (Error error = graft::replaceFile(words.back(), object))
-      return error;
+    if (auto problem = graft::replaceFile(words.back(), object.str()))
+      return createStringError(*problem);
   }
 
   static std::mutex linkerIsGlobal;

@@ -50,8 +50,9 @@ static bool isNormalized(Value tensor) {
   return found;
 }
 
-static SetVector<Value> findSharedVectors(const Kernel &kernel) {
-  SetVector<Value> vectors;
+/// The first normalized vector, if any. One is all that a layer has, and is
+/// sure to fit.
+static Value findSharedVector(const Kernel &kernel) {
   for (auto broadcast : kernel.function.getOps<BroadcastOp>()) {
     Value vector = broadcast.getInput();
     if (!repeatsVector(broadcast) || !isNormalized(vector))
@@ -59,12 +60,9 @@ static SetVector<Value> findSharedVectors(const Kernel &kernel) {
     while (vector.getDefiningOp<ReshapeOp>() ||
            isWidening(vector.getDefiningOp()))
       vector = vector.getDefiningOp()->getOperand(0);
-    vectors.insert(vector);
+    return vector;
   }
-  // One is all that a layer has, and is sure to fit.
-  while (vectors.size() > 1)
-    vectors.pop_back();
-  return vectors;
+  return {};
 }
 
 namespace {
@@ -73,7 +71,7 @@ public:
   explicit RowEmitter(GpuEmitter &b)
       : b(b), space(b.kernel), size(chooseTeamSize(b, space)),
         threads(std::max(size, kBlockThreads)),
-        shared(findSharedVectors(b.kernel)) {}
+        shared(findSharedVector(b.kernel)) {}
 
   void emit();
 
@@ -86,7 +84,7 @@ private:
   GpuEmitter &b;
   RowsAndColumns space;
   unsigned size, threads;
-  SetVector<Value> shared;
+  Value shared;
 };
 } // namespace
 
@@ -104,7 +102,7 @@ void RowEmitter::loadEarly(Team &team, Value tensor, Index index) {
     if (!op)
       b.read(source, position);
     if (!op || getRole(op) != Role::RowReduction)
-      return !shared.contains(source);
+      return source != shared;
     IndexExpr extent = getReducedExtent(op);
     if (auto turns = team.getTurns(extent, b.getVectorWidth(extent))) {
       for (const Team::Turn &turn : *turns) {
@@ -158,9 +156,8 @@ void RowEmitter::emit() {
   int64_t teams = threads / size;
   // A block that has paid for the vector uses it for many rows.
   int64_t repeats =
-      shared.empty()
-          ? 1
-          : std::max<int64_t>(b.getHint(rows) / teams / kResidentBlocks, 1);
+      shared ? std::max<int64_t>(b.getHint(rows) / teams / kResidentBlocks, 1)
+             : 1;
   IndexExpr block = b.launch(rows.ceilDiv(teams * repeats), threads);
   if (rows == 0)
     return;
@@ -170,10 +167,10 @@ void RowEmitter::emit() {
   };
   IndexExpr first = b.clamp(getNumber(0), rows);
   reduceWith(team);
-  if (!shared.empty() && repeats == 1 && space.getColumns() == 1)
+  if (shared && repeats == 1 && space.getColumns() == 1)
     loadEarly(team, b.kernel.result, space.getIndex(first, 0));
-  for (Value vector : shared)
-    share(vector);
+  if (shared)
+    share(shared);
   team.repeats = repeats > 1;
   b.forEach(repeats, [&](const IndexExpr &round) {
     emitRow(team, getNumber(round),

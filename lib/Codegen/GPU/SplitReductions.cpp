@@ -3,8 +3,8 @@
 #include "GpuEmitter.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Conversion/ScalarMath.h"
+#include "graft/Dialect/Graft/Transforms/Attention.h"
 #include "graft/Dialect/Graft/Transforms/Formula.h"
-#include "graft/Dialect/Graft/Transforms/Passes.h"
 
 namespace graft {
 #define GEN_PASS_DEF_SPLITREDUCTIONS

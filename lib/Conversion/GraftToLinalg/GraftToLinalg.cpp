@@ -3,7 +3,8 @@
 #include "graft/Conversion/Passes.h"
 #include "graft/Conversion/ScalarMath.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
-#include "graft/Dialect/Graft/Transforms/Passes.h"
+#include "graft/Dialect/Graft/IR/Signature.h"
+#include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -18,6 +18,21 @@ func.func @halves(%x: tensor<256x512xbf16>, %w: tensor<256x512xbf16>) -> tensor<
 
 // -----
 
+// Quantized weights are read as bytes, and widened on their way to the tensor cores.
+// CHECK-LABEL: @bytes(
+func.func @bytes(%x: tensor<256x512xbf16>, %w: tensor<512x256xi8>) -> tensor<256x256xf32> {
+  // CHECK-NEXT: graft.launch
+  // CHECK-NEXT: return
+  %0 = graft.cast %x : tensor<256x512xbf16> -> tensor<256x512xf32>
+  %1 = graft.cast %w : tensor<512x256xi8> -> tensor<512x256xf32>
+  %2 = graft.matmul %0, %1 : (tensor<256x512xf32>, tensor<512x256xf32>) -> tensor<256x256xf32>
+  return %2 : tensor<256x256xf32>
+}
+// CHECK: arith.sitofp
+// CHECK: nvvm.mma.sync {{.*}}bf16
+
+// -----
+
 // Without the program's leave, f32 keeps all its bits.
 // CHECK-LABEL: @exact(
 func.func @exact(%x: tensor<64x64xf32>) -> tensor<64x64xf32> {

@@ -1,4 +1,4 @@
-//===- ModuleSelection.cpp - Applies selectors to a function --------------===//
+//===- ModuleSelection.cpp - Applies selectors to programs ----------------===//
 
 #include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Support/Selector.h"
@@ -13,9 +13,10 @@ using namespace graft;
 namespace {
 class ModuleTable {
 public:
-  explicit ModuleTable(func::FuncOp function) {
-    if (auto table = function->getAttrOfType<ArrayAttr>(attr::kModules))
-      llvm::append_range(modules, table.getAsRange<ModuleAttr>());
+  explicit ModuleTable(ArrayRef<func::FuncOp> programs) {
+    for (func::FuncOp program : programs)
+      if (auto table = program->getAttrOfType<ArrayAttr>(attr::kModules))
+        modules.insert_range(table.getAsRange<ModuleAttr>());
     for (ModuleAttr module : modules)
       classes[module.getPath().getValue().str()] = module.getClassName();
   }
@@ -36,7 +37,7 @@ public:
 
   std::string suggest(StringRef text) const;
 
-  SmallVector<ModuleAttr> modules;
+  SetVector<ModuleAttr> modules;
 
 private:
   llvm::StringMap<StringRef> classes;
@@ -63,14 +64,15 @@ std::string ModuleTable::suggest(StringRef text) const {
 }
 
 FailureOr<ModuleSelection>
-ModuleSelection::get(func::FuncOp function, ArrayRef<std::string> selectors) {
-  ModuleTable table(function);
+ModuleSelection::get(ArrayRef<func::FuncOp> programs,
+                     ArrayRef<std::string> selectors) {
+  ModuleTable table(programs);
   using Rank = std::tuple<std::array<unsigned, 4>, size_t, unsigned>;
   DenseMap<ModuleAttr, Rank> best;
   for (auto [number, text] : llvm::enumerate(selectors)) {
     llvm::Expected<Selector> selector = Selector::parse(text);
     if (!selector)
-      return emitError(function.getLoc())
+      return emitError(programs.front()->getLoc())
              << "invalid selector \"" << text
              << "\": " << llvm::toString(selector.takeError());
     auto matchesAny = [&](bool withRoot) {
@@ -80,7 +82,7 @@ ModuleSelection::get(func::FuncOp function, ArrayRef<std::string> selectors) {
     };
     bool withRoot = !matchesAny(false);
     if (withRoot && !matchesAny(true))
-      return emitError(function.getLoc())
+      return emitError(programs.front()->getLoc())
              << "the selector \"" << text << "\" matches no module"
              << table.suggest(text);
     std::array<unsigned, 4> specificity = selector->getSpecificity();

@@ -15,9 +15,7 @@ static ArrayRef<PathAttr> getStatePaths(BlockArgument argument) {
 }
 
 SharedState::SharedState(ModuleOp module) {
-  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
-    if (!isProgram(function))
-      continue;
+  for (func::FuncOp function : getPrograms(module)) {
     BitVector writes = getWrittenArguments(function);
     for (BlockArgument argument : function.getArguments()) {
       if (writes[argument.getArgNumber()])

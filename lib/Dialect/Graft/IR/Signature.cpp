@@ -13,6 +13,10 @@ bool graft::isProgram(func::FuncOp function) {
          !function->hasAttr(attr::kDelegate);
 }
 
+SmallVector<func::FuncOp> graft::getPrograms(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<func::FuncOp>(), isProgram);
+}
+
 LogicalResult graft::verifyProgramBody(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return emitError(function.getLoc(), "a program must have one block");
@@ -23,8 +27,8 @@ LogicalResult graft::verifyProgramBody(func::FuncOp function) {
 
 FailureOr<SmallVector<func::FuncOp>> graft::getEntryPoints(ModuleOp module) {
   SmallVector<func::FuncOp> entries;
-  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
-    if (!isProgram(function) || !function.isPublic())
+  for (func::FuncOp function : getPrograms(module)) {
+    if (!function.isPublic())
       continue;
     if (failed(verifyProgramBody(function)))
       return failure();

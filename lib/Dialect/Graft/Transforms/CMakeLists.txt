@@ -1,4 +1,6 @@
 graft_library(GraftTransforms
+  Attention.cpp
+  DeadOps.cpp
   Decompose.cpp
   ExtractModule.cpp
   FilterArguments.cpp
@@ -28,9 +30,10 @@ graft_library(GraftTransforms
   Recognize/Attention.cpp
   Recognize/Formulas.cpp
   Recognize.cpp
-  TagInputs.cpp
+  TagConstants.cpp
+  TagState.cpp
+  TagStaticMemory.cpp
   TensorBuilder.cpp
-  WholeAttention.cpp
   Windows.cpp
   LINK GraftDialect
 )

@@ -1,6 +1,7 @@
 //===- Decompose.cpp - Spell composite ops out ----------------------------===//
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Dialect/Graft/Transforms/Attention.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Dialect/Graft/Transforms/Windows.h"
 
@@ -90,26 +91,6 @@ static Value decompose(TensorBuilder &b, RmsNormOp op) {
       input *
       (mean + op.getEpsilon().convertToDouble()).apply(UnaryKind::Rsqrt);
   return op.getWeight() ? result * b.widen(op.getWeight()) : result;
-}
-
-Value graft::getScores(TensorBuilder &b, AttentionOp op) {
-  Value query = b.widen(op.getQuery());
-  Value key = b.transpose(
-      b.repeatEach(op.getKey(), getRank(query) - 3, op.getGroupSize()));
-  Formula scores(b, b.matmul(query, b.widen(key)));
-  scores = scores * op.getScale().convertToDouble();
-  // Adding, as PyTorch does, lets a NaN through where selecting would not.
-  auto hide = [&](Value visible) {
-    return scores + scores.like(0).where(visible, -kInfinity);
-  };
-  if (Value mask = op.getMask())
-    scores = getElementTypeOrSelf(mask).isInteger(1) ? hide(mask)
-                                                     : scores + b.widen(mask);
-  if (!op.getCausal())
-    return scores;
-  Shape square(ArrayRef(getShape(scores)).take_back(2));
-  Formula keys(b, b.iota(square, 1));
-  return hide(keys <= b.iota(square, 0));
 }
 
 static Value getLogSum(TensorBuilder &b, Value scores) {

@@ -1,5 +1,6 @@
 //===- FilterArguments.cpp - Keep what run-time code needs ----------------===//
 
+#include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
 namespace graft {
@@ -234,8 +235,8 @@ namespace {
 struct FilterArguments : graft::impl::FilterArgumentsBase<FilterArguments> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    for (func::FuncOp function : module.getOps<func::FuncOp>()) {
-      if (!isProgram(function) || function->hasAttr(attr::kConvention))
+    for (func::FuncOp function : getPrograms(module)) {
+      if (function->hasAttr(attr::kConvention))
         continue;
       if (failed(checkSignature(function)))
         return signalPassFailure();

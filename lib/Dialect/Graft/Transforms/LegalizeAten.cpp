@@ -3,6 +3,7 @@
 #include "Legalize/AtenCall.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
@@ -32,16 +33,6 @@ SmallVector<StringRef> graft::getLegalizableOperators() {
   SmallVector<StringRef> names(getRules().keys());
   llvm::sort(names);
   return names;
-}
-
-void graft::eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-    if (isOpTriviallyDead(&op))
-      op.erase();
-    else if (hasHostRegions(&op))
-      for (Region &region : op.getRegions())
-        eraseDeadOps(region.front());
-  }
 }
 
 /// Says why no typed op could take or give this value, or nothing. No signed

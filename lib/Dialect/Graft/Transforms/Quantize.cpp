@@ -133,52 +133,60 @@ static void withholdFromDelegates(func::FuncOp program,
   });
 }
 
+/// Gives how many ops now read int8 weights.
+static size_t quantize(func::FuncOp program,
+                       function_ref<bool(ModuleAttr)> isChosen) {
+  DenseSet<Operation *> original;
+  SmallVector<Operation *> chosen, replaced;
+  program.walk([&](Operation *op) {
+    original.insert(op);
+    if (isChosen(getScope(op->getLoc())) && !op->hasAttr(attr::kClaim))
+      chosen.push_back(op);
+  });
+  Quantizer quantizer(program);
+  for (Operation *op : chosen)
+    TypeSwitch<Operation *>(op).Case<LinearOp, MatmulOp, GatherOp>(
+        [&](auto typed) {
+          if (Value result = quantizer.rewrite(typed)) {
+            typed.replaceAllUsesWith(result);
+            replaced.push_back(op);
+          }
+        });
+  withholdFromDelegates(program, original);
+  for (Operation *op : replaced)
+    op->erase();
+  return replaced.size();
+}
+
 namespace {
 struct Quantize : graft::impl::QuantizeBase<Quantize> {
   using Base::Base;
 
   void runOnOperation() override {
-    func::FuncOp program = getOperation();
-    if (!isProgram(program) || modules.empty())
+    SmallVector<func::FuncOp> programs = getPrograms(getOperation());
+    if (programs.empty() || modules.empty())
       return;
     SmallVector<std::string> selectors;
     SmallVector<bool> isInt8;
     for (StringRef entry : modules) {
       auto [selector, scheme] = entry.rsplit('=');
       if (scheme != "int8" && scheme != "none") {
-        emitError(program.getLoc())
+        emitError(programs.front().getLoc())
             << "expected SELECTOR=int8 or SELECTOR=none, not '" << entry << "'";
         return signalPassFailure();
       }
       selectors.push_back(selector.str());
       isInt8.push_back(scheme == "int8");
     }
-    auto selection = ModuleSelection::get(program, selectors);
+    auto selection = ModuleSelection::get(programs, selectors);
     if (failed(selection))
       return signalPassFailure();
-
-    DenseSet<Operation *> original;
-    SmallVector<Operation *> chosen, replaced;
-    program.walk([&](Operation *op) {
-      original.insert(op);
-      const auto *choice = selection->getChoices().find(getScope(op->getLoc()));
-      if (choice != selection->getChoices().end() &&
-          isInt8[choice->second.selector] && !op->hasAttr(attr::kClaim))
-        chosen.push_back(op);
-    });
-    Quantizer quantizer(program);
-    for (Operation *op : chosen)
-      TypeSwitch<Operation *>(op).Case<LinearOp, MatmulOp, GatherOp>(
-          [&](auto typed) {
-            if (Value result = quantizer.rewrite(typed)) {
-              typed.replaceAllUsesWith(result);
-              replaced.push_back(op);
-            }
-          });
-    withholdFromDelegates(program, original);
-    numQuantized += replaced.size();
-    for (Operation *op : replaced)
-      op->erase();
+    const auto &choices = selection->getChoices();
+    for (func::FuncOp program : programs)
+      numQuantized += quantize(program, [&](ModuleAttr module) {
+        const auto *choice = choices.find(module);
+        return choice != choices.end() && isInt8[choice->second.selector];
+      });
   }
 };
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "Recognize/Recognizers.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
 namespace graft {

@@ -1,4 +1,4 @@
-//===- ModuleSelection.h - Applies selectors to a function ------*- C++ -*-===//
+//===- ModuleSelection.h - Applies selectors to programs --------*- C++ -*-===//
 
 #ifndef GRAFT_DIALECT_GRAFT_IR_MODULESELECTION_H
 #define GRAFT_DIALECT_GRAFT_IR_MODULESELECTION_H
@@ -9,7 +9,7 @@
 
 namespace graft {
 
-/// Says which of several selectors governs each module of a function.
+/// Says which of several selectors governs each module of some programs.
 ///
 /// A selector is written from inside the root, as a state-dict key is; one that
 /// matches nothing that way may start with the root's name. It governs what it
@@ -23,9 +23,10 @@ public:
     bool inherited;
   };
 
-  /// Reports a selector that is malformed or that matches nothing.
+  /// Reports a selector that is malformed or that matches in no program.
   static mlir::FailureOr<ModuleSelection>
-  get(mlir::func::FuncOp function, llvm::ArrayRef<std::string> selectors);
+  get(llvm::ArrayRef<mlir::func::FuncOp> programs,
+      llvm::ArrayRef<std::string> selectors);
 
   /// For the modules that some selector governs, in the order of the table.
   const llvm::MapVector<ModuleAttr, Choice> &getChoices() const {

@@ -40,6 +40,7 @@ inline constexpr llvm::StringLiteral kPyTorchDelegate = "pytorch";
 
 /// Whether the function is a traced program, not a kernel or a delegate's.
 bool isProgram(mlir::func::FuncOp function);
+llvm::SmallVector<mlir::func::FuncOp> getPrograms(mlir::ModuleOp module);
 /// Checks that a program is one block that returns.
 mlir::LogicalResult verifyProgramBody(mlir::func::FuncOp function);
 /// The public programs of a module. Reports an error if there is none.

@@ -29,7 +29,7 @@ def Recognize : Pass<"graft-recognize", "::mlir::func::FuncOp"> {
     Statistic<"numRecognized", "recognized", "Formulas and masks replaced">];
 }
 
-def Quantize : Pass<"graft-quantize", "::mlir::func::FuncOp"> {
+def Quantize : Pass<"graft-quantize", "::mlir::ModuleOp"> {
   let summary = "Store the weights of chosen modules as int8";
   let description = [{
     Takes the frozen matrices of linear layers, products and embeddings. Each
@@ -37,7 +37,8 @@ def Quantize : Pass<"graft-quantize", "::mlir::func::FuncOp"> {
     magnitude is 127. Activations and sums keep their type. The ops that
     quantize follow from frozen inputs alone, so they run once, in the
     initializer. A tied weight is quantized once, and a written one, which is
-    not frozen, never. The input is tagged `graft.quantized`.
+    not frozen, never. The input is tagged `graft.quantized`. Each selector
+    must match in some entry point.
   }];
   let options = [
     ListOption<"modules", "modules", "std::string",

@@ -1,7 +1,7 @@
 //===- Attention.cpp - Rules for attention and its gradients --------------===//
 
+#include "graft/Dialect/Graft/Transforms/Attention.h"
 #include "AtenCall.h"
-#include "graft/Dialect/Graft/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace graft;

@@ -123,3 +123,12 @@ func.func @f(%x: tensor<8xf32>) {
       : (tensor<8xf32>) -> tensor<4xf32>
   return
 }
+
+// -----
+
+// A call that owns an operand has a callee.
+func.func @f(%x: tensor<8xf32>) {
+  // expected-error @below {{'graft.owns' must list operands of a call}}
+  "func.call"(%x) {graft.owns = array<i64: 0>} : (tensor<8xf32>) -> ()
+  return
+}

@@ -111,3 +111,9 @@ func.func @f() {
   %n = graft.size <1> {graft.claim}
   return
 }
+
+// -----
+
+// A kernel's attribute is checked only once the function is known to have a type.
+// expected-error @below {{requires attribute 'function_type'}}
+"func.func"() <{sym_name = "f"}> ({}) {graft.kernel = #graft.emitter<loop>} : () -> ()

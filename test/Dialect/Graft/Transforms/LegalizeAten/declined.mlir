@@ -100,3 +100,13 @@ func.func @used_result(%table: tensor<9x4xf32>, %i: tensor<3xi64>) -> tensor<3xi
       : (tensor<9x4xf32>, tensor<3xi64>, tensor<3xi64>) -> (tensor<3x4xf32>, tensor<3xi64>)
   return %1 : tensor<3xi64>
 }
+
+// A scatter into storage keeps its tensor's rank.
+// CHECK-LABEL: @other_rank(
+func.func @other_rank(%x: tensor<6xf32>, %y: tensor<2xf32>) -> tensor<2x3xf32> {
+  // CHECK: graft.declined = "it changes the rank"
+  %0 = graft.aten "aten.as_strided_scatter.default"(self = %x, src = %y, size = [2], stride = [2],
+                                                    self_stride = [1])
+      : (tensor<6xf32>, tensor<2xf32>) -> tensor<2x3xf32>
+  return %0 : tensor<2x3xf32>
+}
