@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 from agreement import assert_agrees
-from sample import Sample
+from sample import Sample, make_layers
 
 import graft
 from graft import _native_files
@@ -50,6 +50,22 @@ def test_an_artifact_for_cuda(folder):
     if not torch.cuda.is_available():
         with pytest.raises(graft.GraftError, match=r"CUDA driver|GPU"):
             program["special"](torch.ones(4))
+
+
+@pytest.mark.parametrize("delegate", ["onednn", "cublaslt"])
+def test_packed_quantized_and_delegated_layers(folder, delegate):
+    model, x = make_layers().requires_grad_(False), torch.randn(5, 8)
+    # These weights are multiples of their row's scale, so int8 holds them exactly.
+    model[0].weight.copy_(torch.randint(-127, 128, (128, 8)) / 128)[:, 0] = 127 / 128
+    program = graft.load(folder / f"{delegate}.graft", weights=model)
+    assert [each["delegate"] for each in program.explain().placement["regions"]] == [delegate]
+    if platform.machine() != "x86_64":
+        with pytest.raises(graft.GraftError, match="another kind of processor"):
+            program(x)
+        return
+    assert_agrees(program, model, x)
+    kept = {key: tensor for key, tensor in model.state_dict().items() if key != "0.weight"}
+    torch.testing.assert_close(program.state_dict(), kept, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("name", ["imported.mlir", "imported.mlirbc"])

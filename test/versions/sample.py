@@ -1,7 +1,4 @@
-"""The model whose files are frozen beside this one. Run it to add those of a new version.
-
-It uses each kind of origin, step and attribute that an imported program can have.
-"""
+"""The models whose files are frozen beside this one. Run it to add those of a new version."""
 
 import re
 import subprocess
@@ -18,6 +15,8 @@ from graft import _syntax
 
 
 class Sample(nn.Module):
+    """Uses each kind of origin, step and attribute that an imported program can have."""
+
     def __init__(self):
         super().__init__()
         self.embed = nn.Embedding(7, 4)
@@ -42,11 +41,21 @@ class Sample(nn.Module):
         return torch.lgamma(x) + self.total
 
 
-def write(folder):
-    folder.mkdir()
-    # Source lines are stored, and should not say where this checkout lies.
-    quote = _syntax.string
-    _syntax.string = lambda text: quote(re.sub(r"^/.*/(?=\w+\.py$)", "", text))
+def make_layers():
+    """Return a layer to quantize, one to delegate and one to pack."""
+    return nn.Sequential(nn.Linear(8, 128), nn.Linear(128, 256), nn.GELU("tanh"), nn.Linear(256, 8))
+
+
+def write_layers(folder):
+    # So many rows make the layer large enough for cuBLASLt.
+    graph = graft.trace(make_layers(), (torch.ones(1 << 16, 8),), dynamic_shapes=({0: Dim("n")},))
+    for target, arch, name in ("cpu", "x86-64-v3", "onednn"), ("cuda-sim", None, "cublaslt"):
+        delegates = [graft.NativeDelegate(name, modules="[1:3]")]
+        options = {"target": target, "arch": arch, "quantize": {"0": "int8"}}
+        graft.compile(graph, delegates=delegates, **options).save(folder / f"{name}.graft")
+
+
+def write_sample(folder):
     model, example = Sample(), ({"ids": torch.tensor([1, 2, 3])}, "plain")
     shapes = ({"ids": {0: Dim("length", min=3, max=64)}}, None)
     graphs = {
@@ -63,4 +72,9 @@ def write(folder):
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    # Source lines are stored, and should not say where this checkout lies.
+    quote = _syntax.string
+    _syntax.string = lambda text: quote(re.sub(r"^/.*/(?=\w+\.py$)", "", text))
+    Path(sys.argv[1]).mkdir()
+    write_sample(Path(sys.argv[1]))
+    write_layers(Path(sys.argv[1]))

@@ -10,6 +10,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/TargetParser/Host.h"
 
 namespace graft {
 #define GEN_PASS_DEF_LINKSIMULATED
@@ -288,8 +289,11 @@ struct LinkSimulated : graft::impl::LinkSimulatedBase<LinkSimulated> {
       emitError(getOperation().getLoc(),
                 "expected the output of graft-emit-gpu");
     auto retarget = [](Module &module) { return Retargeter(module).run(); };
+    // Speed matters less here than that a saved program runs elsewhere.
+    StringRef arch =
+        sys::getHostCPUFeatures().lookup("avx2") ? "x86-64-v3" : "native";
     if (!code ||
-        failed(graft::replaceWithBinary(code, "cuda-sim", "native", retarget)))
+        failed(graft::replaceWithBinary(code, "cuda-sim", arch, retarget)))
       signalPassFailure();
   }
 };
