@@ -27,7 +27,12 @@ for name in ("CUDA_HOME", "CUDA_PATH", "GRAFT_CUDA_TOOLKIT"):
 if platform.machine().lower() in ("x86_64", "amd64"):
     config.available_features.add("x86")
 
-config.substitutions += [("%build", config.graft_build_dir), ("%python", sys.executable)]
+# lit fills in its own three after these, and would not quote a checkout's path.
+config.substitutions += [(name, f'"{name}"') for name in ("%s", "%S", "%t")]
+config.substitutions += [
+    ("%build", f'"{config.graft_build_dir}"'),
+    ("%python", f'"{sys.executable}"'),
+]
 # Another compiler or MLIR may not be able to build these.
 for feature, file in ("plugin", "lib/libGraftPlugin.so"), ("sanitizers", "bin/graft-fuzz"):
     if (Path(config.graft_build_dir) / file).exists():

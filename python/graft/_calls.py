@@ -99,17 +99,22 @@ class CallShape:
     @classmethod
     def from_json(cls, text: str) -> CallShape:
         """Read the stored form."""
-        fields = json.loads(text)
         try:
+            fields = json.loads(text)
             arguments = {key: _torch.load_structure(s) for key, s in fields["arguments"].items()}
             results = _torch.load_structure(fields["results"])
+            sources = [source and tuple(source) for source in fields["sources"]]
+            return cls(fields["positional"], arguments, results, sources, fields["choices"])
         except NotImplementedError as error:
             raise GraftError(
                 "the program takes or gives a class that is not registered with PyTorch's pytree; "
                 f"import the module that defines it before loading. {error}"
             ) from None
-        sources = [source and tuple(source) for source in fields["sources"]]
-        return cls(fields["positional"], arguments, results, sources, fields["choices"])
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise GraftError(
+                "the program's 'graft.frontend' is not what graft.trace writes; remove it from "
+                "the IR for a call with flat arguments"
+            ) from error
 
     @classmethod
     def from_signature(cls, signature: Signature) -> CallShape:

@@ -21,11 +21,15 @@ def _find_shards(path: Path) -> list[Path]:
         if not files:
             raise GraftError(f"'{path}' holds no safetensors file")
         return files
-    if path.suffix != ".json":
+    if path.suffix.lower() != ".json":
         return [path]
     try:
         names = set(json.loads(path.read_bytes())["weight_map"].values())
         return [path.parent / name for name in sorted(names)]
+    except OSError as error:
+        raise GraftError(f"cannot read '{path}': {error.strerror}") from error
+    except json.JSONDecodeError as error:
+        raise GraftError(f"cannot read '{path}': its JSON is corrupted: {error}") from error
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise GraftError(f"'{path}' has no weight_map of names to files") from error
 
@@ -37,8 +41,10 @@ def _explain(shard: Path, error: Exception) -> str:
     if isinstance(error, OSError):
         return str(error)
     with shard.open("rb") as file:
-        start = file.read(9)
-    if start[8:] != b"{":
+        start = file.read(32)
+    if start.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer; run git lfs pull"
+    if start[8:9] != b"{":
         return "it is not a safetensors file" if start else "it is empty"
     return f"it is truncated or corrupted ({error})"
 

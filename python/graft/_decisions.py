@@ -7,6 +7,7 @@ import dis
 import functools
 import linecache
 import operator
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import CodeType
@@ -72,6 +73,16 @@ def _compute(expr: sympy.Basic, items: Mapping[sympy.Basic, torch.Tensor]) -> An
 def _find_line() -> str:
     frames = _stack.get_model_frames()
     return _stack.describe(frames[0]) if frames else "the model"
+
+
+def _refuse_data(error: Exception) -> Refusal:
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    lines = [_stack.describe(frame) for frame in frames if _stack.is_users(frame)]
+    cause = str(error).splitlines()[0].partition(" (unhinted")[0]
+    return Refusal(
+        f"{lines[-1] if lines else 'the model'}: tracing needs a number here that depends on a "
+        f"tensor's value ({cause}); state it with torch._check, or use torch.compile"
+    )
 
 
 class Decisions(TorchFunctionMode):
@@ -195,6 +206,9 @@ class Decisions(TorchFunctionMode):
         try:
             with _torch.unwinding_modules(), self, _torch.deciding_on_data(self._decide_symbolic):
                 yield
+        except _torch.NeedsData as error:
+            # Export would print all of the graph so far.
+            raise _refuse_data(error) from None
         except Exception as error:
             if not self._is_meant(error):
                 raise

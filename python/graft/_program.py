@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 import statistics
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NoReturn, TypeVar
 
 import torch
 
@@ -59,9 +59,19 @@ class Program:
 
     def __getitem__(self, name: str) -> Program:
         """Return the program that calls another entry point, on the same weights and state."""
-        if name not in (names := [each for each in self._entries if "." not in each]):
-            raise GraftError(f"the program has no entry point {name!r}, only {', '.join(names)}")
+        if name not in self:
+            raise GraftError(f"the program has no entry point {name!r}, only {', '.join(self)}")
         return Program(self._state, self._entries, name)
+
+    def __iter__(self) -> Iterator[str]:
+        """Yield the names of the entry points."""
+        return (name for name in self._entries if "." not in name)
+
+    def __reduce__(self) -> NoReturn:
+        raise GraftError(
+            "a Program cannot be pickled or copied: save it, and give graft.load the file and "
+            "its weights"
+        )
 
     def _dispatch(self, action: Callable[[Entry, Instance, list[Any]], T], leaves: list[Any]) -> T:
         """Act on the first variant that takes the arguments, which it checks before all else."""

@@ -23,6 +23,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import (
     ConstraintViolationError,
+    GuardOnDataDependentSymNode,
     ShapeEnv,
     free_unbacked_symbols,
     statically_known_true,
@@ -33,6 +34,7 @@ from graft import _stack
 
 Range = tuple[int | None, int | None]
 Structure = pytree.TreeSpec
+NeedsData = GuardOnDataDependentSymNode
 
 _TORCH_FOLDER = torch.__file__.removesuffix("__init__.py")
 

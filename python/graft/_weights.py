@@ -51,10 +51,14 @@ def _find_keys(argument: Argument, given: Collection[str], bare: dict[str, list[
 
 
 def _find_problem(argument: Argument, key: str, tensor: object) -> str | None:
-    if not isinstance(tensor, torch.Tensor) or not _torch.has_data(tensor):
+    if not isinstance(tensor, torch.Tensor):
+        return f"'{key}' is of type {type(tensor).__name__}, but must be a tensor"
+    if not _torch.has_data(tensor):
         return f"'{key}' is no tensor with data"
     if argument.kind != "tensor":
         return None
+    if tensor.layout != torch.strided or tensor.is_nested:
+        return f"'{key}' is sparse or nested, but must be a dense tensor"
     if list(tensor.shape) != argument.sizes:
         return f"'{key}' has shape {list(tensor.shape)}, but must have {argument.sizes}"
     dtype = _dtypes.BY_MLIR_NAME[argument.dtype]
@@ -125,5 +129,8 @@ def match_weights(
         elif path in lacking:
             problems.append(_explain_unsaved(argument))
     if any(problems):
+        inner = (key for key, value in given.items() if isinstance(value, Mapping))
+        if not found and (key := next(inner, "")):
+            problems.append(f"'{key}' is a dict; if that is the state dict, pass it alone")
         raise GraftError("\n  ".join(["the weights do not fit:", *filter(None, problems)]))
     return found

@@ -25,6 +25,14 @@ def five_branches(x):
     return y + 5 if x[4] > 0 else y
 
 
+def test_a_loop_over_a_size_that_depends_on_data(capfd):
+    def add_up(x):
+        return sum(x[at] for at in range(x.nonzero().shape[0]))
+
+    assert "depends on a tensor's value" in refusal(add_up)
+    assert capfd.readouterr().err == ""
+
+
 def test_too_many_paths():
     message = refusal(five_branches)
     assert "more than 16 paths" in message

@@ -118,13 +118,21 @@ def test_all_problems_come_together(run, tmp_path):
     assert "'calls' is float32, but must be int64" in message
 
 
+def test_an_index_as_windows_saves_it(run, tmp_path):
+    model = Model()
+    text = json.dumps(json.loads(write_shards(get_tensors(model), tmp_path).read_text()), indent=2)
+    (tmp_path / "INDEX.JSON").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    torch.testing.assert_close(run(tmp_path / "INDEX.JSON"), model(IDS))
+
+
 def test_damaged_files(run, tmp_path):
     index = write_shards(get_tensors(Model()), tmp_path)
     shard = tmp_path / "model-00001-of-00002.safetensors"
     whole, deep = shard.read_bytes(), b'{"a":' + b"[" * 100_000
     for damaged, message in [
         (b"", "it is empty"),
-        (b"version https://git-lfs", "it is not a safetensors file"),
+        (b"version https://git-lfs", "it is a Git LFS pointer"),
+        (b"PK\3\4 as torch.save writes", "it is not a safetensors file"),
         (whole[:30], "it is truncated"),
         (whole[:-1], "it is truncated"),
         (whole[:12] + b"\0" + whole[13:], "corrupted"),
@@ -136,9 +144,16 @@ def test_damaged_files(run, tmp_path):
     shard.unlink()
     with pytest.raises(graft.GraftError, match="o such file"):
         run(index)
-    index.write_text('{"weight_map": [1]}')
-    with pytest.raises(graft.GraftError, match="no weight_map"):
-        run(index)
+    for text, message in [
+        ('{"weight_map": [1]}', "no weight_map"),
+        ("[]", "no weight_map"),
+        ('{"weight_map":\n {"a": "b",}}', "its JSON is corrupted: .*line 2"),
+    ]:
+        index.write_text(text)
+        with pytest.raises(graft.GraftError, match=message):
+            run(index)
+    with pytest.raises(graft.GraftError, match="o such file"):
+        run(tmp_path / "none.json")
     (tmp_path / "empty").mkdir()
     with pytest.raises(graft.GraftError, match="holds no safetensors file"):
         run(tmp_path / "empty")

@@ -41,6 +41,7 @@ def test_one_reads_what_another_writes(saved, target, tmp_path):
     if saved:
         program["add"].save(tmp_path / "m.graft")
         program = graft.load(tmp_path / "m.graft", weights=model)
+    assert list(program) == ["read", "add", "reset"] and "write" not in program
     for rows in 3, 1:
         x = torch.randn(rows, 4)
         assert program["add"](on(target, x)) is model.add(x)

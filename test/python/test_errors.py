@@ -1,6 +1,10 @@
 """Bad calls, options and files get an error that names the cause."""
 
+import copy
 import inspect
+import pickle
+import re
+import subprocess
 
 import pytest
 import torch
@@ -8,7 +12,7 @@ from torch import nn
 from torch.export import Dim
 
 import graft
-from graft import GraftError
+from graft import GraftError, _native_files
 
 
 class Scale(nn.Module):
@@ -113,6 +117,35 @@ def test_wrong_model_or_example():
         graft.compile(nn.ReLU(), X)
     with pytest.raises(GraftError, match="cannot trace the model"):
         graft.compile(nn.Linear(5, 5), (X,))
+
+
+def test_what_cannot_be_traced_or_copied(program):
+    for model, name in (nn.ReLU, "type"), (program, "Program"), (torch.jit.script(nn.ReLU()), ""):
+        with pytest.raises(GraftError, match=f"cannot trace a {name}.*pass an eager module"):
+            graft.compile(model, (X,))
+    for clone in copy.copy, copy.deepcopy, pickle.dumps:
+        with pytest.raises(GraftError, match="cannot be pickled or copied"):
+            clone(program)
+
+
+def test_state_dicts_of_the_wrong_form(program):
+    weights = Scale().state_dict()
+    for given, message in [
+        ({"epoch": 3, "model": weights}, "'model' is a dict; if that is the state dict"),
+        ({key: each.numpy() for key, each in weights.items()}, "is of type ndarray"),
+        ({key: each.to_sparse() for key, each in weights.items()}, "must be a dense tensor"),
+    ]:
+        with pytest.raises(GraftError, match=message):
+            program.load_weights(given)
+
+
+@pytest.mark.parametrize("text", ["junk", "{}", "[]"])
+def test_a_foreign_description_of_the_call(text, tmp_path):
+    ir = re.sub(r'(graft.frontend = )".*"', rf'\1"{text}"', str(graft.trace(torch.neg, (X,))))
+    command = [_native_files.find("bin/graft-compile"), "-", "-o", tmp_path / "m.graft"]
+    subprocess.run(command, input=ir, text=True, check=True)
+    with pytest.raises(GraftError, match=r"is not what graft\.trace writes"):
+        graft.load(tmp_path / "m.graft")
 
 
 def test_cuda_program_says_what_is_missing():

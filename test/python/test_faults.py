@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import multiprocessing
 import os
 import resource
 import signal
@@ -68,6 +69,22 @@ def test_calls_on_one_stateful_program_take_turns(target):
     )
     seen = in_threads(lambda _: [program(step)[0].item() for _ in range(100)])
     assert sorted(value for values in seen for value in values) == list(range(1, 801))
+
+
+def test_a_forked_child_runs_on_one_thread():
+    model, x = nn.Linear(256, 256), torch.randn(256, 256)
+    program = graft.compile(model, (x,))
+    expected = program(x)
+
+    def work():
+        torch.set_num_threads(1)
+        assert torch.equal(program(x), expected)
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join(120)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def get_resident_bytes():

@@ -26,7 +26,7 @@ def list_parameters(name, function):
 
 def list_members(kind):
     names = {*vars(kind), *inspect.get_annotations(kind)}
-    for name in names & {"__call__", "__getitem__"} | {x for x in names if x[0] != "_"}:
+    for name in names & {"__call__", "__getitem__", "__iter__"} | {x for x in names if x[0] != "_"}:
         if inspect.isfunction(member := getattr(kind, name, None)):
             yield from list_parameters(f"{kind.__name__}.{name}", member)
         else:

@@ -9,17 +9,19 @@
 #include <cstring>
 #include <filesystem>
 #include <set>
+#include <strings.h>
 
 using namespace graft::runtime;
 using Json = nlohmann::json;
 namespace fs = std::filesystem;
 
-static Json parseJson(std::string_view text) {
+/// `what` is the subject of any message.
+static Json parseJson(std::string_view text, const char *what) {
   // The format's own library has the same limit on bytes.
   constexpr size_t kMaxBytes = 100'000'000;
   constexpr int kMaxDepth = 64;
   if (text.size() > kMaxBytes)
-    fail(GRAFT_ERROR_FILE, "its header has ", text.size(),
+    fail(GRAFT_ERROR_FILE, what, " has ", text.size(),
          " bytes, but the limit is ", kMaxBytes);
   int depth = 0;
   bool isQuoted = false;
@@ -32,13 +34,18 @@ static Json parseJson(std::string_view text) {
       --depth;
     else if (!isQuoted && (text[at] == '[' || text[at] == '{') &&
              ++depth > kMaxDepth)
-      fail(GRAFT_ERROR_FILE, "its header nests deeper than the limit of ",
+      fail(GRAFT_ERROR_FILE, what, " nests deeper than the limit of ",
            kMaxDepth);
   }
-  Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!json.is_object())
-    fail(GRAFT_ERROR_FILE, "its header is corrupted: it is no JSON object");
-  return json;
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception &error) {
+    // The message starts with the exception's number, and ends with the input.
+    std::string_view cause = error.what();
+    cause.remove_prefix(cause.find(' ') + 1);
+    fail(GRAFT_ERROR_FILE, what,
+         " is corrupted: ", cause.substr(0, cause.find_first_of(";'")));
+  }
 }
 
 static std::vector<int64_t> getIntegers(const Json &entry, const char *key,
@@ -77,6 +84,8 @@ static Array describe(const std::string &name, const Json &entry,
 }
 
 Checkpoint graft::runtime::parseSafetensors(std::string_view bytes) {
+  if (bytes.rfind("version https://git-lfs", 0) == 0)
+    fail(GRAFT_ERROR_FILE, "it is a Git LFS pointer; run git lfs pull");
   uint64_t length = 0;
   if (bytes.size() <= sizeof(length) || bytes[sizeof(length)] != '{')
     fail(GRAFT_ERROR_FILE,
@@ -87,7 +96,7 @@ Checkpoint graft::runtime::parseSafetensors(std::string_view bytes) {
     fail(GRAFT_ERROR_FILE, "it is truncated: its header has ", bytes.size(),
          " of ", length, " bytes");
   Checkpoint arrays;
-  Json header = parseJson(bytes.substr(0, length));
+  Json header = parseJson(bytes.substr(0, length), "its header");
   for (const auto &[name, entry] : header.items())
     if (name != "__metadata__")
       arrays[name] = describe(name, entry, bytes.substr(length));
@@ -96,7 +105,8 @@ Checkpoint graft::runtime::parseSafetensors(std::string_view bytes) {
 
 std::vector<std::string>
 graft::runtime::parseShardIndex(std::string_view bytes) {
-  Json shards = parseJson(bytes).value("weight_map", Json());
+  Json index = parseJson(bytes, "its JSON");
+  Json shards = index.is_object() ? index["weight_map"] : Json();
   if (!shards.is_object() ||
       !std::all_of(shards.begin(), shards.end(),
                    [](const Json &each) { return each.is_string(); }))
@@ -132,7 +142,7 @@ static std::vector<fs::path> findShards(const fs::path &path) {
       fail(GRAFT_ERROR_FILE, "'", path.string(), "' holds no safetensors file");
     return files;
   }
-  if (path.extension() != ".json")
+  if (strcasecmp(path.extension().c_str(), ".json"))
     return {path};
   std::vector<fs::path> files;
   for (const std::string &name :
