@@ -53,9 +53,13 @@ static Expected<std::string> assemble(StringRef program, StringRef arch,
   if (!status)
     return output.read();
   input.remover.releaseFile();
-  return createStringError("ptxas failed; to repeat that, run '" +
-                           join(ArrayRef(command), " ") + "'\n" + problem +
-                           report);
+  std::string line;
+  raw_string_ostream os(line);
+  interleave(
+      command, os,
+      [&](StringRef word) { sys::printArg(os, word, /*Quote=*/false); }, " ");
+  return createStringError("ptxas failed; to repeat that, run '" + line +
+                           "'\n" + problem + report);
 }
 
 /// The report has a line that names each function, and then one of its stack.

@@ -2,7 +2,7 @@
 // RUN: not graft-opt %s --graft-link-simulated 2>&1 | FileCheck %s --check-prefix=ORDER
 // RUN: not graft-opt %s --graft-emit-gpu --graft-assemble-cuda=arch=sm_35 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ARCH
-// RUN: not graft-opt %s --graft-emit-gpu --graft-assemble-cuda=toolkit=%t.missing 2>&1 \
+// RUN: not graft-opt %s --graft-emit-gpu --graft-assemble-cuda=toolkit={%t.missing} 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=TOOLKIT
 
 // Assembling needs emitted kernels, a supported architecture and a toolkit.
