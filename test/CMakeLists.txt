@@ -4,6 +4,9 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_executable(graft-api-test Runtime/api-test.c)
 target_link_libraries(graft-api-test PRIVATE GraftRuntime)
 
+add_executable(graft-local-test Runtime/local-test.c)
+target_link_libraries(graft-local-test PRIVATE ${CMAKE_DL_LIBS})
+
 # Built here so that the linters see it.
 add_library(GraftExample OBJECT ../examples/c/classify.c)
 

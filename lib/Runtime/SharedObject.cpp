@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cerrno>
 #include <dlfcn.h>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <sys/mman.h>
@@ -26,8 +27,19 @@ static std::string getUniquePath(int descriptor) {
   return path + "/" + std::to_string(descriptor);
 }
 
+/// Kernels name no library, so the loader looks for their math functions in
+/// the global scope alone. What a host opens with `RTLD_LOCAL` is not in that.
+static void exposeMathLibraries() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    for (const char *name : {"libm.so.6", "libgcc_s.so.1"})
+      dlopen(name, RTLD_NOW | RTLD_GLOBAL);
+  });
+}
+
 SharedObject::SharedObject(const void *bytes, size_t size)
     : handle(nullptr, dlclose) {
+  exposeMathLibraries();
   int descriptor = memfd_create("graft-kernels", MFD_CLOEXEC);
   bool written = descriptor >= 0 &&
                  write(descriptor, bytes, size) == static_cast<ssize_t>(size);

@@ -1,6 +1,7 @@
 // A C program runs an artifact with neither Python nor LLVM, and survives its own mistakes.
 // RUN: graft-compile %s -o %t.cpu && graft-api-test %t.cpu | FileCheck %s
 // RUN: graft-compile %s --target=cuda-sim -o %t.sim && graft-api-test %t.sim | FileCheck %s
+// RUN: graft-opt %s --graft-compile | graft-compile -o %t.own && graft-api-test %t.own | FileCheck %s
 // RUN: %if sanitizers %{ graft-api-test-sanitized %t.cpu | FileCheck %s %}
 // RUN: %if sanitizers %{ graft-api-test-sanitized %t.sim | FileCheck %s %}
 

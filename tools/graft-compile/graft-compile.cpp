@@ -7,6 +7,7 @@
 #include "graft/Artifact/Writer.h"
 #include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
+#include "graft/Dialect/Plan/Plan.h"
 #include "graft/Pipelines/Pipelines.h"
 #include "graft/Pipelines/Source.h"
 #include "graft/Support/Json.h"
@@ -147,7 +148,9 @@ static LogicalResult compile(const Options &options) {
                                  options.freeze,
                                  llvm::to_vector(options.quantize)};
   std::optional<graft::CacheEntry> entry;
-  if (options.product == Product::Artifact && !hasDebuggingFlags(options))
+  bool isPlanned = !module->getOps<graft::plan::ProgramOp>().empty();
+  if (options.product == Product::Artifact && !isPlanned &&
+      !hasDebuggingFlags(options))
     entry.emplace((Twine(options.input) + "\n" + source).str(), *module,
                   settings);
   std::string bytes = entry ? entry->read().value_or("") : "";
@@ -159,7 +162,7 @@ static LogicalResult compile(const Options &options) {
       return failure();
     });
     llvm::raw_string_ostream buffer(bytes);
-    if (failed(runPasses(*module, settings)) ||
+    if ((!isPlanned && failed(runPasses(*module, settings))) ||
         failed(serialize(*module, options.product, buffer)))
       return failure();
     if (entry && isQuiet)

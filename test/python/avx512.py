@@ -1,0 +1,57 @@
+"""Runs the kernels that are emitted for AVX-512 on a processor that has only AVX2.
+
+LLVM splits their vectors, so all of Graft's part runs, but not LLVM's for AVX-512.
+"""
+
+import re
+import subprocess
+
+from graft import _native_files
+
+# vdpbf16ps, as Intel's manual defines it but for subnormal numbers.
+PAIR_PRODUCT = """
+llvm.func internal @pair_product(%sum: vector<16xf32>, %a: vector<32xi16>, %b: vector<32xi16>)
+    -> vector<16xf32> {{
+  %zero = llvm.mlir.zero : vector<32xi16>
+  %wide_a = llvm.shufflevector %zero, %a {widen} : vector<32xi16>
+  %wide_b = llvm.shufflevector %zero, %b {widen} : vector<32xi16>
+  %x = llvm.bitcast %wide_a : vector<64xi16> to vector<32xf32>
+  %y = llvm.bitcast %wide_b : vector<64xi16> to vector<32xf32>
+  %all = llvm.fmul %x, %y : vector<32xf32>
+  %odd = llvm.shufflevector %all, %all {odd} : vector<32xf32>
+  %even = llvm.shufflevector %all, %all {even} : vector<32xf32>
+  %half = llvm.fadd %sum, %odd : vector<16xf32>
+  %whole = llvm.fadd %half, %even : vector<16xf32>
+  llvm.return %whole : vector<16xf32>
+}}""".format(
+    widen=[at for lane in range(32, 64) for at in (0, lane)],
+    odd=list(range(1, 32, 2)),
+    even=list(range(0, 32, 2)),
+)
+
+
+def call(tool, text, *flags):
+    command = [_native_files.find(f"bin/{tool}"), *flags]
+    return subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, check=True).stdout
+
+
+def emit(ir, options):
+    """Return the kernels in the LLVM dialect, and the passes that are left."""
+    settings = f"arch={options.arch} fallback={options.fallback} freeze={options.freeze}"
+    settings += f" quantize={','.join(options.quantize)}" if options.quantize else ""
+    tool, flag = _native_files.find("bin/graft-opt"), f"--graft-compile={settings}"
+    dump = subprocess.run([tool, flag, "--dump-pass-pipeline"], input=b"", capture_output=True)
+    pipeline = re.search(r"(?ms)^builtin.*^\)", dump.stderr.decode())[0].replace("\n", "")
+    first, rest = re.split(r", *graft-link-cpu{.*?}", pipeline)
+    return call("graft-opt", ir, f"--pass-pipeline={first})").decode(), rest
+
+
+def link(kernels, rest):
+    """Return the bytes of a .graft file."""
+    intrinsic = 'llvm.call_intrinsic "llvm.x86.avx512bf16.dpbf16ps.512"'
+    if intrinsic in kernels:
+        kernels = kernels.replace(intrinsic, "llvm.call @pair_product")
+        kernels = kernels.replace("vector<32xbf16>", "vector<32xi16>")
+        kernels = re.sub(r"module @kernels.*", lambda line: line[0] + PAIR_PRODUCT, kernels)
+    pipeline = f"--pass-pipeline=builtin.module(graft-link-cpu{{arch=x86-64-v3}}{rest}"
+    return call("graft-compile", call("graft-opt", kernels, pipeline).decode(), "-o", "-")
