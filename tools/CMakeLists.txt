@@ -9,7 +9,7 @@ target_precompile_headers(GraftToolCode REUSE_FROM GraftPrecompiled)
 add_dependencies(GraftToolCode graft-generated)
 
 # A copy of LLVM stays hidden, which lets the linker drop most of it.
-set(hidden -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map -s)
+set(hidden LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map -s)
 add_library(GraftTools SHARED $<TARGET_OBJECTS:GraftToolCode>)
 if(GRAFT_SHARED_MLIR)
   find_library(GRAFT_LSP_SERVER MLIRLspServerLib HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
@@ -19,12 +19,14 @@ if(GRAFT_SHARED_MLIR)
   target_compile_definitions(GraftPlugin PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")
   graft_link_compiler(GraftPlugin ${GRAFT_TOOL_LIBRARIES})
 else()
-  graft_link_compiler(GraftTools ${GRAFT_TOOL_LIBRARIES} ${hidden})
+  graft_link_compiler(GraftTools ${GRAFT_TOOL_LIBRARIES})
+  target_link_options(GraftTools PRIVATE ${hidden})
 endif()
 
 # For `./dev gpu-bundle`, whatever GRAFT_STATIC_LLVM says.
 add_library(GraftStaticTools SHARED EXCLUDE_FROM_ALL $<TARGET_OBJECTS:GraftToolCode>)
-graft_link_compiler(GraftStaticTools ${GRAFT_STATIC_LIBRARIES} ${hidden})
+graft_link_compiler(GraftStaticTools ${GRAFT_STATIC_LIBRARIES})
+target_link_options(GraftStaticTools PRIVATE ${hidden})
 
 foreach(pair "graft-compile;Compile" "graft-lsp-server;LspServer" "graft-opt;Opt")
   list(GET pair 0 tool)

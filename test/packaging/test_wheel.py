@@ -29,11 +29,12 @@ def environment(tmp_path_factory):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_and_the_tools_run(environment, source, tmp_path):
-    wanted = f"graft-mlir[cuda] @ git+{ROOT.as_uri()}"
+    wanted = f"git+{ROOT.as_uri()}"
     if source == "wheel":
-        wanted = f"{ROOT / call(ROOT / 'dev', 'wheel').splitlines()[-1]}[cuda]"
+        wanted = ROOT / call(ROOT / "dev", "wheel").splitlines()[-1]
     call(environment / "bin/pip", "uninstall", "--yes", "graft-mlir")
     call(environment / "bin/pip", "install", wanted)
+    call(environment / "bin/pip", "install", "graft-mlir[cuda]")
 
     (library,) = environment.glob("lib/*/site-packages/graft/_native/lib/libGraftTools.so")
     linked = call("ldd", library)
