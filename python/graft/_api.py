@@ -45,10 +45,8 @@ def trace(
             raise GraftError("the shapes of an exported program are already fixed")
         with _torch.outside_fake_mode(), _progress.showing("tracing"):
             return Graph([_capture.capture_exported(model)])
-    if not callable(model) or isinstance(model, Program | torch.jit.ScriptModule | type):
-        raise GraftError(
-            f"cannot trace a {type(model).__name__}: pass an eager module or a function"
-        )
+    if not callable(model) or isinstance(model, Program | type):
+        raise GraftError(f"cannot trace a {type(model).__name__}: pass a module or a function")
     if not isinstance(args, tuple | list):
         raise GraftError(f"args must be a tuple, such as (x,), not a {type(args).__name__}")
     if not isinstance(kwargs, Mapping | None):

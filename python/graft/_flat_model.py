@@ -86,7 +86,12 @@ class FlatModel(nn.Module):
             None,
             {"model": self.call.func if self.model is None else self.model, **named},
         )
-        with OnCpu(), self.decisions.steering(state), self.finder.watching(leaves):
+        with (
+            _torch.running_model(),
+            OnCpu(),
+            self.decisions.steering(state),
+            self.finder.watching(leaves),
+        ):
             result = self._get_callee()(*args, **dict(items[self.positional :]))
 
         after, structure = _torch.flatten(named)

@@ -9,6 +9,7 @@ import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from types import CodeType
 from typing import Any
 from unittest import mock
@@ -304,9 +305,25 @@ def exporting() -> Iterator[None]:
         yield
 
 
+_model_context: ContextVar[object] = ContextVar("model_context", default=None)
+
+
+@contextlib.contextmanager
+def running_model() -> Iterator[None]:
+    """Note the compile context of export itself, which later versions of PyTorch have."""
+    token = _model_context.set(torch._guards.CompileContext.try_get())
+    try:
+        yield
+    finally:
+        _model_context.reset(token)
+
+
 def is_traced_directly() -> bool:
     """Tell whether export is running the model's code, and not dynamo, as for `torch.cond`."""
-    return not torch.compiler.is_dynamo_compiling() and not torch._guards.CompileContext.try_get()
+    return (
+        not torch.compiler.is_dynamo_compiling()
+        and torch._guards.CompileContext.try_get() is _model_context.get()
+    )
 
 
 def get_calling_code() -> list[CodeType]:

@@ -1,6 +1,7 @@
 """A new environment outside the checkout gets a working Graft, from a wheel or from git.
 
-Each installs PyTorch anew, so these run only as `./dev test test/packaging`.
+It has the newest PyTorch, as a new user would. That is a download, so these run only as
+`./dev test test/packaging`.
 """
 
 import os
@@ -22,7 +23,7 @@ def call(*command, **options):
 def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("new user") / "venv"
     call(sys.executable, "-m", "venv", folder)
-    call(folder / "bin/pip", "install", "torch==2.13.*", "transformers==5.17.*")
+    call(folder / "bin/pip", "install", "pytest", "torch", "transformers")
     yield folder
     shutil.rmtree(folder)
 
@@ -53,6 +54,11 @@ def test_the_demo_and_the_tools_run(environment, source, tmp_path):
         (["graft-lsp-server", "--version"], "LLVM"),
     ]:
         assert expected in call(*command, cwd=tmp_path, env=bare)
+    if source == "wheel":
+        # These lean hardest on PyTorch's private API.
+        topics = "backend", "behaviour", "branches", "guards", "weightless"
+        tests = [f"test/python/test_{topic}.py" for topic in topics]
+        call("pytest", "-q", "-k", "not sim", *tests, cwd=ROOT, env=bare)
 
 
 def test_without_the_toolchain_the_build_says_what_to_install(environment, tmp_path):

@@ -343,3 +343,15 @@ def test_random_branching_programs(seed):
     model = type("Random", (nn.Module,), {"forward": members["forward"]})()
     model.register_buffer("b", torch.randn(4))
     check_paths(copy.deepcopy(model), rng.sample(SIGNS, 8), "cpu")
+
+
+def test_branches_are_seen_inside_a_compile_context():
+    """From PyTorch 2.16 at the latest, export opens one itself."""
+
+    def choose(x):
+        return x + 1 if x.sum() > 0 else x - 1
+
+    with torch._guards.compile_context(torch._guards.CompileContext(None)):
+        graph = graft.trace(choose, (torch.ones(2),))
+    program = graft.compile(graph)
+    assert [program(torch.full((2,), each)).tolist() for each in (3.0, -3.0)] == [[4, 4], [-4, -4]]

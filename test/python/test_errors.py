@@ -120,8 +120,8 @@ def test_wrong_model_or_example():
 
 
 def test_what_cannot_be_traced_or_copied(program):
-    for model, name in (nn.ReLU, "type"), (program, "Program"), (torch.jit.script(nn.ReLU()), ""):
-        with pytest.raises(GraftError, match=f"cannot trace a {name}.*pass an eager module"):
+    for model, name in (nn.ReLU, "type"), (program, "Program"):
+        with pytest.raises(GraftError, match=f"cannot trace a {name}: pass a module"):
             graft.compile(model, (X,))
     for clone in copy.copy, copy.deepcopy, pickle.dumps:
         with pytest.raises(GraftError, match="cannot be pickled or copied"):

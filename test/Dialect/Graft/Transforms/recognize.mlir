@@ -78,6 +78,25 @@ func.func @causal(%q: !q) -> (!q, !q) {
   return %0, %1 : !q, !q
 }
 
+// Positions may be looked up in a table of them, unless an index could wrap around.
+// CHECK-LABEL: @looked_up(
+func.func @looked_up(%q: !q) -> (!q, !q) {
+  %table = graft.iota 0 -> tensor<3xi64>
+  %columns = graft.iota 1 -> tensor<3x3xi64>
+  %queries = graft.iota 0 -> tensor<3x3xi64>
+  %keys = graft.gather %table[%columns] wrap : (tensor<3xi64>, tensor<3x3xi64>) -> tensor<3x3xi64>
+  %visible = graft.compare le %keys, %queries : tensor<3x3xi64> -> tensor<3x3xi1>
+  // CHECK: graft.attention %[[Q:[a-z0-9]+]], %[[Q]], %[[Q]] {causal,
+  %0 = graft.attention %q, %q, %q, %visible {scale = 1.0} : (!q, !q, !q, tensor<3x3xi1>) -> !q
+  %one = graft.full 1 : i64 -> tensor<3x3xi64>
+  %before = graft.binary sub %columns, %one : tensor<3x3xi64>
+  %wrapped = graft.gather %table[%before] wrap : (tensor<3xi64>, tensor<3x3xi64>) -> tensor<3x3xi64>
+  %other = graft.compare lt %wrapped, %queries : tensor<3x3xi64> -> tensor<3x3xi1>
+  // CHECK: graft.attention %[[Q]], %[[Q]], %[[Q]], %{{.*}} {scale
+  %1 = graft.attention %q, %q, %q, %other {scale = 1.0} : (!q, !q, !q, tensor<3x3xi1>) -> !q
+  return %0, %1 : !q, !q
+}
+
 // A mask that hides more than the later keys stays, but the attention is causal too.
 // CHECK-LABEL: @causal_and_more(
 func.func @causal_and_more(%q: !q, %other: tensor<3x3xi1>) -> !q {

@@ -58,6 +58,18 @@ static std::optional<IndexExpr> getPosition(const Element &given,
     return size ? size.getValue()
                 : IndexExpr(cast<IntegerAttr>(full.getValue()).getInt());
   }
+  if (auto gather = tensor.getDefiningOp<GatherOp>()) {
+    Shape index;
+    for (auto [picks, size] :
+         llvm::zip(gather.getIndices(), getShape(gather.getSource()))) {
+      std::optional<IndexExpr> at = getPosition(element.in(picks), depth + 1);
+      // Only an index that is surely in range neither wraps nor fails.
+      if (!at || size == 0 || at->mod(size) != *at)
+        return std::nullopt;
+      index.push_back(*at);
+    }
+    return getPosition({gather.getSource(), index}, depth + 1);
+  }
   auto sum = tensor.getDefiningOp<BinaryOp>();
   if (!sum ||
       (sum.getKind() != BinaryKind::Add && sum.getKind() != BinaryKind::Sub))
