@@ -38,10 +38,11 @@ static int replace(const std::string &path, std::string_view bytes,
   if (exists && !S_ISREG(old.st_mode))
     return put(File(fopen(path.c_str(), "we"), fclose).get(), bytes);
   fs::path target = follow(path);
-  // The target's name may leave no room for a suffix.
-  std::string partial =
-      target.parent_path() /
-      ("." + std::to_string(std::random_device()()) + ".partial");
+  // A cache prunes by the start of the name, which may leave no room to grow.
+  constexpr size_t kMaxStem = 64;
+  std::string partial = target.parent_path() /
+                        (target.filename().string().substr(0, kMaxStem) + "." +
+                         std::to_string(std::random_device()()) + ".partial");
   File file(fopen(partial.c_str(), "wxe"), fclose);
   if (!file)
     return errno;
