@@ -142,7 +142,7 @@ static std::vector<fs::path> findShards(const fs::path &path) {
       fail(GRAFT_ERROR_FILE, "'", path.string(), "' holds no safetensors file");
     return files;
   }
-  if (strcasecmp(path.extension().c_str(), ".json"))
+  if (strcasecmp(path.extension().c_str(), ".json") != 0)
     return {path};
   std::vector<fs::path> files;
   for (const std::string &name :
