@@ -104,8 +104,9 @@ with torch.device("meta"):
     ids = torch.zeros(1, 16, dtype=torch.long)
 options = {"target": "cuda", "arch": "sm_90", "fallback": False}
 graft.compile(model, (ids,), **options).save(sys.argv[1])
-usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-print(model.num_parameters(), sum(each.ru_maxrss for each in usages) * 1024)
+# This process's ru_maxrss starts at the peak of pytest, which started it.
+own = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+print(model.num_parameters(), (own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) * 1024)
 """
 
 
