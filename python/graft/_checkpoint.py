@@ -26,8 +26,6 @@ def _find_shards(path: Path) -> list[Path]:
     try:
         names = set(json.loads(path.read_bytes())["weight_map"].values())
         return [path.parent / name for name in sorted(names)]
-    except OSError as error:
-        raise GraftError(f"cannot read '{path}': {error.strerror}") from error
     except json.JSONDecodeError as error:
         raise GraftError(f"cannot read '{path}': its JSON is corrupted: {error}") from error
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
