@@ -1,6 +1,7 @@
 graft_library(GraftCodegen
   CPU/ApproximateMath.cpp
   CPU/Attention.cpp
+  CPU/ConstantMasks.cpp
   CPU/CpuEmitter.cpp
   CPU/EmitCpu.cpp
   CPU/LinkCpu.cpp
@@ -21,7 +22,6 @@ graft_library(GraftCodegen
   Fusion/AssignDestinations.cpp
   Fusion/Fuse.cpp
   Fusion/Grouping.cpp
-  Fusion/Lifetimes.cpp
   Fusion/MergeKernels.cpp
   Fusion/OpRoles.cpp
   Fusion/Prologues.cpp

@@ -5,5 +5,6 @@ graft_library(GraftConversion
   GraftToPlan/DescribeProgram.cpp
   GraftToPlan/DescribeRegion.cpp
   GraftToPlan/GraftToPlan.cpp
+  GraftToPlan/VerifyLaunches.cpp
   LINK GraftDelegates GraftPlan
 )

@@ -63,3 +63,19 @@ Shape graft::reshapeIndex(ArrayRef<IndexExpr> index, ArrayRef<IndexExpr> from,
       coordinate = 0;
   return delinearize(linearize(position, getContiguousStrides(from)), to);
 }
+
+bool graft::isIntricate(ArrayRef<IndexExpr> index) {
+  constexpr unsigned kMaxAtoms = 256;
+  unsigned atoms = 0;
+  return llvm::any_of(index, [&](const IndexExpr &position) {
+    return position.contains(
+        [&](const IndexExpr::Atom &) { return ++atoms > kMaxAtoms; });
+  });
+}
+
+Shape graft::getAnyIndex(ArrayRef<IndexExpr> shape) {
+  Shape index;
+  for (const IndexExpr &size : shape)
+    index.push_back(IndexExpr::variable(index.size(), size));
+  return index;
+}

@@ -1,7 +1,7 @@
 //===- Cache.cpp - Artifacts that were compiled before --------------------===//
 
 #include "Cache.h"
-#include "Save.h"
+#include "../Save.h"
 #include "graft/Codegen/Toolchain.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
 
@@ -13,6 +13,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
+#include "llvm/Support/WithColor.h"
 
 #include <link.h>
 #include <unistd.h>
@@ -27,8 +28,11 @@ static std::string digest(StringRef bytes) {
 
 static uint64_t getMaxBytes() {
   uint32_t megabytes = 1024;
-  if (std::optional<std::string> given = sys::Process::GetEnv("GRAFT_CACHE_MB"))
-    to_integer(*given, megabytes);
+  std::string given = sys::Process::GetEnv("GRAFT_CACHE_MB").value_or("");
+  if (!given.empty() && !to_integer(StringRef(given).trim(), megabytes, 10))
+    WithColor::warning() << "GRAFT_CACHE_MB is '" << given
+                         << "', which is no number of megabytes, so "
+                         << megabytes << " is used; 0 turns the cache off\n";
   return uint64_t{megabytes} << 20;
 }
 

@@ -1,9 +1,9 @@
 //===- graft-compile.cpp - Compiles IR to a .graft file -------------------===//
 
+#include "../Save.h"
 #include "../Tools.h"
 #include "Cache.h"
 #include "Progress.h"
-#include "Save.h"
 #include "graft/Artifact/Writer.h"
 #include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
@@ -113,6 +113,15 @@ static LogicalResult runPasses(ModuleOp module,
                  succeeded(passes.run(module)));
 }
 
+static bool callsPyTorch(ModuleOp module) {
+  WalkResult walk = module.walk([](graft::plan::CallOp call) {
+    return call.getDelegate() == graft::kPyTorchDelegate
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  return walk.wasInterrupted();
+}
+
 /// Whoever passes one of MLIR's or LLVM's flags wants the passes to run.
 static bool hasDebuggingFlags(const Options &options) {
   return llvm::any_of(cl::getRegisteredOptions(), [&](const auto &entry) {
@@ -138,6 +147,15 @@ static LogicalResult compile(const Options &options) {
   StringRef source = (*text)->getBuffer();
   sources.AddNewSourceBuffer(std::move(*text), SMLoc());
   SourceMgrDiagnosticHandler diagnostics(sources, &context);
+  // A location with a module but no line would be printed as raw IR.
+  ScopedDiagnosticHandler lineless(&context, [&](Diagnostic &diagnostic) {
+    Location location = diagnostic.getLocation();
+    if (!isa<FusedLoc>(location) || location->findInstanceOf<FileLineColLoc>())
+      return failure();
+    diagnostics.emitDiagnostic(UnknownLoc::get(&context), diagnostic.str(),
+                               diagnostic.getSeverity());
+    return success();
+  });
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
   if (!module)
     return failure();
@@ -149,6 +167,8 @@ static LogicalResult compile(const Options &options) {
                                  llvm::to_vector(options.quantize)};
   std::optional<graft::CacheEntry> entry;
   bool isPlanned = !module->getOps<graft::plan::ProgramOp>().empty();
+  if (!options.fallback && callsPyTorch(*module))
+    return fail("the plan has a region of PyTorch's, but fallback is off");
   if (options.product == Product::Artifact && !isPlanned &&
       !hasDebuggingFlags(options))
     entry.emplace((Twine(options.input) + "\n" + source).str(), *module,

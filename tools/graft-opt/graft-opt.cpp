@@ -1,14 +1,13 @@
 //===- graft-opt.cpp - Runs Graft's passes on IR --------------------------===//
 
+#include "../Save.h"
 #include "../Tools.h"
 #include "graft/Pipelines/Pipelines.h"
 #include "graft/Pipelines/Source.h"
 
 #include "mlir/IR/AsmState.h"
-#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/ToolOutputFile.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
@@ -38,17 +37,20 @@ int graftOptMain(int argc, char **argv) {
   auto source = graft::openSource(input);
   if (!source)
     return fail(llvm::toString(source.takeError()));
-  std::string problem;
-  std::unique_ptr<llvm::ToolOutputFile> file = openOutputFile(output, &problem);
-  if (!file)
-    return fail(problem);
-  if (failed(MlirOptMain(file->os(), std::move(*source), registry, config)))
-    return 1;
-  file->os().flush();
-  if (std::error_code error = file->os().error()) {
-    file->os().clear_error();
-    return fail("cannot write '" + output + "': " + error.message());
+  // With split input, the parts that succeed are still printed.
+  if (output == "-") {
+    LogicalResult result =
+        MlirOptMain(llvm::outs(), std::move(*source), registry, config);
+    llvm::outs().flush();
+    std::error_code error = llvm::outs().error();
+    llvm::outs().clear_error();
+    return error ? fail("cannot write '-': " + error.message())
+                 : failed(result);
   }
-  file->keep();
-  return 0;
+  std::string bytes;
+  llvm::raw_string_ostream buffer(bytes);
+  if (failed(MlirOptMain(buffer, std::move(*source), registry, config)))
+    return 1;
+  std::optional<std::string> problem = graft::save(output, bytes);
+  return problem ? fail(*problem) : 0;
 }

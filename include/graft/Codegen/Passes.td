@@ -15,6 +15,7 @@ def UseChannelsLast : Pass<"graft-use-channels-last", "::mlir::func::FuncOp"> {
     follow keep that order, so that the next convolution finds it. One with
     groups is left.
   }];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def ReduceThinProducts
@@ -24,6 +25,7 @@ def ReduceThinProducts
     Such a product is bound by memory, and a reduction reads the matrix once, in
     the order in which it is stored. A matrix that has been packed is left.
   }];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def Fuse : Pass<"graft-fuse", "::mlir::ModuleOp"> {
@@ -32,10 +34,12 @@ def Fuse : Pass<"graft-fuse", "::mlir::ModuleOp"> {
     Each kernel is a private function with one result and a `graft.kernel`
     emitter. A product or attention takes the elementwise ops that follow it.
     Any other op joins the kernel that reads it, if that reads it at one index;
-    views join every kernel that reads them.
+    views join every kernel that reads them. A value is stored instead where
+    the index has grown very long, or the kernel has hundreds of inputs.
   }];
   let options = [Option<"forGpu", "for-gpu", "bool", "false",
     "Repeat the norm of a vector in each matrix product that reads it">];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def AssignDestinations : Pass<"graft-assign-destinations", "::mlir::ModuleOp"> {
@@ -47,10 +51,12 @@ def AssignDestinations : Pass<"graft-assign-destinations", "::mlir::ModuleOp"> {
     of a branch leave each result in the same memory, and a loop's body leaves
     what it carries where it found it.
   }];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def MergeKernels : Pass<"graft-merge-kernels", "::mlir::ModuleOp"> {
   let summary = "Keep one of each set of identical kernels";
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 //===----------------------------------------------------------------------===//
@@ -61,9 +67,9 @@ defvar CpuArch = Option<"arch", "arch", "std::string", "\"native\"",
                         "The processor, as LLVM names it, or 'native'">;
 
 defvar KernelDialects = [
-  "::graft::plan::PlanDialect", "::mlir::LLVM::LLVMDialect",
-  "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
-  "::mlir::scf::SCFDialect",
+  "::graft::GraftDialect", "::graft::plan::PlanDialect",
+  "::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect",
+  "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
   "::mlir::vector::VectorDialect"];
 
 def PackForCpu : Pass<"graft-pack-for-cpu", "::mlir::func::FuncOp"> {
@@ -76,6 +82,7 @@ def PackForCpu : Pass<"graft-pack-for-cpu", "::mlir::func::FuncOp"> {
     innermost.
   }];
   let options = [CpuArch];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def EmitCpu : Pass<"graft-emit-cpu", "::mlir::ModuleOp"> {
@@ -116,6 +123,7 @@ def SplitReductions : Pass<"graft-split-reductions", "::mlir::func::FuncOp"> {
     Otherwise a few blocks would do all the work. Attention with few queries and
     many keys is split likewise.
   }];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def EmitGpu : Pass<"graft-emit-gpu", "::mlir::ModuleOp"> {

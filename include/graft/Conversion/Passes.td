@@ -23,7 +23,7 @@ def ConvertGraftToPlan : Pass<"convert-graft-to-plan", "::mlir::ModuleOp"> {
     Expects only launches of emitted kernels and calls of delegates. A launch
     that depends on frozen inputs alone moves to the initializer.
   }];
-  let dependentDialects = ["::graft::plan::PlanDialect"];
+  let dependentDialects = ["::graft::GraftDialect", "::graft::plan::PlanDialect"];
 }
 
 #endif // GRAFT_CONVERSION_PASSES_TD

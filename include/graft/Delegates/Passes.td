@@ -27,6 +27,7 @@ def Explain : Pass<"graft-explain", "::mlir::ModuleOp"> {
   let options = [
     Option<"format", "format", "std::string", "\"text\"",
            "'text' or 'json' to print, or 'attach' to keep both for the artifact">];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 #endif // GRAFT_DELEGATES_PASSES_TD

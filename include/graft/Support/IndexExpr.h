@@ -126,6 +126,12 @@ inline llvm::hash_code hash_value(const Shape &shape) {
   return llvm::hash_combine_range(shape);
 }
 
+/// The index whose position in dimension `d` is variable `d`.
+Shape getAnyIndex(llvm::ArrayRef<IndexExpr> shape);
+/// Whether an index has grown too long to be followed through more views. Each
+/// reshape after a transposition may double it.
+bool isIntricate(llvm::ArrayRef<IndexExpr> index);
+
 Shape getContiguousStrides(llvm::ArrayRef<IndexExpr> shape);
 IndexExpr linearize(llvm::ArrayRef<IndexExpr> index,
                     llvm::ArrayRef<IndexExpr> strides);

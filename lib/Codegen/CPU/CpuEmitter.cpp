@@ -58,8 +58,14 @@ Values CpuEmitter::loopVectors(const IndexExpr &extent, unsigned width,
       loop(whole, inits, [&](const IndexExpr &vector, ValueRange running) {
         return body(vector * width + lane, running);
       });
+  return finishVectors(extent, width, results, body);
+}
+
+Values CpuEmitter::finishVectors(const IndexExpr &extent, unsigned width,
+                                 ValueRange results, LoopBody body) {
   if (extent.isMultipleOf(width))
     return results;
+  IndexExpr lane = getLane(width), whole = extent.floorDiv(width);
   return when(isBelow(whole * width, extent), results, [&] {
     // A variable hides that some lanes lie past the end, which are masked.
     IndexExpr first =

@@ -22,6 +22,9 @@ public:
   /// Runs over `[0, extent)` in vectors, the last of them masked.
   Values loopVectors(const IndexExpr &extent, unsigned width,
                      mlir::ValueRange inits, LoopBody body);
+  /// Runs that masked vector alone, if there is one, on the others' results.
+  Values finishVectors(const IndexExpr &extent, unsigned width,
+                       mlir::ValueRange results, LoopBody body);
   void forEachVector(const IndexExpr &extent, unsigned width,
                      llvm::function_ref<void(const IndexExpr &)> body);
   /// The size of block `block` when `extent` is cut into blocks of `size`.

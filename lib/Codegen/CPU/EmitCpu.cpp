@@ -21,7 +21,7 @@ using namespace graft;
 static LogicalResult checkAttention(ModuleOp module) {
   return failure(module
                      .walk([](AttentionOp op) -> WalkResult {
-                       if (suitsCpuAttention(op))
+                       if (suitsCpuAttention(op) || isDelegated(op))
                          return WalkResult::advance();
                        return emitError(op.getLoc(),
                                         "this attention must be decomposed");

@@ -24,6 +24,11 @@ graft::replaceWithBinary(Operation *code, StringRef target, StringRef arch,
   std::unique_ptr<llvm::Module> module = translateModuleToLLVMIR(code, context);
   if (!module)
     return failure();
+  if (module->getFunction(Processor::kPairProduct) &&
+      !processor->hasPairProduct())
+    return emitError(code->getLoc(), "the kernels were emitted for a processor "
+                                     "with AVX512-BF16, which ")
+           << processor->getName() << " lacks";
   std::string object;
   llvm::Error error = adapt ? adapt(*module) : llvm::Error::success();
   if (!error)

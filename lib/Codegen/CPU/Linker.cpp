@@ -1,5 +1,6 @@
 //===- Linker.cpp - Optimizes LLVM IR and links a shared object -----------===//
 
+#include "ConstantMasks.h"
 #include "Processor.h"
 #include "graft/Support/ReplaceFile.h"
 
@@ -44,6 +45,7 @@ static void optimize(Module &module, TargetMachine *machine) {
               "loop-mssa(loop-rotate,licm),early-cse<memssa>,"
               "instcombine<no-verify-fixpoint>,adce,simplifycfg)"));
   passes.run(module, modules);
+  for_each(module, graft::unmaskStores);
 }
 
 /// Replaces bitcode with an object file. It shares nothing with other threads.

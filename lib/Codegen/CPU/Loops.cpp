@@ -25,12 +25,18 @@ static Value reduceRow(CpuEmitter &b, Operation *reduction,
   if (b.kernel.ranges.getHint(extent) >= int64_t{2} * kChains * width)
     width *= kChains;
   width = limitWidth(width, extent);
-  Value lanes = b.loopVectors(extent, width, b.getNeutral(reduction, width),
-                              [&](const IndexExpr &step, ValueRange running) {
-                                Value term = b.getTerm(reduction, index, step);
-                                return CpuEmitter::Values{
-                                    b.combine(reduction, running[0], term)};
-                              })[0];
+  auto add = [&](const IndexExpr &step, Value running) {
+    return b.combine(reduction, running, b.getTerm(reduction, index, step));
+  };
+  Value lanes =
+      b.reduceSteps(reduction, extent.floorDiv(width), width,
+                    [&](const IndexExpr &vector, Value running) {
+                      return add(vector * width + b.getLane(width), running);
+                    });
+  lanes = b.finishVectors(extent, width, lanes,
+                          [&](const IndexExpr &step, ValueRange running) {
+                            return CpuEmitter::Values{add(step, running[0])};
+                          })[0];
   return b.combineLanes(reduction, lanes);
 }
 
@@ -38,7 +44,7 @@ IndexExpr graft::emitCpuLoops(CpuEmitter &b) {
   const Kernel &kernel = b.kernel;
   RowsAndColumns space(kernel);
   IndexExpr columns = space.getColumns();
-  if (kernel.accumulates && columns != 0)
+  if ((kernel.accumulates || kernel.isOrdered) && columns != 0)
     return b.forEachTask({}, [&](const Shape &) {
       b.forEach(space.getRows(), [&](const IndexExpr &row) {
         b.forEach(columns, [&](const IndexExpr &column) {

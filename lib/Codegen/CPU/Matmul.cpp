@@ -130,8 +130,7 @@ Values MatmulEmitter::addPair(const Shape &tileRows, const IndexExpr &pair,
     };
     for (auto [position, sum] : llvm::enumerate(next))
       sum = LLVM::CallIntrinsicOp::create(
-                b, sum.getType(),
-                b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
+                b, sum.getType(), b.getStringAttr(Processor::kPairProduct),
                 ValueRange{sum, asPairs(readWord(position / words.size())),
                            asPairs(words[position % words.size()])})
                 .getResult(0);

@@ -31,6 +31,8 @@ public:
 
   /// Whether it multiplies and adds pairs of bf16 in one instruction.
   bool hasPairProduct() const { return pairProduct; }
+  static constexpr llvm::StringLiteral kPairProduct =
+      "llvm.x86.avx512bf16.dpbf16ps.512";
 
   /// Optimizes the module, compiles it and links it as a shared object.
   llvm::Expected<std::string> link(llvm::Module &module) const;

@@ -183,6 +183,32 @@ Value ElementEmitter::combineLanes(Operation *reduction, Value lanes) {
   return combineLanes(reduction, combine(reduction, low, take(half)));
 }
 
+Value ElementEmitter::reduceSteps(
+    Operation *reduction, const IndexExpr &count, unsigned width,
+    function_ref<Value(const IndexExpr &, Value)> add) {
+  constexpr int64_t kBlockSteps = 128;
+  auto run = [&](const IndexExpr &begin, const IndexExpr &end) {
+    return loop(begin, end, count, getNeutral(reduction, width),
+                [&](const IndexExpr &step, ValueRange running) {
+                  return Values{add(step, running[0])};
+                })[0];
+  };
+  Operation *combiner = getCombiner(reduction);
+  if (!isa<arith::AddFOp>(combiner) ||
+      !combiner->getResult(0).getType().isF32() ||
+      kernel.ranges.isAtMost(count, 2 * kBlockSteps))
+    return run(0, count);
+  Value total =
+      loop(count.ceilDiv(kBlockSteps), constant(getF64Type(), 0, width),
+           [&](const IndexExpr &block, ValueRange before) {
+             IndexExpr begin = block * kBlockSteps;
+             Value sum = run(begin, IndexExpr::min(begin + kBlockSteps, count));
+             return Values{apply<arith::AddFOp>(
+                 {before[0], convert<arith::ExtFOp>(sum, getF64Type())})};
+           })[0];
+  return convert<arith::TruncFOp>(total, getF32Type());
+}
+
 void ElementEmitter::reduceWith(Role role, Reducer function) {
   reducer = std::move(function);
   reducedRole = role;
@@ -200,12 +226,11 @@ Value ElementEmitter::evaluateReduction(Operation *reduction, Index index) {
     remember(reduction->getResult(0), index, {result});
     return result;
   }
-  return loop(getReducedExtent(reduction),
-              getNeutral(reduction, getIndexWidth(*this, index)),
-              [&](const IndexExpr &step, ValueRange running) {
-                return Values{combine(reduction, running[0],
-                                      getTerm(reduction, index, step))};
-              })[0];
+  return reduceSteps(
+      reduction, getReducedExtent(reduction), getIndexWidth(*this, index),
+      [&](const IndexExpr &step, Value running) {
+        return combine(reduction, running, getTerm(reduction, index, step));
+      });
 }
 
 //===----------------------------------------------------------------------===//
@@ -233,12 +258,16 @@ void ElementEmitter::emitScatter(ScatterOp scatter, Index index) {
   if (valid && getLaneCount(valid) > 1)
     mask = both(mask, std::exchange(valid, Value()));
   when(valid, [&] {
-    if (std::optional<BinaryKind> combiner = scatter.getCombiner())
+    std::optional<BinaryKind> combiner = scatter.getCombiner();
+    if (!combiner)
+      storeResult(position, update);
+    else if (kernel.isOrdered)
+      storeResult(position,
+                  buildBinary(*this, *combiner, loadResult(position), update));
+    else
       accumulate(getResultMemory(kernel, pointers),
                  linearize(position, getResultStrides(kernel.function, 0)),
                  *combiner, update);
-    else
-      storeResult(position, update);
   });
 }
 

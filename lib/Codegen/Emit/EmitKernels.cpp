@@ -90,6 +90,11 @@ static ArrayAttr findInverse(const Kernel &kernel) {
   return builder.getArrayAttr(views);
 }
 
+bool graft::isDelegated(Operation *op) {
+  auto function = op->getParentOfType<func::FuncOp>();
+  return function && function->hasAttr(attr::kDelegate);
+}
+
 LogicalResult
 graft::emitKernels(ModuleOp module,
                    function_ref<LaunchShape(const Kernel &)> emit) {
@@ -100,6 +105,7 @@ graft::emitKernels(ModuleOp module,
              << "the name '" << kKernelModule << "' is reserved";
     if (!function->hasAttr(attr::kKernel))
       continue;
+    sinkScalars(function);
     if (!isWellFormed(function))
       return emitErrorInScope(function.getLoc())
              << "expected a kernel as graft-fuse and graft-assign-destinations "

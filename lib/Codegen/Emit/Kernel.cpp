@@ -26,6 +26,11 @@ Kernel::Kernel(func::FuncOp function)
   });
   auto scatter = dyn_cast_if_present<ScatterOp>(dominant);
   accumulates = scatter && scatter.getCombiner();
+  if (scatter && function->hasAttr(attr::kDeterministic)) {
+    std::optional<BinaryKind> kind = scatter.getCombiner();
+    isOrdered = !kind || (isa<FloatType>(scatter.getType().getElementType()) &&
+                          (kind == BinaryKind::Add || kind == BinaryKind::Mul));
+  }
   collectSymbols(function, symbols);
 }
 

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -75,6 +76,12 @@ ElementEmitter::Element ElementEmitter::evaluateArithmetic(Operation *op,
   } else if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
              type == getElementTypeOrSelf(values[0])) {
     result.value = values[0];
+  } else if (isa<math::SqrtOp>(op)) {
+    // On a GPU the math op would call libdevice's, which is approximate.
+    result.value =
+        LLVM::CallIntrinsicOp::create(*this, values[0].getType(),
+                                      getStringAttr("llvm.sqrt"), values)
+            .getResult(0);
   } else {
     result.value =
         apply(op->getName(), values, type, op->getAttrDictionary().getValue());

@@ -1,9 +1,9 @@
 //===- AssignDestinations.cpp - Decide which launches write in place ------===//
 
 #include "Grouping.h"
-#include "Lifetimes.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Dialect/Graft/IR/Lifetimes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
 

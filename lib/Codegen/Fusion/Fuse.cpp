@@ -6,8 +6,9 @@
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
+#include "graft/Dialect/Graft/Transforms/Passes.h"
+#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -101,17 +102,23 @@ LaunchOp graft::outlineKernel(const KernelGroup &group, func::FuncOp program,
   for (StringRef name : {attr::kSymbols, attr::kTf32})
     if (Attribute inherited = program->getAttr(name))
       kernel->setAttr(name, inherited);
+  if (group.emitter == Emitter::Scatter &&
+      program->hasAttr(attr::kDeterministic))
+    kernel->setAttr(attr::kDeterministic, builder.getUnitAttr());
   return LaunchOp::create(builder, location, type, symbols.insert(kernel),
                           body.inputs, Value());
 }
 
-/// Canonicalization hoists constants out of the bodies that emitters evaluate.
-static void sinkConstants(linalg::GenericOp generic) {
-  OpBuilder builder = OpBuilder::atBlockBegin(generic.getBody());
-  visitUsedValuesDefinedAbove(generic->getRegions(), [&](OpOperand *use) {
-    if (auto constant = use->get().getDefiningOp<arith::ConstantOp>())
-      use->set(builder.clone(*constant)->getResult(0));
-  });
+static void nestConcatenation(ConcatOp concat) {
+  TensorBuilder b(concat);
+  while (concat.getInputs().size() > kMaxConcatInputs) {
+    SmallVector<Value> inputs = concat.getInputs(), parts;
+    for (size_t first = 0; first < inputs.size(); first += kMaxConcatInputs)
+      parts.push_back(b.concat(
+          ArrayRef(inputs).drop_front(first).take_front(kMaxConcatInputs),
+          concat.getDimAttr().getInt()));
+    concat.getInputsMutable().assign(parts);
+  }
 }
 
 /// A kernel lies in one block, so a branch or a loop gets its own copies of the
@@ -158,9 +165,12 @@ static LogicalResult checkOps(func::FuncOp program) {
 
 static LogicalResult fuse(func::FuncOp program, SymbolTable &symbols,
                           bool forGpu) {
-  program.walk(sinkConstants);
+  sinkScalars(program);
   if (failed(checkOps(program)))
     return failure();
+  // Once a view is inside a kernel, nothing can guard it.
+  guardViews(program);
+  program.walk(nestConcatenation);
   eraseDeadOps(program.front());
   for (Block *block : getHostBlocks(program)) {
     sinkViews(*block);

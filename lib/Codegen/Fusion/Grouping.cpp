@@ -21,6 +21,9 @@ using namespace graft;
 static constexpr unsigned kMaxEpilogueOps = 32;
 static constexpr unsigned kMaxIndicesPerView = 8;
 static constexpr unsigned kMaxKernelOps = 256;
+/// With an epilogue's and the symbols, these fit the 4 KiB of parameters that
+/// every GPU allows.
+static constexpr size_t kMaxKernelInputs = 2 * kMaxConcatInputs;
 
 namespace {
 /// The loops of a kernel. Variable `d` runs over dimension `d` of `shape`.
@@ -30,6 +33,8 @@ struct Loops {
   unsigned nextVariable;
   /// The variable that row reductions of each extent run over.
   SmallVector<std::pair<IndexExpr, IndexExpr>> rowVariables;
+  /// What the ops that have joined so far read from outside.
+  DenseSet<Value> inputs;
 };
 
 /// One place where a kernel reads a value.
@@ -108,6 +113,7 @@ void Grouper::claimEpilogue(Operation *dominant) {
   SmallVector<Operation *> run{dominant};
   size_t accepted = 1;
   bool isClosed = true, isWidened = false;
+  Shape index = getAnyIndex(getShape(dominant->getResult(0)));
   auto getOutsideUsers = [&](Operation *op) {
     SetVector<Operation *> users;
     for (Operation *user : op->getUsers())
@@ -128,6 +134,9 @@ void Grouper::claimEpilogue(Operation *dominant) {
     if (dominants.contains(next) ||
         !(isPointwise(next) || (soleUser && keepsRows(next))))
       break;
+    index = getResultIndex(next, index);
+    if (isIntricate(index))
+      break;
     run.push_back(next);
     isClosed = llvm::all_of(ArrayRef(run).drop_back(), [&](Operation *op) {
       return getOutsideUsers(op).empty();
@@ -143,6 +152,7 @@ void Grouper::claimEpilogue(Operation *dominant) {
 }
 
 void Grouper::addAccess(Value value, const Access &read) {
+  read.loops->inputs.insert(value);
   for (Access &known : accesses[value]) {
     if (known.loops != read.loops || known.index != read.index)
       continue;
@@ -229,13 +239,19 @@ bool Grouper::canInline(Operation *op, ArrayRef<Access> reads) {
     return false;
   if (dominants.contains(op))
     return true;
+  size_t operands = getReadTensors(op).size();
+  if (operands && llvm::any_of(reads, [&](const Access &read) {
+        return isIntricate(read.index) ||
+               (operands > 1 &&
+                read.loops->inputs.size() + operands > kMaxKernelInputs);
+      }))
+    return false;
   Role role = roles[op];
   if (role == Role::View || role == Role::Trivial) {
     DenseMap<Loops *, unsigned> counts;
-    return getReadTensors(op).empty() ||
-           llvm::all_of(reads, [&](const Access &read) {
-             return ++counts[read.loops] <= kMaxIndicesPerView;
-           });
+    return !operands || llvm::all_of(reads, [&](const Access &read) {
+      return ++counts[read.loops] <= kMaxIndicesPerView;
+    });
   }
   if (prologues.contains(op) && llvm::all_of(reads, [&](const Access &read) {
         return read.shared && !read.irregular && !read.conditional &&
@@ -275,11 +291,8 @@ Access Grouper::startKernel(Operation *root) {
     group.emitter = Emitter::Row;
     group.rowRank = rank;
   }
-  allLoops.push_back({&group, shape, rank, {}});
-  Access read{&allLoops.back(), {}, countElements(shape)};
-  for (auto [dim, size] : llvm::enumerate(shape))
-    read.index.push_back(IndexExpr::variable(dim, size));
-  return read;
+  allLoops.push_back({&group, shape, rank, {}, {}});
+  return {&allLoops.back(), getAnyIndex(shape), countElements(shape)};
 }
 
 void Grouper::readGenericOperands(linalg::GenericOp generic, Access read) {
@@ -357,6 +370,7 @@ void Grouper::visit(Operation *op) {
     SmallVector<Operation *> &ops = read.loops->group->ops;
     if (ops.empty() || ops.back() != op)
       ops.push_back(op);
+    read.loops->inputs.erase(op->getResult(0));
     readOperands(op, read);
   }
 }

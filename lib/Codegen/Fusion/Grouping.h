@@ -9,6 +9,9 @@
 
 namespace graft {
 
+/// A concatenation of more must be nested before it is grouped.
+inline constexpr size_t kMaxConcatInputs = 192;
+
 /// The ops of one kernel.
 struct KernelGroup {
   Emitter emitter = Emitter::Loop;

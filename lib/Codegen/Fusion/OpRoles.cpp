@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace graft;
@@ -37,6 +38,10 @@ static bool hasSupportedBody(GenericOp generic) {
       return isLocal && llvm::all_of(extract.getIndices(), [](Value index) {
                return index.getDefiningOp<CheckedIndexOp>();
              });
+    // The emitters round to the nearest.
+    if (auto narrowing = dyn_cast<arith::TruncFOp>(op);
+        narrowing && narrowing.getRoundingmode())
+      return false;
     return isLocal && op.getNumResults() == 1 &&
            (isCastType(op.getResult(0).getType()) ||
             op.getResult(0).getType().isIndex()) &&
@@ -168,6 +173,17 @@ std::optional<Emitter> graft::getDemandedEmitter(Role role) {
   }
 }
 
+void graft::sinkScalars(Operation *function) {
+  function->walk([](GenericOp generic) {
+    OpBuilder builder = OpBuilder::atBlockBegin(generic.getBody());
+    visitUsedValuesDefinedAbove(generic->getRegions(), [&](OpOperand *use) {
+      Operation *source = use->get().getDefiningOp();
+      if (isa_and_present<arith::ConstantOp, SizeOp>(source))
+        use->set(builder.clone(*source)->getResult(0));
+    });
+  });
+}
+
 SmallVector<Value> graft::getReadTensors(Operation *op) {
   auto generic = dyn_cast<GenericOp>(op);
   if (!generic)
@@ -231,11 +247,11 @@ bool graft::repeatsVector(Operation *op) {
 }
 
 StoredForm graft::getStoredForm(Value tensor) {
-  Shape index;
-  for (auto [dim, size] : llvm::enumerate(getShape(tensor)))
-    index.push_back(IndexExpr::variable(dim, size));
+  Shape index = getAnyIndex(getShape(tensor));
   unsigned last = index.size() - 1;
   while (Operation *op = tensor.getDefiningOp()) {
+    if (isIntricate(index))
+      break;
     if (isa<ReshapeOp, PermuteOp, BroadcastOp, SliceOp>(op))
       index = getInputIndex(op, index);
     else if (!isWidening(op))

@@ -1,8 +1,10 @@
 //===- AssembleCuda.cpp - Compile the kernels to PTX and a cubin ----------===//
 
+#include "GpuEmitter.h"
 #include "Ptxas.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Codegen/Toolchain.h"
+#include "graft/Dialect/Plan/Plan.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -77,6 +79,12 @@ struct AssembleCuda : graft::impl::AssembleCudaBase<AssembleCuda> {
              << arch
              << "' is no supported GPU architecture; those are sm_75, "
                 "80, 86, 87, 89, 90, 100, 103, 110, 120 and 121";
+    if (auto emitted = code->getAttrOfType<StringAttr>(plan::kArch);
+        emitted && GpuFeatures(emitted).hasAmpereInstructions &&
+        !GpuFeatures(arch).hasAmpereInstructions)
+      return emitError(location, "the kernels were emitted for ")
+             << emitted.getValue() << ", whose instructions " << arch
+             << " lacks";
     std::string root = toolkit.empty() ? findToolkit() : toolkit;
     if (!isToolkit(root))
       return emitError(

@@ -143,6 +143,10 @@ private:
 
 std::optional<Batch> Batcher::describe(LaunchOp launch,
                                        const SymbolRanges &ranges) {
+  if (auto name = launch->getAttrOfType<StringAttr>(plan::kBatch)) {
+    used.insert(definitions.lookup(name));
+    return std::nullopt;
+  }
   Operation *declaration = declarations.lookup(launch.getKernel());
   auto config =
       declaration->getAttrOfType<plan::KernelAttr>(plan::kKernelConfig);
@@ -180,6 +184,9 @@ void Batcher::finish(SmallVectorImpl<Batch> &batches) {
     if (!kernel)
       definitions.insert(kernel = combine(batch.kernels));
     used.insert(kernel);
+    batch.launches.front()->setAttr(
+        plan::kBatchSize, Builder(kernel).getI64IntegerAttr(
+                              static_cast<int64_t>(batch.launches.size())));
     for (LaunchOp launch : batch.launches) {
       launch->setAttr(plan::kBatch, kernel.getNameAttr());
       if (launch != batch.launches.front())

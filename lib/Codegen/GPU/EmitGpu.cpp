@@ -25,6 +25,8 @@ struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+      if (isDelegated(op))
+        return WalkResult::advance();
       auto sort = dyn_cast<ArgsortOp>(op);
       auto attention = dyn_cast<AttentionOp>(op);
       if ((attention && !suitsGpuAttention(attention)) ||
@@ -39,6 +41,7 @@ struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
     OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
     auto code =
         gpu::GPUModuleOp::create(builder, module.getLoc(), kKernelModule);
+    code->setAttr(plan::kArch, builder.getStringAttr(arch));
     GpuFeatures features(arch);
     auto emit = [&](const Kernel &kernel) {
       GpuEmitter b(kernel, features, code);

@@ -3,6 +3,8 @@
 #include "GpuEmitter.h"
 #include "graft/Conversion/ScalarMath.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
 using namespace mlir;
 using namespace graft;
 
@@ -26,7 +28,55 @@ static void emitRaggedRow(GpuEmitter &b, const RowsAndColumns &space,
   });
 }
 
+/// The position that a tensor holds at `index`, if it is a view of an iota.
+static std::optional<IndexExpr> findPosition(Value tensor, Shape index) {
+  Operation *op = tensor.getDefiningOp();
+  for (; isa_and_present<ReshapeOp, PermuteOp, BroadcastOp, SliceOp>(op);
+       op = op->getOperand(0).getDefiningOp())
+    index = getInputIndex(op, index);
+  auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
+  auto cast = generic ? generic.getBody()
+                            ->back()
+                            .getOperand(0)
+                            .getDefiningOp<arith::IndexCastOp>()
+                      : nullptr;
+  auto loop = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
+  return loop ? std::optional(index[loop.getDim()]) : std::nullopt;
+}
+
+/// Updates cannot meet if they differ along a dimension whose position is one
+/// of the indices. Threads share those dimensions out, and each goes through
+/// the others in order.
+static void emitOrderedScatter(GpuEmitter &b, ScatterOp scatter) {
+  Shape shape = getShape(scatter.getUpdates()), any = getAnyIndex(shape);
+  Shape apart(shape.size(), 1), serial = shape;
+  for (Value indices : scatter.getIndices())
+    if (std::optional<IndexExpr> position = findPosition(indices, any))
+      if (auto dim = llvm::find(any, *position) - any.begin();
+          any.begin() + dim != any.end()) {
+        apart[dim] = shape[dim];
+        serial[dim] = 1;
+      }
+  IndexExpr count = IndexExpr::product(apart);
+  IndexExpr block = b.launch(count.ceilDiv(kWarpSize), kWarpSize);
+  IndexExpr number = block * kWarpSize + b.thread;
+  if (IndexExpr::product(shape) == 0)
+    return;
+  b.when(b.isBelow(number, count), [&] {
+    Shape own = b.getPoint(b.bind(b.index(number), count), apart);
+    b.forEach(IndexExpr::product(serial), [&](const IndexExpr &step) {
+      Shape index = b.getPoint(step, serial);
+      for (auto [position, size, mine] : llvm::zip(index, apart, own))
+        if (size != 1)
+          position = mine;
+      b.emitResult(index);
+    });
+  });
+}
+
 void graft::emitGpuLoop(GpuEmitter &b) {
+  if (b.kernel.isOrdered)
+    return emitOrderedScatter(b, cast<ScatterOp>(b.kernel.dominant));
   if (emitGpuColumns(b) || emitGpuTranspose(b))
     return;
   RowsAndColumns space(b.kernel);

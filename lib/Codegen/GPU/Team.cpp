@@ -46,16 +46,21 @@ Values Team::loop(const IndexExpr &extent, unsigned width, ValueRange inits,
       running = body(turn, running);
     return running;
   }
+  Groups groups = getGroups(extent, width);
+  return b.loop(
+      groups.count, inits, [&](const IndexExpr &group, ValueRange before) {
+        Values running = before;
+        for (int64_t round : llvm::seq(groups.turns))
+          running = body(getTurn(group * groups.turns + round, extent, width),
+                         running);
+        return running;
+      });
+}
+
+Team::Groups Team::getGroups(const IndexExpr &extent, unsigned width) const {
   IndexExpr rounds = extent.floorDiv(width).ceilDiv(size);
-  int64_t count = std::clamp<int64_t>(b.getHint(rounds), 1, kTurnsInFlight);
-  return b.loop(rounds.ceilDiv(count), inits,
-                [&](const IndexExpr &group, ValueRange before) {
-                  Values running = before;
-                  for (int64_t round : llvm::seq(count))
-                    running = body(
-                        getTurn(group * count + round, extent, width), running);
-                  return running;
-                });
+  int64_t turns = std::clamp<int64_t>(b.getHint(rounds), 1, kTurnsInFlight);
+  return {rounds.ceilDiv(turns), turns};
 }
 
 Value Team::combineMembers(Operation *reduction, Value own) {
@@ -89,13 +94,26 @@ Value Team::reduce(Operation *reduction, ArrayRef<IndexExpr> index,
   unsigned lanes = width;
   for (const IndexExpr &position : index)
     lanes = std::max(lanes, b.getWidth(position));
-  Value own =
-      loop(getReducedExtent(reduction), width, b.getNeutral(reduction, lanes),
-           [&](const Turn &turn, ValueRange running) {
-             Value term = b.getTerm(reduction, index, turn.position);
-             Value next = b.combine(reduction, running[0], term);
-             return Values{b.select(turn.counts, next, running[0])};
-           })[0];
+  auto add = [&](const Turn &turn, Value running) {
+    Value term = b.getTerm(reduction, index, turn.position);
+    return b.select(turn.counts, b.combine(reduction, running, term), running);
+  };
+  IndexExpr extent = getReducedExtent(reduction);
+  Value own;
+  if (std::optional<SmallVector<Turn>> turns = getTurns(extent, width)) {
+    own = b.getNeutral(reduction, lanes);
+    for (const Turn &turn : *turns)
+      own = add(turn, own);
+  } else {
+    Groups groups = getGroups(extent, width);
+    own = b.reduceSteps(
+        reduction, groups.count, lanes, [&](const IndexExpr &group, Value sum) {
+          for (int64_t round : llvm::seq(groups.turns))
+            sum =
+                add(getTurn(group * groups.turns + round, extent, width), sum);
+          return sum;
+        });
+  }
   return combineMembers(reduction,
                         width > 1 ? b.combineLanes(reduction, own) : own);
 }

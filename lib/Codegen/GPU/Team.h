@@ -41,6 +41,12 @@ public:
   bool repeats = false;
 
 private:
+  /// The steps of a loop, and the turns of each, whose loads overlap.
+  struct Groups {
+    IndexExpr count;
+    int64_t turns;
+  };
+  Groups getGroups(const IndexExpr &extent, unsigned width) const;
   Turn getTurn(const IndexExpr &round, const IndexExpr &extent, unsigned width);
   Value combineMembers(mlir::Operation *reduction, Value own);
 

@@ -176,13 +176,7 @@ static Value lower(TensorBuilder &b, ReduceOp op) {
   order.insert(order.begin() + at, op.getDims().begin(), op.getDims().end());
   shape.insert(shape.begin() + at, count);
   loops.insert(loops.begin() + at, rank);
-  // A running f32 sum drifts over many terms, where PyTorch's cascade does not.
-  // Lanes and threads share a row's terms out, so a row may be longer.
   Type type = getComputeType(op.getType().getElementType());
-  SymbolRanges ranges(op->getParentOfType<func::FuncOp>());
-  if (type.isF32() && op.getKind() == BinaryKind::Add &&
-      ranges.getHint(count) > (alongRows ? 16384 : 1024))
-    type = b.getF64Type();
   return buildReduction(b, op, type, op.getKind(),
                         b.reshape(b.permute(op.getInput(), order), shape),
                         AffineMap::getPermutationMap(loops, b.getContext()),

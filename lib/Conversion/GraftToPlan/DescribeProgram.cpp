@@ -102,6 +102,10 @@ json::Object ProgramDescriber::describe(ArgumentRuleAttr rule) {
       description["object"] = objects.get(argument);
     else
       description["input"] = nextInput++;
+    if (auto others =
+            program.getArgAttrOfType<ArrayAttr>(*position, attr::kKeys))
+      description["other_keys"] = json::Array(
+          llvm::map_range(others.getAsValueRange<StringAttr>(), toText));
     if (rule.getKind() == ArgumentKind::Tensor)
       describeTensor(argument, description);
   }

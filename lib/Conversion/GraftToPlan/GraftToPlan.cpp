@@ -1,6 +1,7 @@
 //===- GraftToPlan.cpp - Turn a program into steps over buffers -----------===//
 
 #include "Descriptions.h"
+#include "VerifyLaunches.h"
 #include "graft/Conversion/Passes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/IR/SharedState.h"
@@ -280,7 +281,8 @@ LogicalResult PlanBuilder::run() {
 
   earlySymbols = getInputSymbols(function);
   declareInputs();
-  if (failed(declareOutputs()) || failed(convert(function.front())))
+  if (failed(declareOutputs()) || failed(convert(function.front())) ||
+      failed(verifyLaunches(function, symbols)))
     return failure();
   Shape reported;
   program.setSignature(

@@ -59,6 +59,12 @@ public:
   Value getNeutral(mlir::Operation *reduction, unsigned width);
   Value combine(mlir::Operation *reduction, Value lhs, Value rhs);
   Value combineLanes(mlir::Operation *reduction, Value lanes);
+  /// Gives what `add` makes of a running value of `width` lanes in `count`
+  /// steps. An f32 sum would drift over many, so if the ranges allow that many,
+  /// it goes in blocks whose sums are added in f64.
+  Value reduceSteps(mlir::Operation *reduction, const IndexExpr &count,
+                    unsigned width,
+                    llvm::function_ref<Value(const IndexExpr &, Value)> add);
 
   /// Whether the element at position `first` of a row is sorted ahead of that
   /// at `second`. Both are i64.

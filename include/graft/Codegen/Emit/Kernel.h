@@ -31,6 +31,8 @@ struct Kernel {
   bool checksIndices = false;
   /// Whether it is a scatter whose updates may meet, so must go one at a time.
   bool accumulates = false;
+  /// Whether it is a scatter whose updates to one place must keep their order.
+  bool isOrdered = false;
   llvm::SmallVector<unsigned> symbols;
 };
 
@@ -52,6 +54,9 @@ private:
   Shape sizes;
   size_t rowRank = 0;
 };
+
+/// Whether the op lies in a function that a delegate runs.
+bool isDelegated(mlir::Operation *op);
 
 /// How an emitted kernel is launched.
 struct LaunchShape {

@@ -31,6 +31,10 @@ Role getRole(mlir::Operation *op);
 /// The emitter that alone can compute an op, and only one of them to a kernel.
 std::optional<Emitter> getDemandedEmitter(Role role);
 
+/// Gives the body of each generic its own copies of the constants and sizes
+/// that canonicalization and CSE have moved out of it.
+void sinkScalars(mlir::Operation *function);
+
 /// The tensors whose elements an op reads, those that its body extracts from
 /// included.
 llvm::SmallVector<mlir::Value> getReadTensors(mlir::Operation *op);

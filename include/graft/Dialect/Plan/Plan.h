@@ -33,9 +33,13 @@ inline constexpr llvm::StringLiteral kKernelConfig = "plan.kernel";
 inline constexpr llvm::StringLiteral kInverse = "plan.inverse";
 
 /// On a `graft.launch` that shares a launch: the name of the kernel that runs
-/// it, and a mark unless it is the first of those.
+/// it. The first of those has their number, and the others a mark.
 inline constexpr llvm::StringLiteral kBatch = "plan.batch",
+                                     kBatchSize = "plan.batch_size",
                                      kJoined = "plan.joined";
+
+/// On the module of kernels: the architecture that they were emitted for.
+inline constexpr llvm::StringLiteral kArch = "plan.arch";
 
 Shape getStrides(BufferType buffer);
 

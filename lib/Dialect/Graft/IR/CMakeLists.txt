@@ -5,6 +5,7 @@ graft_library(GraftDialect
   GraftAttrs.cpp
   GraftDialect.cpp
   GraftOps.cpp
+  Lifetimes.cpp
   MemoryDonors.cpp
   ModuleSelection.cpp
   OpVerifiers.cpp

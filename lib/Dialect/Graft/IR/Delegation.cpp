@@ -1,6 +1,7 @@
 //===- Delegation.cpp - The attributes that describe delegation -----------===//
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Dialect/Graft/IR/Lifetimes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -85,9 +86,14 @@ std::string graft::checkUpdate(func::CallOp call, StringRef name, Value operand,
     return "that is no buffer of a fixed shape";
   if (!operand.hasOneUse())
     return "it is not the only user";
-  return getNewValue(operand) == result
-             ? ""
-             : "it does not give the buffer's new value";
+  if (getNewValue(operand) != result)
+    return "it does not give the buffer's new value";
+  WalkResult walk = program.walk([&](CheckOp check) {
+    return !check.getLate() && mayFollow(check, call, call->getBlock())
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  });
+  return walk.wasInterrupted() ? "a later check must leave it unchanged" : "";
 }
 
 LogicalResult graft::verifyOwnership(Operation *op) {

@@ -138,9 +138,10 @@ unsigned graft::getElementBytes(Type element) {
 
 std::optional<int32_t> graft::getDTypeCode(Type element) {
   static const StringRef names[] = {
-      "i1",   "i8",   "i16",  "i32",          "i64",
-      "ui8",  "ui16", "ui32", "ui64",         "f16",
-      "bf16", "f32",  "f64",  "complex<f32>", "complex<f64>"};
+      "i1",       "i8",     "i16",        "i32",          "i64",
+      "ui8",      "ui16",   "ui32",       "ui64",         "f16",
+      "bf16",     "f32",    "f64",        "complex<f32>", "complex<f64>",
+      "f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ",   "f8E8M0FNU"};
   const StringRef *found =
       llvm::find(names, llvm::formatv("{0}", element).str());
   if (found == std::end(names))

@@ -112,6 +112,16 @@ void AtenOp::getEffects(
     effects.emplace_back(MemoryEffects::Write::get());
 }
 
+void LaunchOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &input : getInputsMutable())
+    effects.emplace_back(MemoryEffects::Read::get(), &input);
+  if (getTarget())
+    effects.emplace_back(MemoryEffects::Write::get(), &getTargetMutable()[0]);
+  else
+    effects.emplace_back(MemoryEffects::Allocate::get(), (*this)->getResult(0));
+}
+
 /// Folds a view of which two in a row are one, and which may change nothing.
 template <typename View>
 static OpFoldResult foldRepeatedView(View view) {

@@ -359,8 +359,10 @@ LogicalResult AttentionOp::verify() {
     return failure();
   if (Value mask = getMask()) {
     Type maskElement = getElementTypeOrSelf(mask);
+    bool isAllowed =
+        maskElement.isInteger(1) || maskElement == getComputeType(element);
     if (failed(expectType(*this, "a mask", mask, replaceTail(query, 1, keys),
-                          maskElement.isInteger(1) ? maskElement : element)))
+                          isAllowed ? maskElement : element)))
       return failure();
   }
   return expectResult(*this, replaceTail(query, 1, width + getLogSum()), query);

@@ -41,8 +41,11 @@ bool SharedState::isWritten(BlockArgument argument) const {
 LogicalResult SharedState::verify() const {
   auto describe = [](BlockArgument argument) {
     func::FuncOp function = getFunctionOfArgument(argument);
-    return std::tuple(argument.getType(), getStatePaths(argument),
-                      getArgumentStrides(function, argument.getArgNumber()));
+    return std::tuple(
+        argument.getType(), getStatePaths(argument),
+        isSizedTensor(argument.getType())
+            ? getArgumentStrides(function, argument.getArgNumber())
+            : Shape());
   };
   for (const auto &[path, arguments] : twins) {
     for (BlockArgument argument : arguments) {

@@ -89,7 +89,9 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
                       cast<IntegerAttr>(value).getValue().ule(
                           getShape(function.getResultTypes()[0]).size()),
                   "an integer no greater than the rank of the one result");
-  if (name == attr::kInPlace || name == attr::kTf32)
+  if (llvm::is_contained(
+          {attr::kDeterministic, attr::kGuarded, attr::kInPlace, attr::kTf32},
+          name))
     return expect(isa<UnitAttr>(value), "a unit attribute");
   if (name == attr::kDelegate || name == attr::kFrontend ||
       name == attr::kReport)
@@ -146,8 +148,8 @@ static std::string checkOrigin(func::FuncOp function, unsigned argument,
                             : !type.isInteger(64) && !isa<ObjectType>(type))
     return "needs an i64, a !graft.object, or a ranked tensor with "
            "#graft.sizes for each '?'";
-  if (!isa<ArgumentAttr>(origin) && !isa<TensorType>(type))
-    return "names state, which must be a tensor";
+  if (!isa<ArgumentAttr>(origin) && !isa<TensorType, ObjectType>(type))
+    return "names state, which must be a tensor or an object";
   return "";
 }
 
@@ -174,6 +176,8 @@ static std::string checkArgument(func::FuncOp function, unsigned argument,
     return checkOrigin(function, argument, value);
   if (name == attr::kValue)
     return checkValue(value, type);
+  if (name == attr::kKeys)
+    return isArrayOf<StringAttr>(value) ? "" : "must be an array of strings";
   if (name == attr::kStrides)
     return areStridesOf(value, type)
                ? ""

@@ -6,6 +6,7 @@ graft_library(GraftTransforms
   FilterArguments.cpp
   GuardViews.cpp
   InlineDelegates.cpp
+  LateSizes.cpp
   Legalize/AtenCall.cpp
   Legalize/Attention.cpp
   Legalize/Convolution.cpp
@@ -21,6 +22,7 @@ graft_library(GraftTransforms
   Legalize/Reductions.cpp
   Legalize/Scatter.cpp
   Legalize/Selection.cpp
+  Legalize/Transformer.cpp
   Legalize/Views.cpp
   LegalizeAten.cpp
   Levels.cpp

@@ -74,7 +74,8 @@ static Value decompose(TensorBuilder &b, SoftmaxOp op) {
 static Value decompose(TensorBuilder &b, LayerNormOp op) {
   Value input = b.widen(op.getInput());
   int64_t last = getRank(input) - 1;
-  Value centred = b.binary(Binary::Sub, input, b.meanKeeping(input, last));
+  Value centred =
+      b.binary(Binary::Sub, input, b.centreKeeping(op.getInput(), last));
   Value variance = b.meanKeeping(b.binary(Binary::Mul, centred, centred), last);
   Value scale =
       b.unary(UnaryKind::Rsqrt, b.binary(Binary::Add, variance,

@@ -250,6 +250,13 @@ struct ExtractModule : graft::impl::ExtractModuleBase<ExtractModule> {
     FailureOr<ModuleAttr> found = findCall(functions->front(), selector, call);
     if (failed(found))
       return signalPassFailure();
+    WalkResult walk = functions->front().walk([&](Operation *op) {
+      return isWithin(getScope(op->getLoc()), *found) ? WalkResult::interrupt()
+                                                      : WalkResult::advance();
+    });
+    if (!walk.wasInterrupted())
+      emitWarning(functions->front().getLoc())
+          << "the selector \"" << selector << "\" governs no op";
     Extractor(functions->front(), *found).run();
     for (func::FuncOp other : llvm::drop_begin(*functions))
       other.erase();

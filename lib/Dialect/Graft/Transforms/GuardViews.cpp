@@ -33,37 +33,43 @@ static IndexExpr getMargin(Operation *op, const SymbolRanges &ranges) {
   return IndexExpr::max(margin, count * -1);
 }
 
+void graft::guardViews(func::FuncOp program) {
+  auto symbols = program->getAttrOfType<ArrayAttr>(attr::kSymbols);
+  if (!symbols || symbols.empty() || program->hasAttr(attr::kGuarded))
+    return;
+  Builder builder(program);
+  program->setAttr(attr::kGuarded, builder.getUnitAttr());
+  SymbolRanges ranges(program);
+  SmallVector<unsigned> early = getInputSymbols(program);
+  SmallVector<Attribute> guards;
+  if (auto known = program->getAttrOfType<ArrayAttr>(attr::kGuards))
+    llvm::append_range(guards, known);
+  Shape margins;
+  program.walk([&](Operation *op) {
+    IndexExpr margin = getMargin(op, ranges);
+    SmallVector<unsigned> used = early;
+    margin.collectSymbols(used);
+    // A size that depends on data is PyTorch's own, and not known at the call.
+    if (ranges.isAtMost(0, margin) || used != early ||
+        llvm::is_contained(margins, margin))
+      return;
+    margins.push_back(margin);
+    std::string where = describeLocation(op->getLoc());
+    guards.push_back(GuardAttr::get(builder.getContext(), margin,
+                                    ("a " + op->getName().stripDialect() +
+                                     " stays inside its input" +
+                                     (where.empty() ? "" : " (" + where + ")"))
+                                        .str()));
+  });
+  if (!margins.empty())
+    program->setAttr(attr::kGuards, builder.getArrayAttr(guards));
+}
+
 namespace {
 struct GuardViews : graft::impl::GuardViewsBase<GuardViews> {
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!isProgram(function))
-      return;
-    SymbolRanges ranges(function);
-    SmallVector<unsigned> early = getInputSymbols(function);
-    SmallVector<Attribute> guards;
-    if (auto known = function->getAttrOfType<ArrayAttr>(attr::kGuards))
-      llvm::append_range(guards, known);
-    Shape margins;
-    function.walk([&](Operation *op) {
-      IndexExpr margin = getMargin(op, ranges);
-      SmallVector<unsigned> used = early;
-      margin.collectSymbols(used);
-      // A size that depends on data is PyTorch's own, and not known at the
-      // call.
-      if (ranges.isAtMost(0, margin) || used != early ||
-          llvm::is_contained(margins, margin))
-        return;
-      margins.push_back(margin);
-      std::string where = describeLocation(op->getLoc());
-      guards.push_back(GuardAttr::get(
-          &getContext(), margin,
-          ("a " + op->getName().stripDialect() + " stays inside its input" +
-           (where.empty() ? "" : " (" + where + ")"))
-              .str()));
-    });
-    if (!margins.empty())
-      function->setAttr(attr::kGuards, ArrayAttr::get(&getContext(), guards));
+    if (isProgram(getOperation()))
+      guardViews(getOperation());
   }
 };
 } // namespace

@@ -18,11 +18,11 @@ using namespace graft;
 static const AtenRules &getRules() {
   static const AtenRules rules = [] {
     AtenRules all;
-    for (auto add :
-         {addAttentionRules, addConvolutionRules, addCreationRules,
-          addDivisionRules, addElementwiseRules, addGatherRules,
-          addNormalizationRules, addOrderingRules, addPoolingRules,
-          addProductRules, addReductionRules, addScatterRules, addViewRules})
+    for (auto add : {addAttentionRules, addConvolutionRules, addCreationRules,
+                     addDivisionRules, addElementwiseRules, addGatherRules,
+                     addNormalizationRules, addOrderingRules, addPoolingRules,
+                     addProductRules, addReductionRules, addScatterRules,
+                     addTransformerRules, addViewRules})
       add(all);
     return all;
   }();
@@ -150,6 +150,9 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
     if (failed(checkRanks(getOperation())))
       return signalPassFailure();
     func::FuncOp function = getOperation();
+    auto delegate = function->getAttrOfType<StringAttr>(attr::kDelegate);
+    if (delegate && delegate == kPyTorchDelegate)
+      return countDeclined(/*isDelegated=*/true);
     if (!isProgram(function))
       return;
     if (failed(verifySymbols(function)))
@@ -179,15 +182,20 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
     }
     for (Block &block : function.getBody())
       eraseDeadOps(block);
-    function.walk([&](AtenOp op) {
+    countDeclined(/*isDelegated=*/false);
+  }
+
+  void countDeclined(bool isDelegated) {
+    getOperation().walk([&](AtenOp op) {
       auto reason = op->getAttrOfType<StringAttr>(attr::kDeclined);
-      if (!reason)
+      if (!reason && !isDelegated)
         return;
       ++numDeclined;
       if (fallback)
         return;
       emitErrorInScope(op.getLoc())
-          << "cannot compile '" << op.getCallee() << "': " << reason.getValue()
+          << "cannot compile '" << op.getCallee() << "': "
+          << (reason ? reason.getValue() : "it is in a region of PyTorch's")
           << "; with fallback enabled, PyTorch would run it";
       signalPassFailure();
     });

@@ -1,7 +1,7 @@
 //===- Levels.cpp - Orders claimed ops into regions without cycles --------===//
 
 #include "graft/Dialect/Graft/Transforms/Levels.h"
-#include "graft/Dialect/Graft/IR/Signature.h"
+#include "graft/Dialect/Graft/Transforms/LateSizes.h"
 
 using namespace mlir;
 using namespace graft;
@@ -25,6 +25,8 @@ static StringAttr getClaim(Operation *op) {
 std::deque<Level> graft::assignLevels(Block &block) {
   // An op is forgotten after its last use, which keeps this in the cache.
   DenseMap<Operation *, Placement> live;
+  LateSizes sizes(block);
+  DenseMap<Operation *, Placement> binders;
   std::deque<Level> levels;
   Placement lastEffect;
   // What follows a check may rely on it, as an index on a test of its range.
@@ -47,6 +49,8 @@ std::deque<Level> graft::assignLevels(Block &block) {
           live.erase(producer);
       }
     });
+    for (Value binder : sizes.getBinders(&op))
+      follow(binders.lookup(binder.getDefiningOp()));
     if (!isMemoryEffectFree(&op)) {
       follow(lastEffect);
       lastEffect = placement;
@@ -56,6 +60,8 @@ std::deque<Level> graft::assignLevels(Block &block) {
     for (Value result : op.getResults())
       placement.usesLeft += result.getNumUses();
     live[&op] = placement;
+    if (sizes.isBinder(&op))
+      binders[&op] = placement;
     levels.resize(std::max<size_t>(levels.size(), placement.level + 1));
     Level &level = levels[placement.level];
     (placement.delegate ? level.regions[placement.delegate] : level.host)

@@ -2,6 +2,7 @@
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/LateSizes.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
@@ -15,8 +16,21 @@ namespace graft {
 using namespace mlir;
 using namespace graft;
 
+/// For each result that binds a size, the ops that mention the size.
+using SizeUsers = DenseMap<Value, SmallVector<Operation *>>;
+
+static SizeUsers findSizeUsers(Block &block) {
+  LateSizes sizes(block);
+  SizeUsers users;
+  for (Operation &op : block)
+    for (Value binder : sizes.getBinders(&op))
+      users[binder].push_back(&op);
+  return users;
+}
+
 static void createRegion(OpBuilder &builder, StringAttr delegate,
-                         ArrayRef<Operation *> ops) {
+                         ArrayRef<Operation *> ops,
+                         const SizeUsers &sizeUsers) {
   auto *body = new Block;
   for (Operation *op : ops) {
     op->removeAttr(attr::kClaim);
@@ -29,7 +43,10 @@ static void createRegion(OpBuilder &builder, StringAttr delegate,
   SmallVector<Value> results;
   for (Operation *op : ops)
     for (Value result : op->getResults())
-      if (llvm::any_of(result.getUses(), isOutside))
+      if (llvm::any_of(result.getUses(), isOutside) ||
+          llvm::any_of(sizeUsers.lookup(result), [&](Operation *user) {
+            return user->getBlock() != body;
+          }))
         results.push_back(result);
 
   Location location = builder.getFusedLoc(
@@ -75,13 +92,13 @@ using NumberedGroups =
     llvm::MapVector<std::pair<StringAttr, int64_t>, SmallVector<Operation *>>;
 
 /// Forms the regions that `graft.region` spells out.
-static LogicalResult createNumberedRegions(Block &block,
-                                           NumberedGroups &groups) {
+static LogicalResult createNumberedRegions(Block &block, NumberedGroups &groups,
+                                           const SizeUsers &sizeUsers) {
   SmallVector<Operation *> effects =
       groups.empty() ? SmallVector<Operation *>() : getEffects(block);
   for (auto &[key, ops] : groups) {
     OpBuilder builder(ops.back()->getNextNode());
-    createRegion(builder, key.first, ops);
+    createRegion(builder, key.first, ops, sizeUsers);
     bool acyclic = sortTopologically(&block);
     if (!acyclic || getEffects(block) != effects)
       return emitErrorInScope(ops.back()->getLoc())
@@ -106,14 +123,15 @@ static LogicalResult partitionBlock(Block &block, func::FuncOp program) {
       groups[{op.getAttrOfType<StringAttr>(attr::kClaim), number.getInt()}]
           .push_back(&op);
   }
-  if (failed(createNumberedRegions(block, groups)))
+  SizeUsers sizeUsers = findSizeUsers(block);
+  if (failed(createNumberedRegions(block, groups, sizeUsers)))
     return failure();
   OpBuilder builder = OpBuilder::atBlockTerminator(&block);
   for (Level &level : assignLevels(block)) {
     for (Operation *op : level.host)
       op->moveBefore(block.getTerminator());
     for (auto &[delegate, ops] : level.regions)
-      createRegion(builder, delegate, ops);
+      createRegion(builder, delegate, ops, sizeUsers);
   }
   return success();
 }

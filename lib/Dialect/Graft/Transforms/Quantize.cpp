@@ -133,9 +133,9 @@ static void withholdFromDelegates(func::FuncOp program,
   });
 }
 
-/// Gives how many ops now read int8 weights.
-static size_t quantize(func::FuncOp program,
-                       function_ref<bool(ModuleAttr)> isChosen) {
+/// Gives the modules of the ops that now read int8 weights, one for each op.
+static SmallVector<ModuleAttr>
+quantize(func::FuncOp program, function_ref<bool(ModuleAttr)> isChosen) {
   DenseSet<Operation *> original;
   SmallVector<Operation *> chosen, replaced;
   program.walk([&](Operation *op) {
@@ -153,9 +153,18 @@ static size_t quantize(func::FuncOp program,
           }
         });
   withholdFromDelegates(program, original);
-  for (Operation *op : replaced)
+  SmallVector<ModuleAttr> scopes;
+  for (Operation *op : replaced) {
+    scopes.push_back(getScope(op->getLoc()));
     op->erase();
-  return replaced.size();
+  }
+  return scopes;
+}
+
+static bool hasQuantizedInput(func::FuncOp program) {
+  return llvm::any_of(llvm::seq(program.getNumArguments()), [&](unsigned at) {
+    return program.getArgAttr(at, attr::kQuantized);
+  });
 }
 
 namespace {
@@ -182,11 +191,26 @@ struct Quantize : graft::impl::QuantizeBase<Quantize> {
     if (failed(selection))
       return signalPassFailure();
     const auto &choices = selection->getChoices();
-    for (func::FuncOp program : programs)
-      numQuantized += quantize(program, [&](ModuleAttr module) {
-        const auto *choice = choices.find(module);
-        return choice != choices.end() && isInt8[choice->second.selector];
-      });
+    auto isChosen = [&](ModuleAttr module) {
+      const auto *choice = choices.find(module);
+      return choice != choices.end() && isInt8[choice->second.selector];
+    };
+    SmallVector<bool> isIdle = isInt8;
+    for (func::FuncOp program : programs) {
+      for (ModuleAttr scope : quantize(program, isChosen)) {
+        ++numQuantized;
+        isIdle[choices.find(scope)->second.selector] = false;
+      }
+    }
+    // An earlier run has left no weight to take.
+    if (llvm::any_of(programs, hasQuantizedInput) && isIdle == isInt8)
+      return;
+    for (auto [selector, idle] : llvm::zip(selectors, isIdle))
+      if (idle)
+        emitWarning(programs.front().getLoc())
+            << "the selector \"" << selector << "\" quantizes nothing: it "
+            << "governs no linear layer, product or embedding with a constant "
+               "weight";
   }
 };
 } // namespace

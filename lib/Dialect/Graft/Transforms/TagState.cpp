@@ -10,6 +10,7 @@ void graft::tagState(func::FuncOp function, StringRef tag,
   function.getAllArgAttrs(all);
   for (auto [argument, attributes] : llvm::enumerate(all)) {
     if (except[argument] ||
+        !isa<TensorType>(function.getArgumentTypes()[argument]) ||
         !isa_and_present<ParameterAttr, BufferAttr, ConstantAttr>(
             attributes.get(attr::kOrigin)))
       continue;

@@ -254,12 +254,41 @@ Value TensorBuilder::reduceKeeping(BinaryKind kind, Value input,
   return reshape(reduce(kind, input, dims), kept);
 }
 
-Value TensorBuilder::meanKeeping(Value input, ArrayRef<int64_t> dims) {
+static IndexExpr countElements(Value tensor, ArrayRef<int64_t> dims) {
   IndexExpr count = 1;
   for (int64_t dim : dims)
-    count = count * getShape(input)[dim];
+    count = count * getShape(tensor)[dim];
+  return count;
+}
+
+Value TensorBuilder::meanKeeping(Value input, ArrayRef<int64_t> dims) {
   Value sum = reduceKeeping(BinaryKind::Add, input, dims);
-  return binary(BinaryKind::Div, sum, size(count, getElementTypeOrSelf(sum)));
+  return binary(BinaryKind::Div, sum,
+                size(countElements(input, dims), getElementTypeOrSelf(sum)));
+}
+
+Value TensorBuilder::centreKeeping(Value input, ArrayRef<int64_t> dims) {
+  // A half has 11 bits at most, which leaves 13 of an f32's for the count.
+  constexpr int64_t kExactHalves = 1 << 13;
+  IndexExpr count = countElements(input, dims);
+  Value wide = widen(input);
+  if (!getElementTypeOrSelf(wide).isF32() ||
+      (wide != input &&
+       count.getConstant().value_or(INT64_MAX) <= kExactHalves))
+    return meanKeeping(wide, dims);
+  Type exact = getF64Type();
+  // Dividing an f64 is slow on a GPU, and the product rounds to the same f32.
+  Value share =
+      binary(BinaryKind::Div, full({}, exact, 1.0), size(count, exact));
+  Value sum = reduceKeeping(BinaryKind::Add, convert(wide, exact), dims);
+  return convert(binary(BinaryKind::Mul, sum, share), getF32Type());
+}
+
+Value TensorBuilder::linear(Value input, Value weight, Value bias) {
+  Shape shape = getShape(input);
+  if (!shape.empty() && getRank(weight))
+    shape.back() = getShape(weight).front();
+  return LinearOp::create(*this, withShape(input, shape), input, weight, bias);
 }
 
 Value TensorBuilder::matmul(Value lhs, Value rhs) {

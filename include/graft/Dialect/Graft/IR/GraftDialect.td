@@ -18,10 +18,12 @@ def Graft_Dialect : Dialect {
     |---|---|---|
     | `graft.symbols` | function | a `#graft.symbol` for each of `s0`, `s1`, ... |
     | `graft.guards` | function | `#graft.guard`s and `#graft.argument_guard`s that every call must meet |
+    | `graft.guarded` | function | its guards keep every view inside its input |
     | `graft.modules` | function | every `#graft.module` that a location names |
     | `graft.convention` | function | how a call maps onto the filtered signature |
     | `graft.frontend` | function | a string kept in the artifact for the caller |
     | `graft.tf32` | function | a GPU may round the factors of its f32 matrix products and convolutions to TF32 |
+    | `graft.deterministic` | function | the same inputs must give the same bits on every call |
     | `graft.delegates` | function | its `#graft.delegate`s, in order of priority |
     | `graft.report` | function | what `graft-explain` found, for the artifact |
     | `graft.delegate` | private function | the delegate that runs it |
@@ -29,6 +31,7 @@ def Graft_Dialect : Dialect {
     | `graft.row_rank` | row kernel | how many leading dimensions of the result number its rows |
     | `graft.in_place` | kernel | its result may share memory with an argument |
     | `graft.origin` | argument | `#graft.parameter`, `buffer`, `constant` or `argument` |
+    | `graft.keys` | argument | strings: other keys under which checkpoints hold it |
     | `graft.value` | argument | an integer's `#graft.size`, an object's guarded value, or a tensor's initial bytes |
     | `graft.static` | argument | its address is expected to stay put |
     | `graft.frozen` | argument | its contents are constant, so may be folded or packed |

@@ -470,10 +470,11 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
     The shapes are `[..., l, d]`, `[..., s, d]` and `[..., s, e]`, with equal
     leading sizes but for the last, the heads: each head of the keys and values
     may serve a group of consecutive heads of the queries. The mask is
-    `[..., l, s]`: a float is added, and an i1 says which keys are visible. With
-    `causal`, query `i` sees no key after the `i`th. A query that sees no key
-    gives zeros. With `logSum`, each row of the result ends with one more
-    element: the logarithm of the softmax's denominator.
+    `[..., l, s]`: a float is added, and an i1 says which keys are visible. Beside
+    queries of a half type, a float mask may be f32. With `causal`, query `i`
+    sees no key after the `i`th. A query that sees no key gives zeros. With
+    `logSum`, each row of the result ends with one more element: the logarithm
+    of the softmax's denominator.
 
     ```mlir
     %0 = graft.attention %q, %k, %v {scale = 0.5}
@@ -657,11 +658,14 @@ def Graft_CheckedIndexOp : Graft_Op<"checked_index", [Pure]> {
 }
 
 def Graft_LaunchOp : Graft_Op<"launch",
-    [Pure, AttrSizedOperandSegments,
+    [AttrSizedOperandSegments,
+     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
      DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "runs a kernel";
   let description = [{
-    With a `target`, the result takes over that tensor's memory.
+    The result has memory of its own, so two launches are never one. With a
+    `target` it takes over that tensor's memory instead, and nothing may use the
+    target afterwards.
 
     ```mlir
     %0 = graft.launch @add(%x) into %y : (tensor<4xf32>) -> tensor<4xf32>

@@ -14,11 +14,14 @@ namespace attr {
 inline constexpr llvm::StringLiteral kAlias = "graft.alias";
 inline constexpr llvm::StringLiteral kConvention = "graft.convention";
 inline constexpr llvm::StringLiteral kDelegate = "graft.delegate";
+inline constexpr llvm::StringLiteral kDeterministic = "graft.deterministic";
 inline constexpr llvm::StringLiteral kFrontend = "graft.frontend";
 inline constexpr llvm::StringLiteral kFrozen = "graft.frozen";
+inline constexpr llvm::StringLiteral kGuarded = "graft.guarded";
 inline constexpr llvm::StringLiteral kGuards = "graft.guards";
 inline constexpr llvm::StringLiteral kInPlace = "graft.in_place";
 inline constexpr llvm::StringLiteral kKernel = "graft.kernel";
+inline constexpr llvm::StringLiteral kKeys = "graft.keys";
 inline constexpr llvm::StringLiteral kModules = "graft.modules";
 inline constexpr llvm::StringLiteral kOrigin = "graft.origin";
 inline constexpr llvm::StringLiteral kQuantized = "graft.quantized";

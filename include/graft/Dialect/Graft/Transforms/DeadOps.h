@@ -7,8 +7,8 @@
 
 namespace graft {
 
-/// Erases the ops that have neither users nor effects, in branches and loops
-/// too.
+/// Erases the ops that have neither users nor effects, and bind no size that is
+/// needed, in branches and loops too.
 void eraseDeadOps(mlir::Block &block);
 
 } // namespace graft

@@ -14,6 +14,9 @@ namespace graft {
 #define GEN_PASS_REGISTRATION
 #include "graft/Dialect/Graft/Transforms/Passes.h.inc"
 
+/// Does what `graft-guard-views` does, unless that has run.
+void guardViews(mlir::func::FuncOp program);
+
 /// The operators that `graft-legalize-aten` has a rule for, sorted.
 llvm::SmallVector<llvm::StringRef> getLegalizableOperators();
 

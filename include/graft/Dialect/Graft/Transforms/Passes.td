@@ -15,6 +15,7 @@ def LegalizeAten : Pass<"graft-legalize-aten", "::mlir::func::FuncOp"> {
   let statistics = [
     Statistic<"numLegalized", "legalized", "Operators made typed ops">,
     Statistic<"numDeclined", "declined", "Operators left to PyTorch">];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def Recognize : Pass<"graft-recognize", "::mlir::func::FuncOp"> {
@@ -27,6 +28,7 @@ def Recognize : Pass<"graft-recognize", "::mlir::func::FuncOp"> {
   }];
   let statistics = [
     Statistic<"numRecognized", "recognized", "Formulas and masks replaced">];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def Quantize : Pass<"graft-quantize", "::mlir::ModuleOp"> {
@@ -38,13 +40,14 @@ def Quantize : Pass<"graft-quantize", "::mlir::ModuleOp"> {
     quantize follow from frozen inputs alone, so they run once, in the
     initializer. A tied weight is quantized once, and a written one, which is
     not frozen, never. The input is tagged `graft.quantized`. Each selector
-    must match in some entry point.
+    must match in some entry point, and gets a warning if it reaches no weight.
   }];
   let options = [
     ListOption<"modules", "modules", "std::string",
                "SELECTOR=int8, or SELECTOR=none for an exception">];
   let statistics = [
     Statistic<"numQuantized", "quantized", "Ops that read int8 weights">];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def FilterArguments : Pass<"graft-filter-arguments", "::mlir::ModuleOp"> {
@@ -63,6 +66,7 @@ def TagStaticMemory : Pass<"graft-tag-static-memory", "::mlir::func::FuncOp"> {
     Every parameter, buffer and constant becomes `graft.static`, whether or not
     the program writes it.
   }];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def TagConstants : Pass<"graft-tag-constants", "::mlir::ModuleOp"> {
@@ -74,6 +78,7 @@ def TagConstants : Pass<"graft-tag-constants", "::mlir::ModuleOp"> {
   let options = [
     Option<"freeze", "freeze", "bool", "true",
            "Whether only the program itself changes its state between calls">];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def Partition : Pass<"graft-partition", "::mlir::func::FuncOp"> {
@@ -96,6 +101,7 @@ def OutlineDelegates : Pass<"graft-outline-delegates", "::mlir::ModuleOp"> {
     call says what the delegate owns: each frozen input, and each written buffer
     that it alone uses, if it handles mutation.
   }];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def InlineDelegates : Pass<"graft-inline-delegates", "::mlir::ModuleOp"> {
@@ -115,6 +121,7 @@ def ExtractModule : Pass<"graft-extract-module", "::mlir::ModuleOp"> {
   let options = [
     Option<"selector", "module", "std::string", "", "A selector of one module">,
     Option<"call", "call", "unsigned", "0", "Which of its calls, from zero">];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def GuardViews : Pass<"graft-guard-views", "::mlir::func::FuncOp"> {
@@ -122,7 +129,10 @@ def GuardViews : Pass<"graft-guard-views", "::mlir::func::FuncOp"> {
   let description = [{
     Kernels do not check the bounds of a view. Where the symbols' ranges do not
     prove them, a `#graft.guard` has the runtime check before any step runs.
+    A program with symbols is marked `graft.guarded`, and `graft-fuse` guards
+    one that is not.
   }];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
@@ -138,6 +148,7 @@ def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
            "Keep attention whole where one of the GPU's emitters suits it">,
     Option<"keepPartialSorts", "keep-partial-sorts", "bool", "false",
            "Keep a sort that gives only its first positions">];
+  let dependentDialects = ["::graft::GraftDialect"];
 }
 
 #endif // GRAFT_TRANSFORMS_PASSES_TD

@@ -63,7 +63,12 @@ public:
   Value reduce(BinaryKind kind, Value input, llvm::ArrayRef<int64_t> dims);
   Value scan(BinaryKind kind, Value input, int64_t dim);
   Value meanKeeping(Value input, llvm::ArrayRef<int64_t> dims);
+  /// The mean that a variance is taken around, in the compute type. That of
+  /// equal elements is exact, since a norm would scale the least error up.
+  Value centreKeeping(Value input, llvm::ArrayRef<int64_t> dims);
   Value matmul(Value lhs, Value rhs);
+  /// `bias` may be null.
+  Value linear(Value input, Value weight, Value bias);
 };
 
 inline int64_t getRank(mlir::Value tensor) {

@@ -116,6 +116,7 @@ void addPoolingRules(AtenRules &rules);
 void addProductRules(AtenRules &rules);
 void addReductionRules(AtenRules &rules);
 void addScatterRules(AtenRules &rules);
+void addTransformerRules(AtenRules &rules);
 void addViewRules(AtenRules &rules);
 
 /// The expression that an integer operand stands for, if it has one.

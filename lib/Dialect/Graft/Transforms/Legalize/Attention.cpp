@@ -21,8 +21,14 @@ static Value matchHeads(AtenCall &call, Value tensor,
   return call.broadcast(tensor, wanted);
 }
 
+namespace {
+/// The corner of the scores at which a causal mask's diagonal is anchored.
+enum class Corner : uint8_t { UpperLeft, LowerRight };
+} // namespace
+
 /// Null if the call is declined. The result has the shape `shape`.
-static AttentionOp buildAttention(AtenCall &call, const Shape &shape) {
+static AttentionOp buildAttention(AtenCall &call, const Shape &shape,
+                                  Corner corner) {
   Value query = call.tensor("query", 2), key = call.tensor("key", 2);
   Value value = call.tensor("value", 2);
   std::optional<int64_t> depth = getShape(query).back().getConstant();
@@ -60,14 +66,22 @@ static AttentionOp buildAttention(AtenCall &call, const Shape &shape) {
   if (StringRef name = call.has("attn_bias") ? "attn_bias" : "attn_mask";
       call.has(name)) {
     Formula given = call.tensor(name);
-    mask = given.isFloat() ? given.to(element) : given;
+    mask = given.isFloat() && given.getElement() != element
+               ? given.to(getComputeType(element))
+               : given;
     if (getRank(mask) && getShape(mask).back() == keys && keys != 1)
       mask = fit(mask, -1);
     mask = call.broadcast(mask, scores);
   }
-  auto op =
-      AttentionOp::create(call, getTensorType(shape, element), query, key,
-                          value, mask, APFloat(scale), call.flag("is_causal"));
+  bool isCausal = call.flag("is_causal");
+  Shape square(ArrayRef(scores).take_back(2));
+  if (isCausal && corner == Corner::LowerRight && square[0] != square[1]) {
+    Formula last = call.of(call.iota(square, 0)) + (square[1] - square[0]);
+    mask = call.broadcast(last >= call.iota(square, 1), scores);
+    isCausal = false;
+  }
+  auto op = AttentionOp::create(call, getTensorType(shape, element), query, key,
+                                value, mask, APFloat(scale), isCausal);
   // What follows reads its operands, which must be sound.
   bool fits = llvm::all_of(op->getOperands(), [&](Value operand) {
     return getShape(operand).size() == shape.size();
@@ -77,8 +91,8 @@ static AttentionOp buildAttention(AtenCall &call, const Shape &shape) {
   return fits ? op : AttentionOp();
 }
 
-static Value attention(AtenCall &call) {
-  AttentionOp op = buildAttention(call, call.getResultShape());
+static Value attention(AtenCall &call, Corner corner) {
+  AttentionOp op = buildAttention(call, call.getResultShape(), corner);
   if (!op)
     return {};
   call.giveZerosFrom(2);
@@ -120,10 +134,10 @@ static Value sumToResult(AtenCall &call, Value gradient, unsigned result) {
 }
 
 /// The weights are computed again, so no saved statistic is read.
-static Value attentionBackward(AtenCall &call) {
+static Value attentionBackward(AtenCall &call, Corner corner) {
   Value gradient = call.widen(
       call.tensor(call.has("grad_out") ? "grad_out" : "grad_out_", 2));
-  AttentionOp op = buildAttention(call, getShape(gradient));
+  AttentionOp op = buildAttention(call, getShape(gradient), corner);
   if (!op)
     return {};
   Value scores = getScores(call, op);
@@ -150,11 +164,16 @@ static Value attentionBackward(AtenCall &call) {
 }
 
 void graft::addAttentionRules(AtenRules &rules) {
-  rules.add("scaled_dot_product_attention", attention);
+  rules.add("scaled_dot_product_attention",
+            [](AtenCall &call) { return attention(call, Corner::UpperLeft); });
   for (StringRef kernel : {"flash_attention_for_cpu", "flash_attention",
                            "efficient_attention", "cudnn_attention"}) {
-    rules.add(("_scaled_dot_product_" + kernel).str(), attention);
+    // That one takes no mask beside its causal one.
+    Corner corner =
+        kernel == "flash_attention" ? Corner::LowerRight : Corner::UpperLeft;
+    rules.add(("_scaled_dot_product_" + kernel).str(),
+              [=](AtenCall &call) { return attention(call, corner); });
     rules.add(("_scaled_dot_product_" + kernel + "_backward").str(),
-              attentionBackward);
+              [=](AtenCall &call) { return attentionBackward(call, corner); });
   }
 }

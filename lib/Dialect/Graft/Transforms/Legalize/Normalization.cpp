@@ -33,7 +33,8 @@ static Value logSoftmax(AtenCall &call) {
 static std::pair<Formula, Formula> getStatistics(AtenCall &call, Value tensor,
                                                  ArrayRef<int64_t> dims) {
   Formula input = call.of(call.widen(tensor));
-  Formula mean = call.of(call.meanKeeping(input, dims)), centred = input - mean;
+  Formula mean = call.of(call.centreKeeping(tensor, dims)),
+          centred = input - mean;
   Formula variance = call.of(call.meanKeeping(centred * centred, dims));
   return {mean, (variance + call.number("eps", 1e-5)).apply(UnaryKind::Rsqrt)};
 }

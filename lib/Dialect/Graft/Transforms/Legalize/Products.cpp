@@ -16,21 +16,13 @@ static Value multiply(AtenCall &call, Value lhs, Value rhs) {
                      rank - 1);
 }
 
-static Value linear(AtenCall &call, Value input, Value weight, Value bias) {
-  Shape shape = getShape(input);
-  shape.back() = getShape(weight).front();
-  return LinearOp::create(call,
-                          getTensorType(shape, getElementTypeOrSelf(input)),
-                          input, weight, bias);
-}
-
 static Value addmm(AtenCall &call) {
   Value lhs = call.tensor("mat1", 2), rhs = call.tensor("mat2", 2);
   Value addend = call.tensor("self");
   double alpha = call.number("alpha", 1), beta = call.number("beta", 1);
   if (alpha == 1 && beta == 1 && isa<FloatType>(call.getResultElement()) &&
       getShape(addend) == Shape{getShape(rhs)[1]})
-    return linear(call, lhs, call.transpose(rhs), addend);
+    return call.linear(lhs, call.transpose(rhs), addend);
   Value sum = multiply(call, call.widen(lhs), call.widen(rhs));
   if (alpha != 1)
     sum = call.binary(BinaryKind::Mul, sum, alpha);
@@ -61,7 +53,7 @@ void graft::addProductRules(AtenRules &rules) {
     Value lhs = call.tensor("self"), rhs = call.tensor("mat2");
     // This is how a layer without a bias arrives from `torch.compile`.
     if (Value weight = findWeight(rhs); weight && getRank(lhs) == 2)
-      return linear(call, lhs, weight, {});
+      return call.linear(lhs, weight, {});
     return multiply(call, lhs, rhs);
   });
   rules.add("addmm", addmm);
@@ -73,7 +65,7 @@ void graft::addProductRules(AtenRules &rules) {
         call.reshape(weight, {IndexExpr::product(ArrayRef(shape).drop_back()),
                               shape.back()});
     if (!bias || getShape(bias) == Shape{getShape(weight)[0]})
-      return call.finish(linear(call, input, weight, bias));
-    return call.finish(call.of(linear(call, input, weight, {})) + bias);
+      return call.finish(call.linear(input, weight, bias));
+    return call.finish(call.of(call.linear(input, weight, {})) + bias);
   });
 }

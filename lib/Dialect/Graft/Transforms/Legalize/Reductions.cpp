@@ -42,7 +42,7 @@ static AtenRule variance(bool takesRoot) {
     IndexExpr count = 1;
     for (int64_t dim : dims)
       count = count * getShape(input)[dim];
-    Value mean = call.meanKeeping(input, dims);
+    Value mean = call.centreKeeping(input, dims);
     Formula centred = input - mean;
     Formula freedom = input.like(count) - call.number("correction", 1);
     Formula spread =

@@ -60,3 +60,14 @@ func.func @rms_norm(%x: !q, %w: tensor<16xf16>) -> !q {
       : (!q, tensor<16xf16>) -> (!q, tensor<1x2x8x1xf32>)
   return %0#0 : !q
 }
+
+// Flash attention's last query sees the last key.
+// CHECK-LABEL: @lower_right(
+func.func @lower_right(%q: !q, %k: tensor<1x2x12x16xf16>) -> !q {
+  // CHECK: graft.full 4 : i64
+  // CHECK: graft.compare ge
+  // CHECK: graft.attention {{.*}} {scale = {{.*}}tensor<1x2x8x12xi1>
+  %0:9 = graft.aten "aten._scaled_dot_product_flash_attention.default"(query = %q, key = %k, value = %k, is_causal = true)
+      : (!q, tensor<1x2x12x16xf16>, tensor<1x2x12x16xf16>) -> (!q, tensor<1x2x8xf32>, !o, !o, !o, !o, tensor<2xui64>, tensor<ui64>, tensor<0xf16>)
+  return %0#0 : !q
+}

@@ -1,6 +1,6 @@
 //===- Lifetimes.cpp - When the memory of a value may be written over -----===//
 
-#include "Lifetimes.h"
+#include "graft/Dialect/Graft/IR/Lifetimes.h"
 
 using namespace mlir;
 using namespace graft;

@@ -1,7 +1,7 @@
 //===- Lifetimes.h - When memory may be written over ------------*- C++ -*-===//
 
-#ifndef GRAFT_LIB_CODEGEN_FUSION_LIFETIMES_H
-#define GRAFT_LIB_CODEGEN_FUSION_LIFETIMES_H
+#ifndef GRAFT_DIALECT_GRAFT_IR_LIFETIMES_H
+#define GRAFT_DIALECT_GRAFT_IR_LIFETIMES_H
 
 #include "graft/Dialect/Graft/IR/Graft.h"
 
@@ -23,4 +23,4 @@ mlir::Value getFirstHolder(mlir::Value value, mlir::Block &block);
 
 } // namespace graft
 
-#endif // GRAFT_LIB_CODEGEN_FUSION_LIFETIMES_H
+#endif // GRAFT_DIALECT_GRAFT_IR_LIFETIMES_H

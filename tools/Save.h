@@ -1,7 +1,7 @@
 //===- Save.h - Writes a file that Ctrl-C leaves no part of -----*- C++ -*-===//
 
-#ifndef GRAFT_TOOLS_GRAFT_COMPILE_SAVE_H
-#define GRAFT_TOOLS_GRAFT_COMPILE_SAVE_H
+#ifndef GRAFT_TOOLS_SAVE_H
+#define GRAFT_TOOLS_SAVE_H
 
 #include "graft/Support/ReplaceFile.h"
 
@@ -19,4 +19,4 @@ inline std::optional<std::string> save(llvm::StringRef path,
 
 } // namespace graft
 
-#endif // GRAFT_TOOLS_GRAFT_COMPILE_SAVE_H
+#endif // GRAFT_TOOLS_SAVE_H
