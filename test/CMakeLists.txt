@@ -16,6 +16,9 @@ target_link_libraries(graft-fault-test PRIVATE GraftSimulatorCode)
 add_executable(graft-capture-test Simulator/capture-test.cpp)
 target_link_libraries(graft-capture-test PRIVATE GraftSimulator)
 
+add_executable(graft-streams-test Simulator/streams-test.cpp)
+target_link_libraries(graft-streams-test PRIVATE GraftRuntimeCode GraftSimulator)
+
 if(GRAFT_CUDA_INCLUDE)
   add_library(GraftHeaderTest OBJECT Simulator/header-test.cpp)
   target_include_directories(GraftHeaderTest SYSTEM PRIVATE ${GRAFT_CUDA_INCLUDE})

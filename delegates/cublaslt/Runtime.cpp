@@ -143,14 +143,18 @@ void Region::multiply(const LayerSpec &layer, const Matrix &result,
   // The library keeps its answers, so asking again is quick.
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
-  check(library->findAlgorithm(handle.get(), product.get(), a.get(), b.get(),
-                               d.get(), d.get(), preference.get(), 1, &best,
-                               &found));
-  check(found ? best.state : CUBLAS_STATUS_NOT_SUPPORTED);
+  bool isFound =
+      library->findAlgorithm(handle.get(), product.get(), a.get(), b.get(),
+                             d.get(), d.get(), preference.get(), 1, &best,
+                             &found) == CUBLAS_STATUS_SUCCESS &&
+      found && best.state == CUBLAS_STATUS_SUCCESS;
+  // With none given, the library chooses among those that the preference left
+  // out, for the tensors as they really lie.
+  const cublasLtMatmulAlgo_t *algorithm = isFound ? &best.algo : nullptr;
   const float one = 1, zero = 0;
   check(library->multiply(handle.get(), product.get(), &one, weight.data,
                           a.get(), input.data, b.get(), &zero, result.data,
-                          d.get(), result.data, d.get(), &best.algo, workspace,
+                          d.get(), result.data, d.get(), algorithm, workspace,
                           kWorkspaceBytes, static_cast<cudaStream_t>(stream)));
 }
 

@@ -37,7 +37,9 @@ typedef enum GraftStatus {
   /** One of the program's own checks failed, such as an `assert`. */
   GRAFT_ERROR_CHECK = 9,
   /** Weights cannot be read, are damaged, or do not fit the program. */
-  GRAFT_ERROR_FILE = 10
+  GRAFT_ERROR_FILE = 10,
+  /** The check of graftSetInterruptCheck stopped the call. */
+  GRAFT_ERROR_INTERRUPTED = 11
 } GraftStatus;
 
 typedef enum GraftDType {
@@ -55,7 +57,12 @@ typedef enum GraftDType {
   GRAFT_FLOAT32 = 11,
   GRAFT_FLOAT64 = 12,
   GRAFT_COMPLEX64 = 13,
-  GRAFT_COMPLEX128 = 14
+  GRAFT_COMPLEX128 = 14,
+  GRAFT_FLOAT8_E4M3FN = 15,
+  GRAFT_FLOAT8_E5M2 = 16,
+  GRAFT_FLOAT8_E4M3FNUZ = 17,
+  GRAFT_FLOAT8_E5M2FNUZ = 18,
+  GRAFT_FLOAT8_E8M0FNU = 19
 } GraftDType;
 
 /** The `device` of memory that the CPU addresses. A GPU's is its ordinal. */
@@ -84,7 +91,7 @@ typedef struct GraftAllocator {
    * NULL. */
   void *(*allocate)(void *user, size_t bytes);
   /** Called once no work uses the memory, perhaps as late as the destruction of
-   *  the last instance that shares this one's weights. */
+   *  the last instance that shares this one's weights or this allocator. */
   void (*release)(void *user, void *memory);
   void *user;
 } GraftAllocator;
@@ -101,8 +108,8 @@ typedef struct GraftCall {
                                 GraftTensor *layout);
   void *user;
   /** The CUstream that work is queued on. A call waits only to read the
-   *  condition of a branch, a loop or a check, to get more memory, or if the
-   * last call had another stream. */
+   *  condition of a branch, a loop or a check, or to get more memory. Its work
+   *  follows that of the last call, whatever stream that had. */
   void *stream;
   /** If not NULL, receives the sizes that the signature says are reported. */
   int64_t *reportedSizes;
@@ -120,6 +127,11 @@ typedef struct GraftCall {
 
 /** What went wrong in this thread's last call that failed. */
 GRAFT_API const char *graftGetLastError(void);
+
+/** Has this thread's long calls ask `check` some twenty times a second, between
+ *  pieces of work. If it gives other than zero, the call stops, and keeps the
+ *  writes that it has made. NULL ends that. */
+GRAFT_API void graftSetInterruptCheck(int (*check)(void *user), void *user);
 
 /** Parses and checks a .graft file. It touches no device, and keeps a copy. */
 GRAFT_API GraftStatus graftProgramLoad(const void *bytes, size_t size,

@@ -2,6 +2,7 @@
 
 #include "Error.h"
 #include "Instance.h"
+#include "Interrupt.h"
 #include "Weights.h"
 
 using namespace graft::runtime;
@@ -43,6 +44,10 @@ static GraftStatus report(std::initializer_list<const void *> required,
 }
 
 const char *graftGetLastError() { return getLastError().c_str(); }
+
+void graftSetInterruptCheck(int (*check)(void *), void *user) {
+  setInterruptCheck(check, user);
+}
 
 GraftStatus graftProgramLoad(const void *bytes, size_t size,
                              GraftProgram **program) {

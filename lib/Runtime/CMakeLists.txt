@@ -14,10 +14,13 @@ add_library(GraftRuntimeCode OBJECT
   Files/Safetensors.cpp
   Frame.cpp
   Instance.cpp
+  Interrupt.cpp
   Program.cpp
   Replayer.cpp
+  Scratch.cpp
   Signature.cpp
   Transfer.cpp
+  Turn.cpp
   Types.cpp
   Weights.cpp
 )

@@ -17,8 +17,13 @@ class CpuDevice : public Device {
 public:
   explicit CpuDevice(const Plan &program);
 
+  MemoryKind getMemoryKind() const override {
+    return {graft::artifact::Target::Cpu, 0, nullptr, nullptr, nullptr};
+  }
   void enter(const GraftCall &call) override {
     threads = std::max(call.threads, 0);
+    // A fork may have cut another thread's call short.
+    queue.clear();
   }
   void leave() noexcept override { queue.clear(); }
   Allocation allocate(size_t bytes) override;

@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CpuQueue.h"
+#include "Interrupt.h"
 
 #include <algorithm>
 #include <atomic>
@@ -19,7 +20,9 @@ using graft::runtime::CpuQueue;
 /// About the operations that take as long as waking the other threads, and as
 /// long as handing work to one that is awake.
 static constexpr int64_t kWorkToWake = 1 << 16, kWorkOfChunk = 1 << 12;
-static constexpr int64_t kChunksPerThread = 24;
+/// The most work that runs at a stretch, with no look for an interrupt.
+static constexpr int64_t kMaxWorkOfChunk = 1 << 28;
+static constexpr int64_t kChunksPerThread = 24, kMaxChunks = 1 << 15;
 static constexpr int64_t kNeighbours = 3;
 
 namespace {
@@ -85,9 +88,7 @@ public:
   void work(int64_t thread, int64_t threads) {
     int64_t first = 0;
     for (const Launch &launch : queue.launches) {
-      int64_t chunks = std::clamp<int64_t>(
-          launch.work / kWorkOfChunk, 1,
-          std::min(launch.tasks, threads * kChunksPerThread));
+      int64_t chunks = countChunks(launch, threads);
       // The first thread takes all small launches, whose data it has cached.
       int64_t runs = std::min(threads, chunks), finished = 0;
       int64_t visits = thread < runs ? std::min(runs, 1 + kNeighbours) : 0;
@@ -97,9 +98,7 @@ public:
         int64_t end = first + chunks * (run + 1) / runs;
         for (int64_t chunk = claim(cursors[run], begin, end); chunk != end;
              chunk = claim(cursors[run], begin, end), ++finished)
-          launch.kernel(&queue.allParameters[launch.firstParameter],
-                        launch.tasks * (chunk - first) / chunks,
-                        launch.tasks * (chunk - first + 1) / chunks);
+          runChunk(launch, chunk - first, chunks, /*isCaller=*/thread == 0);
       }
       if (finished)
         done.value.fetch_add(finished, std::memory_order_release);
@@ -109,7 +108,29 @@ public:
     }
   }
 
+  /// Once this is set, chunks are still counted, but not run.
+  std::atomic<bool> isStopped = false;
+
 private:
+  static int64_t countChunks(const Launch &launch, int64_t threads) {
+    int64_t shares = threads > 1 ? std::min(launch.work / kWorkOfChunk,
+                                            threads * kChunksPerThread)
+                                 : 1;
+    return std::clamp<int64_t>(std::max(shares, launch.work / kMaxWorkOfChunk),
+                               1, std::min(launch.tasks, kMaxChunks));
+  }
+
+  void runChunk(const Launch &launch, int64_t chunk, int64_t chunks,
+                bool isCaller) {
+    if (isStopped.load(std::memory_order_relaxed))
+      return;
+    launch.kernel(&queue.allParameters[launch.firstParameter],
+                  launch.tasks * chunk / chunks,
+                  launch.tasks * (chunk + 1) / chunks);
+    if (isCaller && launch.work >= kWorkToWake && isInterrupted())
+      isStopped = true;
+  }
+
   Counter done;
   const CpuQueue &queue;
   std::vector<Counter> cursors;
@@ -132,20 +153,21 @@ void CpuQueue::clear() {
 
 void CpuQueue::run(unsigned threads) {
   static const OpenMp openMp;
-  if (openMp.parallel && threads != 1 && sharedWork >= kWorkToWake) {
-    threads = threads ? threads : openMp.getMaxThreads();
-    Team team(*this, threads);
-    auto work = [](void *shared) {
-      static_cast<Team *>(shared)->work(openMp.getThread(),
-                                        openMp.getThreads());
-    };
+  if (launches.empty())
+    return;
+  if (!openMp.parallel || sharedWork < kWorkToWake)
+    threads = 1;
+  else if (!threads)
+    threads = openMp.getMaxThreads();
+  Team team(*this, threads);
+  auto work = [](void *shared) {
+    static_cast<Team *>(shared)->work(openMp.getThread(), openMp.getThreads());
+  };
+  if (threads > 1)
     openMp.parallel(work, &team, threads, 0);
-  } else {
-    for (const Launch &launch : launches) {
-      launch.kernel(&allParameters[launch.firstParameter], 0, launch.tasks);
-      if (launch.fault && *launch.fault)
-        break;
-    }
-  }
+  else
+    team.work(0, 1);
   clear();
+  if (team.isStopped)
+    failAsInterrupted();
 }

@@ -19,7 +19,7 @@ public:
   void add(Kernel kernel, const std::vector<int64_t> &parameters, int64_t tasks,
            int64_t work, const int32_t *fault);
   /// Runs the launches in order, and forgets them. Zero `threads` stands for
-  /// OpenMP's default.
+  /// OpenMP's default. Fails if the host interrupts it.
   void run(unsigned threads);
   void clear();
 

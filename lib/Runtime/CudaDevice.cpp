@@ -5,6 +5,7 @@
 #include "Error.h"
 #include "Installation.h"
 
+#include <atomic>
 #include <dlfcn.h>
 #include <optional>
 #include <utility>
@@ -43,7 +44,37 @@ static cuda::Driver loadSimulator() {
   return driver;
 }
 
+static Queue identify(cuda::Stream stream) {
+  static std::atomic<uint64_t> threads = 0;
+  thread_local uint64_t thread = ++threads;
+  bool isOwn = reinterpret_cast<uintptr_t>(stream) == cuda::kStreamPerThread;
+  return {stream, isOwn ? thread : 0};
+}
+
 namespace {
+/// Makes a context current. It also lets this thread allocate and wait while
+/// some thread captures, which would otherwise fail and spoil that capture.
+class ContextScope {
+public:
+  ContextScope(const cuda::Driver &driver, cuda::Context context)
+      : result(driver.pushContext(context)), driver(driver) {
+    driver.exchangeCaptureMode(&mode);
+  }
+  ContextScope(const ContextScope &) = delete;
+  ContextScope &operator=(const ContextScope &) = delete;
+  ~ContextScope() {
+    driver.exchangeCaptureMode(&mode);
+    if (cuda::Context popped = nullptr; result == cuda::kSuccess)
+      driver.popContext(&popped);
+  }
+
+  const cuda::Result result;
+
+private:
+  const cuda::Driver &driver;
+  int mode = cuda::kCaptureRelaxed;
+};
+
 class CudaDevice : public Device {
 public:
   CudaDevice(const cuda::Driver &driver, const GraftCall &call)
@@ -60,33 +91,42 @@ public:
     return driver.confineLaunch ? GRAFT_HOST : ordinal;
   }
   size_t getAlignment() const override { return 16; }
+  MemoryKind getMemoryKind() const override {
+    return {driver.confineLaunch ? artifact::Target::CudaSimulator
+                                 : artifact::Target::Cuda,
+            ordinal, allocator.allocate, allocator.release, allocator.user};
+  }
+  Queue getQueue() const override { return queue; }
+  bool isCaptured() const override { return isCapturing; }
   void enter(const GraftCall &call) override;
   void leave() noexcept override;
   Allocation allocate(size_t bytes) override;
   Allocation allocateVisible(size_t bytes) override;
   void launch(KernelCall &call) override;
   void wait() override;
+  void waitForCalls() noexcept override {
+    release([] {});
+  }
   bool readFlag(void *data) override;
   bool canReplay() const override { return !isCapturing; }
   Allocation record(const std::function<void(void *)> &work) override;
   void replay(const Allocation &recording) override;
   void copy(void *to, void *from, size_t bytes) override;
   void upload(void *to, const void *from, size_t bytes) override {
-    check(driver.copyFromHost(to, from, bytes, getStream()), "copy to the GPU");
+    check(driver.copyFromHost(to, from, bytes, stream), "copy to the GPU");
     wait();
   }
   void download(void *to, void *from, size_t bytes) override {
-    check(driver.copyToHost(to, from, bytes, getStream()), "copy from the GPU");
+    check(driver.copyToHost(to, from, bytes, stream), "copy from the GPU");
     wait();
   }
 
 private:
   void check(cuda::Result result, std::string_view action) const;
-  /// Releases something, on any thread, once all work is done if it `waits`. A
-  /// failure here has nobody left to hear of it.
+  /// Releases something, on any thread, once the calls that have returned are
+  /// done if it `waits`. A failure here has nobody left to hear of it.
   template <typename Action>
   void release(Action action, bool waits = true) noexcept;
-  cuda::Stream getStream() const { return stream.value_or(nullptr); }
 
   cuda::Driver driver;
   GraftAllocator allocator;
@@ -96,10 +136,15 @@ private:
   cuda::Module module = nullptr;
   std::vector<cuda::Function> kernels;
   std::vector<std::string> kernelNames;
-  std::optional<cuda::Stream> stream;
+  /// Set during a call.
+  std::optional<ContextScope> scope;
+  cuda::Stream stream = nullptr;
+  /// That of the last call which was not captured, and where its work ends. The
+  /// stream itself may be gone by the time that this is needed.
+  Queue queue;
+  cuda::Event finished = nullptr;
   /// The caller's stream may be the default one, which cannot be captured.
   cuda::Stream recordingStream = nullptr;
-  /// Whether the caller is making a graph of its own.
   bool isCapturing = false;
   std::vector<void *> parameters;
 };
@@ -117,12 +162,12 @@ void CudaDevice::check(cuda::Result result, std::string_view action) const {
 
 template <typename Action>
 void CudaDevice::release(Action action, bool waits) noexcept {
-  if (driver.pushContext(context) != cuda::kSuccess)
+  ContextScope current(driver, context);
+  if (current.result != cuda::kSuccess)
     return;
-  if (waits)
-    driver.synchronizeContext();
+  if (waits && finished)
+    driver.synchronizeEvent(finished);
   action();
-  leave();
 }
 
 void CudaDevice::open(int32_t wanted) {
@@ -131,14 +176,18 @@ void CudaDevice::open(int32_t wanted) {
   check(driver.getDevice(&device, ordinal),
         "use GPU " + std::to_string(ordinal));
   check(driver.retainContext(&context, device), "open the GPU");
+  ContextScope current(driver, context);
+  check(current.result, "use the GPU");
+  check(driver.createEvent(&finished, cuda::kEventDisableTiming),
+        "create an event");
 }
 
 void CudaDevice::load(const Plan &program) {
-  check(driver.pushContext(context), "use the GPU");
+  ContextScope current(driver, context);
+  check(current.result, "use the GPU");
   cuda::Result result = driver.loadModule(&module, program.code.data());
-  // The second is how a driver that is older than ptxas may answer.
-  if ((result == cuda::kNoBinaryForGpu || result == cuda::kInvalidImage) &&
-      !program.ptx.empty())
+  // Drivers differ in how they refuse a cubin for another GPU, or a newer one.
+  if (result != cuda::kSuccess && !program.ptx.empty())
     result = driver.loadModule(&module, program.ptx.c_str());
   kernelNames = program.kernels;
   for (const std::string &name : kernelNames)
@@ -158,7 +207,6 @@ void CudaDevice::load(const Plan &program) {
                                            static_cast<int>(launch->shared));
     }
   }
-  leave();
   check(result, "load kernels compiled for " + program.arch + " on this GPU");
 }
 
@@ -167,29 +215,34 @@ CudaDevice::~CudaDevice() {
     release([&] { driver.destroyStream(recordingStream); });
   if (module)
     release([&] { driver.unloadModule(module); });
+  if (finished)
+    release([&] { driver.destroyEvent(finished); });
   if (context)
     driver.releaseContext(device);
 }
 
 void CudaDevice::enter(const GraftCall &call) {
-  auto *wanted = static_cast<cuda::Stream>(call.stream);
-  check(driver.pushContext(context), "use the GPU");
+  stream = static_cast<cuda::Stream>(call.stream);
   int status = 0;
-  cuda::Result result = driver.isCapturing(wanted, &status);
-  isCapturing = status != 0;
-  // The arena may still be in use by a call on another stream. Whoever captures
-  // has waited for that, and waiting now would end the capture.
-  if (result == cuda::kSuccess && !isCapturing && stream && *stream != wanted)
-    result = driver.synchronizeContext();
+  cuda::Result result = scope.emplace(driver, context).result;
+  if (result == cuda::kSuccess)
+    result = driver.isCapturing(stream, &status);
+  // The state may still be in use by a call on another stream. Whoever captures
+  // has waited for that, and a capture cannot depend on outside work.
+  if (result == cuda::kSuccess && !status && identify(stream) != queue)
+    result = driver.followEvent(stream, finished, 0);
   if (result != cuda::kSuccess)
-    leave();
+    scope.reset();
   check(result, "use the stream");
-  stream = wanted;
+  isCapturing = status != 0;
+  if (!isCapturing)
+    queue = identify(stream);
 }
 
 void CudaDevice::leave() noexcept {
-  cuda::Context popped = nullptr;
-  driver.popContext(&popped);
+  if (!std::exchange(isCapturing, false))
+    driver.recordEvent(finished, stream);
+  scope.reset();
 }
 
 Allocation CudaDevice::allocate(size_t bytes) {
@@ -206,8 +259,7 @@ Allocation CudaDevice::allocate(size_t bytes) {
     fail(GRAFT_ERROR_MEMORY, "the caller's allocator gave no ", bytes,
          " bytes");
   return {memory, [this](void *owned) {
-            release([&] { allocator.release(allocator.user, owned); },
-                    !isCapturing);
+            release([&] { allocator.release(allocator.user, owned); });
           }};
 }
 
@@ -231,25 +283,24 @@ void CudaDevice::launch(KernelCall &call) {
   if (driver.confineLaunch)
     driver.confineLaunch(call.ranges.data(), call.ranges.size(),
                          parameters.size());
-  cuda::Result result = driver.launch(kernels[call.kernel], call.tasks, 1, 1,
-                                      call.blockThreads, 1, 1, call.sharedBytes,
-                                      getStream(), parameters.data(), nullptr);
+  cuda::Result result =
+      driver.launch(kernels[call.kernel], call.tasks, 1, 1, call.blockThreads,
+                    1, 1, call.sharedBytes, stream, parameters.data(), nullptr);
   if (result != cuda::kSuccess)
     check(result, "run the kernel " + kernelNames[call.kernel]);
 }
 
 void CudaDevice::wait() {
-  check(driver.pushContext(context), "use the GPU");
-  cuda::Result result = driver.synchronizeContext();
-  leave();
-  check(result, "finish the work on the GPU");
+  ContextScope current(driver, context);
+  check(current.result, "use the GPU");
+  check(scope ? driver.synchronizeStream(stream)
+              : driver.synchronizeEvent(finished),
+        "finish the work on the GPU");
 }
 
 bool CudaDevice::readFlag(void *data) {
   uint8_t flag = 0;
-  cuda::Stream queue = getStream();
-  check(driver.copyToHost(&flag, data, 1, queue), "read a condition");
-  check(driver.synchronizeStream(queue), "finish the work on the GPU");
+  download(&flag, data, 1);
   return flag;
 }
 
@@ -259,7 +310,7 @@ Allocation CudaDevice::record(const std::function<void(void *)> &work) {
           "create a stream");
   check(driver.beginCapture(recordingStream, cuda::kCaptureThreadLocal),
         "start recording a graph");
-  std::optional<cuda::Stream> own = std::exchange(stream, recordingStream);
+  cuda::Stream own = std::exchange(stream, recordingStream);
   std::exception_ptr failure;
   try {
     work(recordingStream);
@@ -290,14 +341,14 @@ Allocation CudaDevice::record(const std::function<void(void *)> &work) {
 }
 
 void CudaDevice::replay(const Allocation &recording) {
-  check(driver.launchGraph(static_cast<cuda::GraphExec>(recording.get()),
-                           getStream()),
-        "run a graph");
+  check(
+      driver.launchGraph(static_cast<cuda::GraphExec>(recording.get()), stream),
+      "run a graph");
 }
 
 void CudaDevice::copy(void *to, void *from, size_t bytes) {
   if (bytes)
-    check(driver.copy(to, from, bytes, getStream()), "copy a tensor");
+    check(driver.copy(to, from, bytes, stream), "copy a tensor");
 }
 
 static std::unique_ptr<CudaDevice> connect(const Plan &program, int32_t ordinal,

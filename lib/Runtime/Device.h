@@ -8,6 +8,7 @@
 #include "graft/Runtime/CudaDriver.h"
 
 #include <functional>
+#include <tuple>
 
 namespace graft::runtime {
 
@@ -25,6 +26,15 @@ struct KernelCall {
   const int32_t *fault = nullptr;
 };
 
+/// Devices that agree in this can use each other's memory: the target, the GPU,
+/// and the members of the allocator.
+using MemoryKind =
+    std::tuple<artifact::Target, int32_t, void *(*)(void *, size_t),
+               void (*)(void *, void *), void *>;
+/// Work runs in order if it agrees in this: the stream, and the thread if each
+/// has its own stream under that handle.
+using Queue = std::pair<void *, uint64_t>;
+
 /// A device with a program's kernels loaded. It outlives its allocations.
 class Device {
 public:
@@ -34,6 +44,11 @@ public:
   virtual int32_t getTensorDevice() const { return GRAFT_HOST; }
   /// What the address of an input must be a multiple of.
   virtual size_t getAlignment() const { return 1; }
+
+  virtual MemoryKind getMemoryKind() const = 0;
+  virtual Queue getQueue() const { return {}; }
+  /// Whether the caller is making a graph of its own of this call.
+  virtual bool isCaptured() const { return false; }
 
   /// A call's launches lie between these.
   virtual void enter(const GraftCall &call) = 0;
@@ -45,7 +60,11 @@ public:
   virtual void launch(KernelCall &call) = 0;
   /// Starts the launches that are held back. Those on the host then finish.
   virtual void flush() {}
+  /// Waits for the launches so far.
   virtual void wait() = 0;
+  /// Waits, on any thread, for the work of the calls that have returned. A
+  /// failure is left for the next call to find.
+  virtual void waitForCalls() noexcept {}
   /// Reads a byte once the launches so far have run.
   virtual bool readFlag(void *data) {
     wait();
@@ -94,6 +113,8 @@ struct Pool {
   void *reserve(Device &device, size_t wanted) {
     if (!memory || bytes < wanted) {
       // The old memory goes first, so that both are never held at once.
+      if (memory)
+        device.wait();
       memory.reset();
       memory = device.allocate(wanted);
       bytes = wanted;

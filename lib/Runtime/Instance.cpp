@@ -2,6 +2,7 @@
 
 #include "Instance.h"
 #include "Error.h"
+#include "Interrupt.h"
 
 #include <algorithm>
 #include <chrono>
@@ -22,7 +23,9 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
       device(program->target == Target::Cpu
                  ? createCpuDevice(*program)
                  : createCudaDevice(*program, ordinal, call)),
-      frame(*program), replayer(*program, *device, frame, *this) {
+      frame(*program), arena(device, Scratch::Use::Arena),
+      workspace(device, Scratch::Use::Workspace),
+      replayer(*program, *device, frame, *this) {
   for (const GraftDelegate &delegate : delegates)
     if (delegate.abiVersion != GRAFT_DELEGATE_ABI_VERSION)
       fail(GRAFT_ERROR_DELEGATE, "a delegate was built for ABI version ",
@@ -97,30 +100,43 @@ GraftTensor Instance::getConstant(size_t step) const {
       device->getTensorDevice());
 }
 
-void Instance::layOutArena() {
-  size_t count = frame.buffers.size();
-  auto forEachBuffer = [&](auto visit) {
-    for (size_t number = 0; number < count; ++number)
-      if (const BufferT &buffer = *program->buffers[number];
-          buffer.storage == Storage::Scratch)
-        visit(frame.buffers[number], buffer.position);
-  };
-  std::vector<size_t> offsets(count);
-  forEachBuffer([&](const BufferView &view, size_t slot) {
-    offsets[slot] = std::max(offsets[slot], view.bytes);
-  });
-  size_t total = 0;
-  for (size_t &offset : offsets) {
+void Instance::planArena() {
+  slotOffsets.assign(frame.buffers.size(), 0);
+  for (size_t number = 0; number < frame.buffers.size(); ++number)
+    if (const BufferT &buffer = *program->buffers[number];
+        buffer.storage == Storage::Scratch)
+      slotOffsets[buffer.position] =
+          std::max(slotOffsets[buffer.position], frame.buffers[number].bytes);
+  arenaBytes = 0;
+  for (size_t &offset : slotOffsets) {
     size_t bytes = alignBuffer(offset);
-    offset = total;
-    if (__builtin_add_overflow(total, bytes, &total))
+    offset = arenaBytes;
+    if (__builtin_add_overflow(arenaBytes, bytes, &arenaBytes))
       fail(GRAFT_ERROR_MEMORY, "the arena's size does not fit in 64 bits");
   }
-  auto *base = static_cast<char *>(arena.reserve(*device, total));
-  forEachBuffer([&](BufferView &view, size_t slot) {
-    view.data = base + offsets[slot];
-    view.placed = true;
-  });
+}
+
+void Instance::reserveScratch() {
+  if (arenaGeneration != frame.getGeneration()) {
+    arenaStart = nullptr;
+    arenaGeneration = 0;
+    planArena();
+    arenaGeneration = frame.getGeneration();
+  }
+  // A graph that is replayed does not ask for its workspace.
+  if (workspaceBytes)
+    workspaceStart = workspace.reserve(workspaceBytes);
+  auto *start = static_cast<char *>(arena.reserve(arenaBytes));
+  if (start == arenaStart)
+    return;
+  for (size_t number = 0; number < frame.buffers.size(); ++number) {
+    if (const BufferT &buffer = *program->buffers[number];
+        buffer.storage == Storage::Scratch) {
+      frame.buffers[number].data = start + slotOffsets[buffer.position];
+      frame.buffers[number].placed = true;
+    }
+  }
+  arenaStart = start;
 }
 
 /// Results and deferred buffers get their memory when a step first needs it,
@@ -220,7 +236,10 @@ struct Instance::RegionRun {
   static void *getWorkspace(const GraftRegionCall *region, size_t bytes) {
     auto &run = *static_cast<RegionRun *>(region->context);
     try {
-      return run.instance.workspace.reserve(*run.instance.device, bytes);
+      Instance &instance = run.instance;
+      instance.workspaceStart = instance.workspace.reserve(bytes);
+      instance.workspaceBytes = std::max(instance.workspaceBytes, bytes);
+      return instance.workspaceStart;
     } catch (...) {
       run.failure = std::current_exception();
       return nullptr;
@@ -273,6 +292,8 @@ bool Instance::readCondition(uint32_t buffer, const GraftCall &call) {
   bool holds = device->readFlag(place(buffer, call).data);
   // After a bad index the condition means nothing, and a loop might never end.
   raiseFaults();
+  if (isInterrupted())
+    failAsInterrupted();
   return holds;
 }
 
@@ -355,11 +376,12 @@ void Instance::run(const GraftCall &call) {
   std::scoped_lock lock(turn);
   raiseFaults();
   frame.bindInputs(call, *device, /*frozen=*/false);
+  // Others may have the memory once the device has noted where this call ends.
+  auto release = [](Scratch *scratch) { scratch->release(); };
+  std::unique_ptr<Scratch, decltype(release)> leases[] = {
+      {&arena, release}, {&workspace, release}};
   DeviceScope scope(*device, call);
-  if (arenaGeneration != frame.getGeneration()) {
-    layOutArena();
-    arenaGeneration = frame.getGeneration();
-  }
+  reserveScratch();
   for (size_t number = 0; number < frame.buffers.size(); ++number)
     if (program->buffers[number]->storage == Storage::Output)
       frame.buffers[number].placed = false;

@@ -5,9 +5,10 @@
 
 #include "Constants.h"
 #include "Replayer.h"
+#include "Scratch.h"
+#include "Turn.h"
 #include "graft-c/Delegate.h"
 
-#include <mutex>
 #include <unordered_map>
 
 namespace graft::runtime {
@@ -17,6 +18,10 @@ public:
   Instance(std::shared_ptr<const Plan> program, int32_t ordinal,
            const GraftCall &call, const std::vector<GraftDelegate> &delegates,
            const Instance *sibling);
+  Instance(const Instance &) = delete;
+  Instance &operator=(const Instance &) = delete;
+  /// Its work may use memory that others release.
+  ~Instance() override { device->waitForCalls(); }
 
   void run(const GraftCall &call);
   void check();
@@ -32,9 +37,10 @@ private:
 
   void prepareRegion(size_t number,
                      const std::vector<GraftDelegate> &delegates);
-  void layOutArena();
+  void planArena();
+  void reserveScratch();
   const BufferView &place(uint32_t buffer, const GraftCall &call) override;
-  void *getWorkspace() const override { return workspace.memory.get(); }
+  void *getWorkspace() const override { return workspaceStart; }
   /// Adds a step to the launch that is being prepared, and gives its tasks.
   int64_t addToLaunch(const artifact::LaunchT &step, int32_t *fault,
                       const GraftCall &call);
@@ -58,7 +64,12 @@ private:
   std::shared_ptr<Device> device;
   Frame frame;
   Constants constants;
-  Pool arena, workspace;
+  Scratch arena, workspace;
+  void *arenaStart = nullptr, *workspaceStart = nullptr;
+  /// Where each slot of the arena starts.
+  std::vector<size_t> slotOffsets;
+  /// For the workspace, the most that a delegate has asked for.
+  size_t arenaBytes = 0, workspaceBytes = 0;
   std::unordered_map<uint32_t, Pool> deferred;
   /// The sizes for which the arena was last laid out.
   uint64_t arenaGeneration = 0;
@@ -68,7 +79,7 @@ private:
   std::unordered_map<const artifact::StepT *, Region> regions;
   KernelCall kernelCall;
   Replayer replayer;
-  std::mutex turn;
+  Turn turn;
 };
 
 } // namespace graft::runtime

@@ -50,7 +50,7 @@ static void checkBuffers(const ProgramT &program) {
     const BufferT &buffer = *program.buffers[number];
     expect(buffer.storage <= Storage::Deferred &&
                isInput[number] == (buffer.storage == Storage::Input) &&
-               buffer.dtype <= DType::Complex128 &&
+               buffer.dtype <= DType::MAX &&
                buffer.position < program.buffers.size(),
            "a buffer has an unknown storage or type");
     expect(buffer.sizes.size() == buffer.strides.size() &&

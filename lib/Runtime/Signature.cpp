@@ -15,15 +15,17 @@ static std::string toText(const Json &value) {
 }
 
 static Signature::Argument readArgument(const Json &json, const Plan &program) {
-  Signature::Argument argument{json.at("kind"),
-                               json.at("origin"),
-                               json.at("paths").at(0),
-                               json.at("keys"),
-                               json.at("persistent"),
-                               std::nullopt,
-                               {},
-                               json.value("order", std::vector<int64_t>()),
-                               toText(json.value("constant", Json()))};
+  Signature::Argument argument{
+      json.at("kind"),
+      json.at("origin"),
+      json.at("paths").at(0),
+      json.at("keys"),
+      json.value("other_keys", std::vector<std::string>()),
+      json.at("persistent"),
+      std::nullopt,
+      {},
+      json.value("order", std::vector<int64_t>()),
+      toText(json.value("constant", Json()))};
   if (json.contains("input"))
     argument.input = json["input"];
   if (argument.input >= program.inputs.size() || argument.keys.empty())

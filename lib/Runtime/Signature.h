@@ -15,7 +15,7 @@ struct Signature {
 
   struct Argument {
     std::string kind, origin, path;
-    std::vector<std::string> keys;
+    std::vector<std::string> keys, otherKeys;
     bool persistent;
     std::optional<size_t> input;
     /// Each is a number, or an expression.

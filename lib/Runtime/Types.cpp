@@ -1,7 +1,6 @@
 //===- Types.cpp - Element types and shapes, as bytes and as text ---------===//
 
 #include "Types.h"
-#include "graft-c/Runtime.h"
 #include "graft/Artifact/Schema_generated.h"
 
 #include <algorithm>
@@ -9,11 +8,12 @@
 using namespace graft;
 
 static bool isKnown(int32_t dtype) {
-  return dtype >= 0 && dtype <= GRAFT_COMPLEX128;
+  return dtype >= 0 && dtype <= static_cast<int32_t>(artifact::DType::MAX);
 }
 
 size_t runtime::getElementBytes(int32_t dtype) {
-  static const uint8_t bytes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  static const uint8_t bytes[] = {1, 1, 2, 4, 8,  1, 2, 4, 8, 2,
+                                  2, 4, 8, 8, 16, 1, 1, 1, 1, 1};
   return isKnown(dtype) ? bytes[dtype] : 0;
 }
 

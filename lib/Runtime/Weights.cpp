@@ -58,21 +58,48 @@ Weights::Weights(const Plan &program, int32_t ordinal, const std::string &path)
     bareKeys.emplace(removeWrappers(key), key);
 }
 
-const Array *Weights::find(const Argument &argument,
-                           std::string &problem) const {
-  for (const std::string &key : argument.keys)
-    if (auto exact = checkpoint.find(key); exact != checkpoint.end())
-      return &exact->second;
-  for (const std::string &key : argument.keys) {
-    auto [first, end] = bareKeys.equal_range(removeWrappers(key));
-    if (first == end)
-      continue;
-    if (std::next(first) != end)
-      problem = "could be '" + first->second + "' or '" +
-                std::next(first)->second + "'";
-    return &checkpoint.at(first->second);
+std::vector<std::string> Weights::findKeys(const Argument &argument,
+                                           std::string &problem) const {
+  std::vector<std::string> found;
+  for (const auto *keys : {&argument.keys, &argument.otherKeys}) {
+    std::copy_if(keys->begin(), keys->end(), std::back_inserter(found),
+                 [&](const std::string &key) { return checkpoint.count(key); });
+    if (!found.empty())
+      break;
+    for (const std::string &key : *keys) {
+      auto [first, end] = bareKeys.equal_range(removeWrappers(key));
+      if (first == end)
+        continue;
+      if (std::next(first) != end)
+        problem = "could be '" + first->second + "' or '" +
+                  std::next(first)->second + "'";
+      found.push_back(first->second);
+    }
+    if (!found.empty())
+      break;
   }
-  return nullptr;
+  return found;
+}
+
+/// Says why a checkpoint's tensor cannot stand for `wanted`, or nothing.
+static std::string findMisfit(const Array &given, const Array &wanted) {
+  if (given.sizes != wanted.sizes)
+    return "has shape " + formatList(given.sizes.data(), given.sizes.size()) +
+           ", but must have " +
+           formatList(wanted.sizes.data(), wanted.sizes.size());
+  if (given.dtype == wanted.dtype ||
+      (isFloat(given.dtype) && isFloat(wanted.dtype)))
+    return "";
+  return "is " + nameDType(given.dtype) + ", but must be " +
+         nameDType(wanted.dtype);
+}
+
+static bool haveSameValues(const Array &lhs, const Array &rhs, int32_t dtype) {
+  auto view = [&](const Array &array) {
+    return array.dtype == dtype ? array : array.copyAs(dtype);
+  };
+  Array left = view(lhs), right = view(rhs);
+  return std::equal(left.data, left.data + left.getBytes(), right.data);
 }
 
 std::optional<Array> Weights::choose(const Plan &entry,
@@ -88,22 +115,25 @@ std::optional<Array> Weights::choose(const Plan &entry,
   bool isEmbedded =
       !argument.persistent && input.initial.size() == embedded.getBytes();
   embedded.data = reinterpret_cast<const char *>(input.initial.data());
-  const Array *given =
-      isEmbedded && !input.written ? nullptr : find(argument, problem);
-  if (!given && isEmbedded)
+  std::vector<std::string> keys;
+  if (!isEmbedded || input.written)
+    keys = findKeys(argument, problem);
+  if (keys.empty() && isEmbedded)
     return embedded.copyAs(embedded.dtype, argument.order);
 
-  if (!given)
+  if (keys.empty())
     problem = "is missing";
-  else if (given->sizes != sizes)
-    problem = "has shape " +
-              formatList(given->sizes.data(), given->sizes.size()) +
-              ", but must have " + formatList(sizes.data(), sizes.size());
-  else if (given->dtype != embedded.dtype &&
-           !(isFloat(given->dtype) && isFloat(embedded.dtype)))
-    problem = "is " + nameDType(given->dtype) + ", but must be " +
-              nameDType(embedded.dtype);
-  if (!problem.empty())
+  const Array *given = keys.empty() ? nullptr : &checkpoint.at(keys.front());
+  for (const std::string &key : keys) {
+    const Array &each = checkpoint.at(key);
+    if (problem.empty())
+      problem = findMisfit(each, embedded);
+    if (problem.empty() && &each != given &&
+        !haveSameValues(*given, each, embedded.dtype))
+      problem = "is one tensor in the program, but '" + keys.front() +
+                "' and '" + key + "' have different values";
+  }
+  if (!given || !problem.empty())
     return std::nullopt;
   bool isAligned = reinterpret_cast<uintptr_t>(given->data) %
                        getElementBytes(given->dtype) ==
@@ -126,8 +156,9 @@ void Weights::bind(const Plan &entry, GraftTensor *inputs) {
                wanted.end());
   std::set<std::string> taken;
   for (const Argument &argument : wanted)
-    for (const std::string &key : argument.keys)
-      taken.insert(removeWrappers(key));
+    for (const auto *keys : {&argument.keys, &argument.otherKeys})
+      for (const std::string &key : *keys)
+        taken.insert(removeWrappers(key));
   std::string problems;
   size_t count = 0;
   for (const Argument &argument : wanted) {
@@ -139,7 +170,7 @@ void Weights::bind(const Plan &entry, GraftTensor *inputs) {
       continue;
     }
     problems += "\n  '" + argument.keys[0] + "' " + problem;
-    if (!find(argument, problem) && ++count <= kMaxSuggestions)
+    if (findKeys(argument, problem).empty() && ++count <= kMaxSuggestions)
       problems += suggest(argument.keys[0], checkpoint, taken);
   }
   if (!problems.empty())

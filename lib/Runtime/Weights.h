@@ -20,8 +20,9 @@ public:
   void bind(const Plan &entry, GraftTensor *inputs);
 
 private:
-  const Array *find(const Signature::Argument &argument,
-                    std::string &problem) const;
+  /// The checkpoint's keys for a tensor, of the first kind that it has any of.
+  std::vector<std::string> findKeys(const Signature::Argument &argument,
+                                    std::string &problem) const;
   std::optional<Array> choose(const Plan &entry,
                               const Signature::Argument &argument,
                               std::string &problem) const;

@@ -5,6 +5,7 @@ add_library(GraftSimulatorCode OBJECT
   Block.cpp
   Counts.cpp
   Driver.cpp
+  Ordering.cpp
   Streams.cpp
   Traffic.cpp
   WarpOps.cpp

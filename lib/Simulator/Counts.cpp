@@ -33,7 +33,7 @@ graftSimulatorStopCounting() {
        << R"(, "recordings": )" << counts.recordings << R"(, "copied_bytes": )"
        << counts.copiedBytes << R"(, "waits": )" << counts.waits
        << R"(, "library_calls": )" << counts.libraryCalls
-       << R"(, "kernels": [)";
+       << R"(, "frees_in_use": )" << counts.freesInUse << R"(, "kernels": [)";
   const char *separator = "";
   for (const auto &[name, kernel] : counts.kernels) {
     json << separator << R"({"name": ")" << name << R"(", "launches": )"

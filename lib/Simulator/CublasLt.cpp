@@ -210,7 +210,8 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(
       buffer, bytes);
 }
 
-/// Its one algorithm demands all that the preference offers.
+/// Its one algorithm demands all that the preference offers, and like some of
+/// NVIDIA's it takes no odd leading dimension.
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     cublasLtHandle_t, cublasLtMatmulDesc_t description,
     cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t,
@@ -220,7 +221,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
   static_assert(sizeof(preference) <= sizeof(results->algo));
   if (wanted < 1)
     return CUBLAS_STATUS_INVALID_VALUE;
-  *found = 1;
+  *found = get(a).rows % 2 == 0 && get(d).rows % 2 == 0;
   *results = {};
   std::memcpy(&results->algo, &preference, sizeof(preference));
   results->workspaceSize = preference.workspaceBytes;
@@ -239,10 +240,13 @@ cublasStatus_t cublasLtMatmul(
   Matrix a = get(leftLayout), b = get(rightLayout), d = get(resultLayout);
   if (cublasStatus_t status = check(product, a, b, d))
     return status;
-  if (!algorithm || *static_cast<const float *>(beta) != 0)
+  if (*static_cast<const float *>(beta) != 0)
     return CUBLAS_STATUS_NOT_SUPPORTED;
   Preference demands;
-  std::memcpy(static_cast<void *>(&demands), algorithm, sizeof(demands));
+  if (algorithm)
+    std::memcpy(static_cast<void *>(&demands), algorithm, sizeof(demands));
+  else
+    std::fill_n(demands.alignment, 4, 1);
   auto isAligned = [](const void *pointer, uint32_t bytes) {
     return reinterpret_cast<uintptr_t>(pointer) % bytes == 0;
   };

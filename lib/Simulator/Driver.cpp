@@ -6,6 +6,7 @@
 
 #include "Block.h"
 #include "Counts.h"
+#include "Ordering.h"
 #include "Streams.h"
 #include "graft/Runtime/SharedObject.h"
 
@@ -60,11 +61,20 @@ Result sim::needContext() {
 static Result loadModule(Module *module, const void *image) {
   if (Result result = needContext())
     return result;
+  // The simulator runs no PTX, so that gives a module with no kernels.
+  if (image && std::strncmp(static_cast<const char *>(image), "//", 2) == 0) {
+    *module = nullptr;
+    return kSuccess;
+  }
   // The driver is not told the size. An ELF file ends with its section headers.
   Elf64_Ehdr header{};
   if (!image || std::memcmp(image, ELFMAG, SELFMAG) != 0)
     return fail(kInvalidImage, "the kernels are no shared object");
   std::memcpy(&header, image, sizeof(header));
+  constexpr unsigned char kCudaAbi = 0x41;
+  // Some drivers answer so, and not that there is no binary for the GPU.
+  if (header.e_ident[EI_OSABI] == kCudaAbi)
+    return fail(kInvalidSource, "the cubin is for another GPU");
   try {
     auto code = std::make_unique<Code>(
         image, header.e_shoff + size_t{header.e_shnum} * header.e_shentsize);
@@ -89,10 +99,12 @@ static Result allocate(Pointer *memory, size_t bytes) {
   if (posix_memalign(memory, kAlignment, bytes))
     return fail(kOutOfMemory, "out of memory");
   std::memset(*memory, sim::kPoison, bytes);
+  sim::noteAllocation(*memory, bytes);
   return kSuccess;
 }
 
 static Result release(Pointer memory) {
+  sim::noteRelease(memory);
   std::free(memory);
   return sim::forbidInCapture("freeing");
 }
@@ -114,6 +126,9 @@ static Result run(const Kernel &kernel, unsigned blocks, sim::Launch grid,
   std::vector<void *> parameters(values.size());
   for (size_t position = 0; position < values.size(); ++position)
     parameters[position] = &values[position];
+  for (const Range &range : grid.ranges)
+    if (Result result = sim::noteAccess(range))
+      return result;
   sim::Traffic traffic;
   grid.parameters = parameters.data();
   grid.traffic = sim::getCounts() ? &traffic : nullptr;
@@ -181,10 +196,6 @@ graftSimulatorFillDriver(Driver *driver) {
     getState().contexts -= result == kSuccess;
     return result;
   };
-  driver->synchronizeContext = [] {
-    sim::count(&sim::Counts::waits);
-    return sim::forbidInCapture("waiting for the context");
-  };
   driver->loadModule = loadModule;
   driver->unloadModule = [](Module module) {
     delete reinterpret_cast<Code *>(module);
@@ -205,9 +216,9 @@ graftSimulatorFillDriver(Driver *driver) {
     return allocate(memory, bytes);
   };
   driver->freeHost = release;
-  driver->copyToHost = [](void *to, Pointer from, size_t bytes, Stream) {
+  driver->copyToHost = [](void *to, Pointer from, size_t bytes, Stream stream) {
     std::memcpy(to, from, bytes);
-    return sim::forbidInCapture("copying to pageable memory");
+    return sim::forbidIfCaptured(stream, "copying to pageable memory");
   };
   driver->copyFromHost = [](Pointer to, const void *from, size_t bytes,
                             Stream stream) {
@@ -220,10 +231,12 @@ graftSimulatorFillDriver(Driver *driver) {
     return sim::enqueue(stream, [=] {
       sim::count(&sim::Counts::copiedBytes, bytes);
       std::memcpy(to, from, bytes);
-      return kSuccess;
+      Result result = sim::noteAccess({from, bytes, /*writable=*/false});
+      return result ? result : sim::noteAccess({to, bytes, /*writable=*/true});
     });
   };
   sim::fillStreamFunctions(*driver);
+  sim::fillEventFunctions(*driver);
   driver->launch = launch;
   driver->confineLaunch = [](const Range *ranges, size_t count,
                              size_t parameters) {

@@ -18,9 +18,12 @@ cuda::Result needContext();
 cuda::Result enqueue(cuda::Stream stream, std::function<cuda::Result()> work);
 /// Counts a launch that no capture takes.
 void countIfDirect(cuda::Stream stream);
-/// Fails, and spoils the capture, if this thread is in one. The driver forbids
-/// there whatever allocates, frees or waits.
+/// What allocates, frees or waits fails during this thread's capture, or any
+/// thread's in the global mode, and spoils that. A thread's own mode lifts
+/// this.
 cuda::Result forbidInCapture(const char *action);
+/// Fails, and spoils the capture, if the stream is in one, whatever the mode.
+cuda::Result forbidIfCaptured(cuda::Stream stream, const char *action);
 
 void fillStreamFunctions(cuda::Driver &driver);
 

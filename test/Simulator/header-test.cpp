@@ -37,7 +37,7 @@ GRAFT_CUDA_DRIVER(GRAFT_CHECK)
 static_assert(kInvalidValue == CUDA_ERROR_INVALID_VALUE &&
               kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY &&
               kInvalidImage == CUDA_ERROR_INVALID_IMAGE &&
-              kNoBinaryForGpu == CUDA_ERROR_NO_BINARY_FOR_GPU &&
+              kInvalidSource == CUDA_ERROR_INVALID_SOURCE &&
               kIllegalState == CUDA_ERROR_ILLEGAL_STATE &&
               kCaptureUnsupported == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
               kCaptureInvalidated == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
@@ -45,4 +45,7 @@ static_assert(kHostAllocDeviceMap == CU_MEMHOSTALLOC_DEVICEMAP &&
               kStreamNonBlocking == CU_STREAM_NON_BLOCKING &&
               kMaxDynamicSharedBytes ==
                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+              kEventDisableTiming == CU_EVENT_DISABLE_TIMING &&
+              kCaptureGlobal == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+              kCaptureRelaxed == CU_STREAM_CAPTURE_MODE_RELAXED &&
               kCaptureThreadLocal == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);

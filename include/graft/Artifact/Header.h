@@ -11,7 +11,7 @@ namespace graft::artifact {
 
 inline constexpr std::array<char, 8> kMagic = {'\x89', 'G', 'R',  'A',
                                                'F',    'T', '\r', '\n'};
-inline constexpr uint64_t kFormatVersion = 1;
+inline constexpr uint64_t kFormatVersion = 2;
 
 /// Little-endian, and followed by `size` bytes of FlatBuffers.
 struct Header {

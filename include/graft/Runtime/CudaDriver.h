@@ -13,6 +13,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming): these are NVIDIA's.
 struct CUctx_st;
+struct CUevent_st;
 struct CUfunc_st;
 struct CUgraph_st;
 struct CUgraphExec_st;
@@ -27,6 +28,7 @@ using Context = CUctx_st *;
 using Module = CUmod_st *;
 using Function = CUfunc_st *;
 using Stream = CUstream_st *;
+using Event = CUevent_st *;
 using Graph = CUgraph_st *;
 using GraphExec = CUgraphExec_st *;
 /// A CUdeviceptr, which every 64-bit ABI passes as it does a pointer.
@@ -34,12 +36,17 @@ using Pointer = void *;
 
 inline constexpr Result kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2,
                         kInvalidDevice = 101, kInvalidImage = 200,
-                        kInvalidContext = 201, kNoBinaryForGpu = 209,
+                        kInvalidContext = 201, kInvalidSource = 300,
                         kNotFound = 500, kIllegalState = 401,
                         kLaunchFailed = 719, kCaptureUnsupported = 900,
                         kCaptureInvalidated = 901;
-inline constexpr unsigned kHostAllocDeviceMap = 2, kStreamNonBlocking = 1;
-inline constexpr int kMaxDynamicSharedBytes = 8, kCaptureThreadLocal = 1;
+inline constexpr unsigned kHostAllocDeviceMap = 2, kStreamNonBlocking = 1,
+                          kEventDisableTiming = 2;
+inline constexpr int kMaxDynamicSharedBytes = 8;
+inline constexpr int kCaptureGlobal = 0, kCaptureThreadLocal = 1,
+                     kCaptureRelaxed = 2;
+/// In each thread, this handle names another stream.
+inline constexpr uintptr_t kStreamPerThread = 2;
 /// A kernel must ask for more shared memory than this.
 inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
 
@@ -52,7 +59,6 @@ inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
   X(releaseContext, cuDevicePrimaryCtxRelease_v2, (int))                       \
   X(pushContext, cuCtxPushCurrent_v2, (Context))                               \
   X(popContext, cuCtxPopCurrent_v2, (Context *))                               \
-  X(synchronizeContext, cuCtxSynchronize, ())                                  \
   X(loadModule, cuModuleLoadData, (Module *, const void *))                    \
   X(unloadModule, cuModuleUnload, (Module))                                    \
   X(getFunction, cuModuleGetFunction, (Function *, Module, const char *))      \
@@ -68,6 +74,12 @@ inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
   X(createStream, cuStreamCreate, (Stream *, unsigned))                        \
   X(destroyStream, cuStreamDestroy_v2, (Stream))                               \
   X(synchronizeStream, cuStreamSynchronize, (Stream))                          \
+  X(createEvent, cuEventCreate, (Event *, unsigned))                           \
+  X(destroyEvent, cuEventDestroy_v2, (Event))                                  \
+  X(recordEvent, cuEventRecord, (Event, Stream))                               \
+  X(synchronizeEvent, cuEventSynchronize, (Event))                             \
+  X(followEvent, cuStreamWaitEvent, (Stream, Event, unsigned))                 \
+  X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, (int *))           \
   X(isCapturing, cuStreamIsCapturing, (Stream, int *))                         \
   X(beginCapture, cuStreamBeginCapture_v2, (Stream, int))                      \
   X(endCapture, cuStreamEndCapture, (Stream, Graph *))                         \
@@ -97,6 +109,9 @@ struct Driver {
   /// says how many parameters that has.
   void (*confineLaunch)(const Range *ranges, size_t count,
                         size_t parameters) = nullptr;
+  /// Likewise this, which is cuCtxSynchronize. The runtime must not call that,
+  /// since it fails while any thread captures.
+  Result (*synchronizeContext)() = nullptr;
 };
 
 /// The simulator's library exports a `void(Driver *)` of this name.

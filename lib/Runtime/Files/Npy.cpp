@@ -138,6 +138,8 @@ Array graft::runtime::parseNpy(string_view bytes) {
 
 std::string graft::runtime::formatNpy(const Array &array) {
   constexpr size_t kAlignment = 64, kPrefix = 10;
+  if (static_cast<size_t>(array.dtype) >= std::size(kTypes))
+    fail(GRAFT_ERROR_FILE, "NumPy has no ", nameDType(array.dtype));
   Array dense =
       array.copyAs(array.dtype == GRAFT_BFLOAT16 ? GRAFT_FLOAT32 : array.dtype);
   std::string header = "{'descr': '<" + std::string(kTypes[dense.dtype]) +

@@ -62,9 +62,11 @@ static std::vector<int64_t> getIntegers(const Json &entry, const char *key,
 static Array describe(const std::string &name, const Json &entry,
                       std::string_view data) {
   // In the order of `GraftDType`.
-  static const std::vector<Json> types = {"BOOL", "I8",  "I16", "I32", "I64",
-                                          "U8",   "U16", "U32", "U64", "F16",
-                                          "BF16", "F32", "F64", "C64"};
+  static const std::vector<Json> types = {
+      "BOOL",    "I8",      "I16",         "I32",         "I64",
+      "U8",      "U16",     "U32",         "U64",         "F16",
+      "BF16",    "F32",     "F64",         "C64",         "C128",
+      "F8_E4M3", "F8_E5M2", "F8_E4M3FNUZ", "F8_E5M2FNUZ", "F8_E8M0"};
   std::vector<int64_t> range = getIntegers(entry, "data_offsets", name);
   auto type =
       std::find(types.begin(), types.end(), entry.value("dtype", Json()));
@@ -103,18 +105,14 @@ Checkpoint graft::runtime::parseSafetensors(std::string_view bytes) {
   return arrays;
 }
 
-std::vector<std::string>
-graft::runtime::parseShardIndex(std::string_view bytes) {
+ShardIndex graft::runtime::parseShardIndex(std::string_view bytes) {
   Json index = parseJson(bytes, "its JSON");
   Json shards = index.is_object() ? index["weight_map"] : Json();
   if (!shards.is_object() ||
       !std::all_of(shards.begin(), shards.end(),
                    [](const Json &each) { return each.is_string(); }))
     fail(GRAFT_ERROR_FILE, "it has no weight_map of names to files");
-  std::set<std::string> names;
-  for (const Json &name : shards)
-    names.insert(name.get<std::string>());
-  return {names.begin(), names.end()};
+  return shards;
 }
 
 static std::vector<fs::path> list(const fs::path &folder,
@@ -130,36 +128,53 @@ static std::vector<fs::path> list(const fs::path &folder,
   return files;
 }
 
-static std::vector<fs::path> findShards(const fs::path &path) {
+namespace {
+struct Shards {
+  std::set<fs::path> files;
+  /// Where an index says that each key is.
+  std::map<std::string, fs::path> homes;
+};
+} // namespace
+
+static Shards findShards(const fs::path &path) {
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
     std::vector<fs::path> indices = list(path, ".safetensors.index.json");
     if (indices.size() > 1)
       fail(GRAFT_ERROR_FILE, "'", path.string(),
            "' holds several indices; name one");
-    std::vector<fs::path> files =
-        indices.empty() ? list(path, ".safetensors") : findShards(indices[0]);
+    if (!indices.empty()) {
+      // transformers prefers the single file, and may leave an old index.
+      fs::path whole = path / indices[0].stem().stem();
+      return findShards(fs::exists(whole, ignored) ? whole : indices[0]);
+    }
+    std::vector<fs::path> files = list(path, ".safetensors");
     if (files.empty())
       fail(GRAFT_ERROR_FILE, "'", path.string(), "' holds no safetensors file");
-    return files;
+    return {{files.begin(), files.end()}, {}};
   }
   if (strcasecmp(path.extension().c_str(), ".json") != 0)
-    return {path};
-  std::vector<fs::path> files;
-  for (const std::string &name :
+    return {{path}, {}};
+  Shards shards;
+  for (const auto &[key, name] :
        parseFile(path, MappedFile(path), parseShardIndex))
-    files.push_back(path.parent_path() / name);
-  return files;
+    shards.files.insert(shards.homes[key] = path.parent_path() / name);
+  return shards;
 }
 
 Checkpoint graft::runtime::openCheckpoint(const std::string &path) {
+  Shards shards = findShards(path);
   Checkpoint all;
-  for (const fs::path &shard : findShards(path)) {
+  for (const fs::path &shard : shards.files) {
     MappedFile file(shard);
     for (auto &[name, array] : parseFile(shard, file, parseSafetensors)) {
-      array.owner = file.owner;
-      if (!all.emplace(name, std::move(array)).second)
+      auto home = shards.homes.find(name);
+      bool isListed = home != shards.homes.end();
+      if (all.count(name) && !isListed)
         fail(GRAFT_ERROR_FILE, "'", name, "' is in two files of '", path,
              "'; name the one to use");
+      array.owner = file.owner;
+      if (!all.count(name) || home->second == shard)
+        all[name] = std::move(array);
     }
   }
   return all;

@@ -14,8 +14,9 @@ using Checkpoint = std::map<std::string, Array>;
 
 /// The arrays refer to `bytes`.
 Checkpoint parseSafetensors(std::string_view bytes);
-/// Gives the names of the shards.
-std::vector<std::string> parseShardIndex(std::string_view bytes);
+/// The name of the shard for each key.
+using ShardIndex = std::map<std::string, std::string>;
+ShardIndex parseShardIndex(std::string_view bytes);
 
 /// Maps a file, the shards of an index, or those of a folder.
 Checkpoint openCheckpoint(const std::string &path);
