@@ -6,6 +6,7 @@ from graft._delegates import Delegate, NativeDelegate
 from graft._errors import GraftError
 from graft._graph import Graph
 from graft._program import Program
+from graft._recording import record
 
 __all__ = [
     "Delegate",
@@ -16,5 +17,6 @@ __all__ = [
     "compare",
     "compile",
     "load",
+    "record",
     "trace",
 ]

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
 
+import sympy
 import torch
 from torch import fx
 
-from graft import _torch
+from graft import _corrections, _pytorch_delegate, _torch
 from graft._compilation import Compilation
+from graft._errors import ArgumentError, LayoutError
 from graft._frame import Sources
+from graft._freezing import FrozenInstances
 from graft._instance import Instance
 from graft._options import Options
 from graft._paths import Path
 from graft._trace import Input, Origin, Trace
-
-# How many sets of frozen weights stay packed for a graph, which serves every instance of a class.
-_MAX_INSTANCES = 64
 
 
 def copy_module(module: fx.GraphModule) -> fx.GraphModule:
@@ -46,9 +47,11 @@ def _find_inputs(module: fx.GraphModule, origins: Sequence[Origin]) -> list[Inpu
 
 def _build_trace(module: fx.GraphModule, sources: Sources, *, forward: bool) -> Trace:
     """Describe a graph of AOTAutograd's, whose only writes are copies into inputs."""
+    saved = _torch.find_saved_results(module.graph)
     module = copy_module(module)
     graph = module.graph
     _torch.unwrap_effects(graph)
+    _corrections.unwrap_recomputed_draws(graph)
     inputs = _find_inputs(module, sources.origins if forward else ())
     by_node = {each.nodes[0]: each for each in inputs}
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
@@ -63,7 +66,31 @@ def _build_trace(module: fx.GraphModule, sources: Sources, *, forward: bool) -> 
             origin = Origin("constant", (Path("graph").attribute(node.name),))
             inputs.append(Input(origin, [node], node.meta.get("val", value)))
     results = _torch.flatten(graph.output_node().args[0])[0]
-    return Trace(module, inputs, results, sources.get_scopes)
+    return Trace(module, inputs, results, sources.get_scopes, saved=saved)
+
+
+def _restore_strides(examples: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    """Return the values, with a copy for each tensor that does not lie as it was traced."""
+    pairs = list(zip(examples, values, strict=True))
+    tensors = {at: x for at, x in enumerate(pairs) if _torch.is_strided(x[0])}
+    sizes = [x for x in pairs if isinstance(x[0], torch.SymInt)]
+    sizes += [
+        x for like, given in tensors.values() for x in zip(like.shape, given.shape, strict=False)
+    ]
+    known = {
+        _torch.get_expr(size): value for size, value in sizes if isinstance(size, torch.SymInt)
+    }
+    restored = list(values)
+    for position, (like, given) in tensors.items():
+        traced = (sympy.S(_torch.get_expr(each).xreplace(known)) for each in like.stride())
+        strides = [
+            int(x) if x.is_number else own for x, own in zip(traced, given.stride(), strict=False)
+        ]
+        # A gradient that is known to be zero has no memory.
+        if strides != list(given.stride()) or not given.data_ptr():
+            copy = given.new_empty_strided(given.shape, strides)
+            restored[position] = _pytorch_delegate.fill(copy, given.detach())
+    return restored
 
 
 class CompiledGraph:
@@ -74,6 +101,8 @@ class CompiledGraph:
     ) -> None:
         trace = _build_trace(module, sources, forward=forward)
         self._compilation = Compilation({"forward": trace}, options)
+        self._forward = forward
+        self._examples = [each.example for each in trace.inputs]
         self._results = len(trace.results)
         self._literals = [
             operator.attrgetter(str(each.nodes[0].target))(module)
@@ -81,7 +110,7 @@ class CompiledGraph:
             if each.nodes[0].op == "get_attr"
         ]
         self._find_bound_inputs()
-        self._instances: dict[tuple[int, ...], tuple[list[int], Instance]] = {}
+        self._instances = FrozenInstances()
         self.overlaps_are_apparent = False
 
     def _find_bound_inputs(self) -> None:
@@ -89,25 +118,33 @@ class CompiledGraph:
         self._bound = [at for at, each in enumerate(signature.arguments) if each.frozen]
         self._constant = sorted(set(self._bound) - set(signature.get_written()))
 
-    def _get_instance(self, values: list[Any]) -> Instance:
-        """An instance keeps the tensors that it binds alive, so an address names only one."""
-        addresses = tuple(values[position].data_ptr() for position in self._bound)
-        versions = [_torch.get_version(values[position]) for position in self._constant]
-        known = self._instances.get(addresses)
-        if known and known[0] == versions:
-            return known[1]
-        device = self._compilation.device
-        instance = self._compilation.prepare(
-            lambda ready: Instance(ready, values, device, guarded=True)
-        )
-        self._find_bound_inputs()
-        self._instances[addresses] = versions, instance
-        if len(self._instances) > _MAX_INSTANCES:
-            del self._instances[next(iter(self._instances))]
-        return instance
+    def _get_frozen(self, values: list[Any]) -> tuple[list[Any], list[Any]]:
+        return [values[at] for at in self._bound], [values[at] for at in self._constant]
+
+    def _run(self, values: list[Any]) -> list[Any]:
+        instance = self._instances.find(*self._get_frozen(values))
+        if instance is None:
+            instance = self._compilation.prepare(
+                functools.partial(
+                    Instance,
+                    values=values,
+                    device=self._compilation.device,
+                    lends=True,
+                    guarded=self._forward,
+                    label="forward" if self._forward else "backward",
+                )
+            )
+            self._find_bound_inputs()
+            self._instances.add(instance, *self._get_frozen(values))
+        return instance.run(values, separate=self.overlaps_are_apparent)[: self._results]
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
         values = arguments + self._literals
         arguments.clear()
-        instance = self._get_instance(values)
-        return instance.run(values, separate=self.overlaps_are_apparent)[: self._results]
+        try:
+            return self._run(values)
+        except (ArgumentError, LayoutError):
+            # Nothing guards a backward graph, and a hook may give saved tensors back in any layout.
+            if self._forward:
+                raise
+        return self._run(_restore_strides(self._examples, values))

@@ -10,24 +10,27 @@ from typing import Any
 import torch
 from torch import fx
 
-from graft import _compiler, _torch
+from graft import _compiler, _corrections, _torch
 from graft._aot_graph import CompiledGraph, copy_module
 from graft._errors import GraftError, OverlapError
 from graft._frame import Sources
 from graft._options import Options
+
+# Graft always replays CUDA graphs where they gain, and chooses schedules without measuring.
+_MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 
 
 def _find_sharing(arguments: Sequence[Any]) -> list[list[int]]:
     """Return the positions of each set of arguments that share a storage."""
     groups: dict[int, list[int]] = {}
     for position, each in enumerate(arguments):
-        if isinstance(each, torch.Tensor) and each.layout == torch.strided:
+        if _torch.is_strided(each):
             groups.setdefault(_torch.get_storage_id(each), []).append(position)
     return [group for group in groups.values() if len(group) > 1]
 
 
 def _describe(argument: Any) -> Hashable:
-    if not isinstance(argument, torch.Tensor) or argument.layout != torch.strided:
+    if not _torch.is_strided(argument):
         return argument if isinstance(argument, int | float) else None
     storage = argument.untyped_storage()
     return argument.shape, argument.stride(), argument.storage_offset(), storage.nbytes()
@@ -59,7 +62,7 @@ class _Dispatcher:
 
     def __init__(self, module: fx.GraphModule, examples: Sequence[Any], options: Options) -> None:
         self._module = module
-        self._sources = Sources(module)
+        self._sources = Sources(module, freeze=options.freeze)
         self._options = options
         self._writes_elsewhere = False
         self._merges_inputs = False
@@ -74,8 +77,7 @@ class _Dispatcher:
 
         def compile_forward(graph: fx.GraphModule) -> CompiledGraph:
             self._writes_elsewhere |= _torch.writes_inputs_outside_graph()
-            kept = set(map(_torch.get_original_position, graph.graph.find_nodes(op="placeholder")))
-            self._merges_inputs |= not kept.issuperset(range(len(examples)))
+            self._merges_inputs |= _torch.merges_inputs(graph.graph, len(examples))
             compiled = build(graph, forward=True)
             compiled.overlaps_are_apparent = specialized
             return compiled
@@ -124,6 +126,9 @@ def backend(
     mode: str | None = None,
 ) -> Callable[..., Any]:
     """Compile a graph that dynamo captured."""
-    if mode not in (None, "default"):
-        raise GraftError(f"Graft has no mode {mode!r}; pass options={{...}} instead")
-    return _Dispatcher(module, examples, Options.parse(options or {})).__call__
+    if mode is not None and mode not in _MODES:
+        raise GraftError(f"there is no mode {mode!r}; they are {', '.join(_MODES)}")
+    checked = Options.parse(options or {})
+    _torch.inline_nested_regions(module)
+    _corrections.bypass_dropouts(module)
+    return _Dispatcher(module, examples, checked).__call__

@@ -13,6 +13,7 @@ import torch
 from torch import fx
 
 from graft import _dtypes, _syntax, _torch
+from graft._aliasing import Aliasing
 from graft._claims import Claims
 from graft._errors import GraftError
 from graft._locations import Locations
@@ -46,8 +47,7 @@ class Body:
         self.lines: list[str] = []
         self.values: dict[fx.Node, Any] = {}
         self.opaque = opaque
-        # The first node whose tensor lies in each storage.
-        self.owners: dict[int, fx.Node] = {}
+        self.aliasing = Aliasing()
         self.symbols = symbols
         self.locations = locations
         self._claims = claims
@@ -60,7 +60,7 @@ class Body:
             isinstance(example, torch.Tensor)
             and example.dtype in _dtypes.MLIR_NAMES
             and example.layout == torch.strided
-            and (example.device == self.device or example.ndim == 0)
+            and (example.device == self.device or (example.ndim == 0 and example.is_cpu))
         )
 
     def write_type(self, example: Any) -> str:
@@ -97,15 +97,32 @@ class Body:
         """Return the value of a Python constant."""
         return self.add_op(f"graft.object {self.write_constant(constant)}", OBJECT)
 
+    def is_moved(self, example: Any) -> bool:
+        """Tell whether a value is a scalar of the CPU's that the runtime holds on a GPU."""
+        return self.device.type == "cuda" and self.is_held(example) and example.is_cpu
+
+    def move_back(self, node: fx.Node) -> Value:
+        """Return such a scalar on the CPU, for the caller or for an operator that runs there."""
+        value, device = self.values[node], self.write_constant(torch.device("cpu"))
+        copy = self.make_value(None)
+        self.lines.append(
+            f'{copy.name} = graft.aten "aten._to_copy.default"(self = {value.name}, device = '
+            f"{device}) : ({value.type}) -> ({OBJECT}) {self.locations.write(node)}"
+        )
+        return copy
+
+    def _bring_to_own_device(self, node: fx.Node) -> Any:
+        return self.move_back(node) if self.is_moved(node.meta.get("val")) else node
+
     @contextlib.contextmanager
     def enter_region(self, node: fx.Node) -> Iterator[None]:
         """Indent the ops of a branch or a loop, and forget their values afterwards."""
-        first, outer = len(self.lines), (self.values, self.owners, self._sizes)
-        self.values, self.owners, self._sizes = dict(outer[0]), dict(outer[1]), dict(outer[2])
+        first, outer = len(self.lines), (self.values, self._sizes)
+        self.values, self._sizes = dict(outer[0]), dict(outer[1])
         self.locations.enclosing.append(node)
         yield
         self.locations.enclosing.pop()
-        self.values, self.owners, self._sizes = outer
+        self.values, self._sizes = outer
         self.lines[first:] = [f"  {line}" for line in self.lines[first:]]
 
     def _write_argument(self, argument: Any, types: list[str]) -> str:
@@ -157,7 +174,7 @@ class Body:
         if named.get("storage_offset") is None:
             named["storage_offset"] = example.storage_offset()
         if is_view:
-            named["self"] = self.owners[_torch.get_storage_id(example)]
+            named["self"] = self.aliasing.get_owner(named["self"])
             example = named["self"].meta["val"]
         named["self_stride"] = list(example.stride())
         named["self_offset"] = example.storage_offset()
@@ -168,11 +185,14 @@ class Body:
         leaves, structure = _torch.flatten(example)
         if schema and not schema.returns:
             leaves = []
+        named = self._name_arguments(node)
+        if any(isinstance(x, torch.Tensor) and x.device != self.device and x.ndim for x in leaves):
+            named = fx.map_arg(named, self._bring_to_own_device)
         types: list[str] = []
         arguments = ", ".join(
             f"{name if name.isidentifier() else _syntax.string(name)} = "
             + self._write_argument(argument, types)
-            for name, argument in self._name_arguments(node).items()
+            for name, argument in named.items()
         )
         results = [self.make_value(leaf) for leaf in leaves]
         self.lines.append(
@@ -192,8 +212,7 @@ class Body:
     def add(self, node: fx.Node) -> None:
         """Import a node. Those of inputs must have their values already."""
         example = node.meta.get("val")
-        if self.is_held(example):
-            self.owners.setdefault(_torch.get_storage_id(example), node)
+        self.aliasing.add(node)
         if node in self.values or node.op == "output":
             return
         if node.op == "get_attr":

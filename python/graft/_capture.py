@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from torch.export import ExportedProgram
 
-from graft import _calls, _compiler, _export, _merge, _torch
+from graft import _calls, _compiler, _corrections, _export, _keys, _merge, _torch
 from graft._decisions import Decisions, Refusal
 from graft._errors import GraftError
 from graft._export import Capture, Root
@@ -48,6 +48,7 @@ def _flatten_dynamic_shapes(named: dict[str, Any], dynamic_shapes: Any) -> list[
 
 def _decompose(exported: ExportedProgram) -> ExportedProgram:
     """Take the graph to core ATen, with one input for each buffer however many names it has."""
+    _corrections.bypass_dropouts(exported.graph_module)
     table = _torch.get_decompositions(_compiler.legalizable_operators(), for_export=True)
     return _torch.remove_effect_tokens(_torch.decompose_with_ties(exported, table))
 
@@ -160,6 +161,8 @@ def capture_model(
             found = find_variants(captures[-1], tracer.shapes, variant)
             variants += [each for each in found if each not in variants]
     warn_of_fixed_sizes(captures, tracer.shapes)
+    if (owner := get_owner(model)) is not None:
+        _keys.add_other_keys(owner, captures)
     return captures
 
 

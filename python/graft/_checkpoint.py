@@ -12,20 +12,25 @@ import torch
 from graft._errors import GraftError
 
 
-def _find_shards(path: Path) -> list[Path]:
+def _find_shards(path: Path) -> tuple[list[Path], dict[str, Path]]:
+    """Return the files, and where an index says that each key is."""
     if path.is_dir():
         indices = list(path.glob("[!.]*.safetensors.index.json"))
         if len(indices) > 1:
             raise GraftError(f"'{path}' holds several indices; name one")
-        files = _find_shards(indices[0]) if indices else sorted(path.glob("[!.]*.safetensors"))
-        if not files:
+        if indices:
+            # transformers prefers the single file, and may leave an old index.
+            whole = path / indices[0].name.removesuffix(".index.json")
+            return _find_shards(whole if whole.exists() else indices[0])
+        if not (files := sorted(path.glob("[!.]*.safetensors"))):
             raise GraftError(f"'{path}' holds no safetensors file")
-        return files
+        return files, {}
     if path.suffix.lower() != ".json":
-        return [path]
+        return [path], {}
     try:
-        names = set(json.loads(path.read_bytes())["weight_map"].values())
-        return [path.parent / name for name in sorted(names)]
+        names = json.loads(path.read_bytes())["weight_map"]
+        homes = {key: path.parent / name for key, name in names.items()}
+        return sorted(set(homes.values())), homes
     except json.JSONDecodeError as error:
         raise GraftError(f"cannot read '{path}': its JSON is corrupted: {error}") from error
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
@@ -50,13 +55,14 @@ def _explain(shard: Path, error: Exception) -> str:
 def open_checkpoint(path: Path) -> dict[str, torch.Tensor]:
     """Return the tensors by their keys. They lie in the files' own pages."""
     tensors: dict[str, torch.Tensor] = {}
-    for shard in _find_shards(path):
+    shards, homes = _find_shards(path)
+    for shard in shards:
         try:
             more = safetensors.torch.load_file(shard)
         except (OSError, safetensors.SafetensorError) as error:
             reason = _explain(shard, error)
             raise GraftError(f"cannot read weights from '{shard}': {reason}") from error
-        if repeated := tensors.keys() & more.keys():
+        if repeated := (tensors.keys() & more.keys()) - homes.keys():
             raise GraftError(f"'{min(repeated)}' is in two files of '{path}'; name the one to use")
-        tensors |= more
+        tensors |= {key: x for key, x in more.items() if key not in tensors or homes[key] == shard}
     return tensors

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import time
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from graft import _compiler, _progress, _torch
+from graft import _compiler, _progress, _recording, _torch
 from graft._claims import Claims
 from graft._errors import PrepareError
 from graft._executable import Executable
@@ -30,11 +31,14 @@ class Compilation:
         self.executable = self._compile()
 
     def _compile(self) -> Executable:
-        with _progress.showing("compiling"):
+        start = time.perf_counter()
+        with _progress.showing("compiling"), _torch.naming_range("graft::compile"):
             with _torch.outside_fake_mode():
                 imported = import_traces(self._traces, self._claims)
             artifact = _compiler.compile_ir(imported.ir, self._options)
-        return Executable(artifact, imported.opaque, self._options.delegates)
+        executable = Executable(artifact, imported.opaque, self._options.delegates)
+        _recording.announce(executable, time.perf_counter() - start)
+        return executable
 
     def prepare(self, instantiate: Callable[[Executable], T]) -> T:
         """Call `instantiate`, compiling again without each region that fails to prepare."""

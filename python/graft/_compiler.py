@@ -24,17 +24,15 @@ def legalizable_operators() -> frozenset[str]:
     return frozenset(subprocess.check_output(command, text=True).split())
 
 
+def _remove_severity(line: str, severity: str) -> str:
+    """That, and a location that names no line of the user's."""
+    return re.sub(rf"(<unknown>:0: |<stdin>:0:0: )?{severity}: ", "", line, count=1)
+
+
 def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
     if status == 1:
         errors = [line for line in log.splitlines() if re.search(r"\berror: ", line)]
-        return (
-            "\n".join(
-                dict.fromkeys(
-                    re.sub(r"(<unknown>:0: )?error: ", "", line, count=1) for line in errors
-                )
-            )
-            or log
-        )
+        return "\n".join(dict.fromkeys(_remove_severity(line, "error") for line in errors)) or log
     with tempfile.NamedTemporaryFile("w", prefix="graft-", suffix=".mlir", delete=False) as file:
         file.write(ir)
     return (
@@ -73,5 +71,5 @@ def _run(ir: str, flags: list[str]) -> bytes:
         raise GraftError(_explain_failure(command, done.returncode, log, ir))
     for line in log.splitlines():
         if re.search(r"\bwarning: ", line):
-            warnings.warn(line.replace("warning: ", "", 1), stacklevel=2)
+            warnings.warn(_remove_severity(line, "warning"), stacklevel=2)
     return done.stdout

@@ -26,6 +26,7 @@ class Argument:
     keys: list[str]
     expressions: list[str]
     identifiers: list[str]
+    other_keys: Sequence[str] = ()
     input: int | None = None
     object: int | None = None
     constant: Any = None

@@ -56,6 +56,18 @@ class Root:
         )
 
 
+def _fit_write(given: Input, value: fx.Node) -> fx.Node:
+    """Export drops the last `copy_` into a buffer, even one that converts or broadcasts."""
+    example = value.meta["val"]
+    if _torch.get_type(example) == _torch.get_type(given.example):
+        return value
+    with value.graph.inserting_before(value.graph.output_node()):
+        copy = value.graph.call_function(torch.ops.aten.copy.default, (given.nodes[0], value))
+    with _torch.propagating(example):
+        copy.meta = value.meta | {"val": torch.empty_like(given.example)}
+    return copy
+
+
 class _Describer:
     """Builds the inputs of a trace from an exported program's signature."""
 
@@ -139,7 +151,8 @@ class _Describer:
             if spec.kind == OutputKind.USER_OUTPUT:
                 results.append(output)
             elif spec.target in self._by_name:
-                self._by_name[spec.target].written = output
+                given = self._by_name[spec.target]
+                given.written = _fit_write(given, output)
             else:
                 raise GraftError(
                     f"the model has a result of a kind that Graft lacks: {spec.kind.name}"
@@ -203,6 +216,8 @@ def _check_state_is_apart(describer: _Describer) -> None:
     """A program copies each tensor of the state, so a write would not reach another view."""
     owners: dict[int, Input] = {}
     for position, tensor in describer.state.items():
+        if tensor.layout != torch.strided:
+            continue
         given = describer.inputs[position]
         other = owners.setdefault(_torch.get_storage_id(tensor), given)
         if other is not given and (given.written or other.written):

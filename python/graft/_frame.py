@@ -77,13 +77,29 @@ def _take(owner: Any, is_attribute: bool, key: Any) -> Any:
     return None
 
 
+def _hides_writes(placeholder: fx.Node, origin: Origin) -> bool:
+    """Tell whether PyTorch writes a tensor without raising its version, so it cannot be frozen.
+
+    It does so to an inference tensor, and to the statistics of a norm that trains.
+    """
+    value = _torch.get_real_input(placeholder)
+    if isinstance(value, torch.Tensor) and value.is_inference():
+        return True
+    users = (getattr(user.target, "__name__", "") for user in placeholder.users)
+    return origin.kind != "parameter" and any(re.search("(batch|instance)_norm", x) for x in users)
+
+
 class Sources:
     """The origin of each input of a graph, and the scopes of its nodes."""
 
-    def __init__(self, module: fx.GraphModule) -> None:
+    def __init__(self, module: fx.GraphModule, *, freeze: bool) -> None:
         frame = _torch.inspect_frame(module)
         ties: dict[Path, dict[int, list[Path]]] = {}
         self.origins = [self._resolve(frame, *described, ties) for described in frame.inputs]
+        for position, node in enumerate(module.graph.find_nodes(op="placeholder")):
+            origin = self.origins[position]
+            if freeze and origin.kind != "argument" and _hides_writes(node, origin):
+                self.origins[position] = Origin("argument", origin.paths[:1], static=True)
         # The inputs that are Python floats, which dynamo passes as tensors.
         self.floats = _torch.find_python_floats(module)
         stacks = (node.meta.get("nn_module_stack", {}) for node in module.graph.nodes)
@@ -123,9 +139,6 @@ class Sources:
         paths = [path]
         if isinstance(value, nn.Parameter):
             kind = "parameter"
-        # Nothing shows that an inference tensor has been written, so a buffer cannot be frozen.
-        if kind != "parameter" and isinstance(value, torch.Tensor) and value.is_inference():
-            kind, static = "argument", static or kind != "argument"
         if ties is not None and outermost and kind in ("parameter", "buffer"):
             if outermost[0] not in ties:
                 ties[outermost[0]] = find_tensors(*outermost)

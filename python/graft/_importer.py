@@ -75,6 +75,8 @@ class _Importer:
     def _write_input(self, position: int, given: Input) -> str:
         body, example = self._body, given.example
         attributes = [_write_origin(given.origin)]
+        if keys := given.origin.keys:
+            attributes.append(f"graft.keys = [{', '.join(map(_syntax.string, keys))}]")
         value: Any = Value(f"%arg{position}", body.write_type(example))
         if body.is_held(example):
             attributes += self._write_input_strides(example)
@@ -93,20 +95,20 @@ class _Importer:
 
     def _find_input(self, result: fx.Node) -> tuple[int, torch.Tensor] | None:
         """Return the input whose memory a result shares, and its tensor as the graph has it."""
-        storage = _torch.get_storage_id(_get_example(result))
+        get_owner = self._body.aliasing.get_owner
         for position, given in enumerate(self._trace.inputs):
             if not self._body.is_held(given.example):
                 continue
             is_callers = given.origin.kind == "argument"
             if self._trace.standalone and not (is_callers and self._keeps_strides(given.example)):
                 continue
-            if storage == _torch.get_storage_id(given.example):
+            if get_owner(result) in given.nodes:
                 return position, given.example
             # Export gives views of an argument's new value where eager gives views of it.
             written = _get_example(given.written) if self._trace.standalone else None
             if (
                 written is not None
-                and storage == _torch.get_storage_id(written)
+                and get_owner(result) is get_owner(given.written)
                 and self._write_strides(written) == self._write_strides(given.example)
             ):
                 return position, written
@@ -134,14 +136,13 @@ class _Importer:
         attributes = self._write_strides(example)
         if found := self._find_input(result):
             return attributes + self._write_alias("input", found[0], example, found[1])
-        storage = _torch.get_storage_id(example)
-        sharers = [
+        get_owner = self._body.aliasing.get_owner
+        sharers = {
             each
             for each in results
-            if self._body.is_held(_get_example(each))
-            and _torch.get_storage_id(_get_example(each)) == storage
-        ]
-        owner = result if set(sharers) == {result} else self._body.owners[storage]
+            if get_owner(each) is get_owner(result) and self._body.is_held(_get_example(each))
+        }
+        owner = result if sharers == {result} else get_owner(result)
         if owner not in results:
             results.append(owner)
         is_argument = any(owner is each.written for each in self._trace.inputs)
@@ -158,7 +159,11 @@ class _Importer:
             value = body.values[result] if isinstance(result, fx.Node) else result
             if not isinstance(value, Value):
                 value = body.add_object(value)
-            entries.append((value, self._describe_memory(results, position)))
+            attributes = self._describe_memory(results, position)
+            is_seen = position < len(self._trace.results) and position not in self._trace.saved
+            if is_seen and body.is_moved(_get_example(result)) and not self._find_input(result):
+                value, attributes = body.move_back(result), []
+            entries.append((value, attributes))
         for given in self._trace.inputs:
             if given.written is None:
                 continue
@@ -200,6 +205,8 @@ class _Importer:
         ]
         if trace.allows_tf32:
             attributes.append("graft.tf32")
+        if trace.deterministic:
+            attributes.append("graft.deterministic")
         if trace.frontend is not None:
             attributes.append(f"graft.frontend = {_syntax.string(trace.frontend)}")
         names = ", ".join(value.name for value, _ in results)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import threading
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import torch
 
-from graft import _dtypes, _memory, _runtime, _syntax, _torch
+from graft import _callbacks, _dtypes, _memory, _runtime, _syntax, _torch
 from graft._errors import (
     ArgumentError,
     CheckError,
@@ -21,6 +20,7 @@ from graft._errors import (
 )
 from graft._executable import Argument, Executable, Result
 from graft._regions import Regions
+from graft._turns import Turn
 
 
 def copy_in_layout(tensor: torch.Tensor, argument: Argument, device: torch.device) -> torch.Tensor:
@@ -58,7 +58,7 @@ class _Slot:
             raise self._refuse(f"is of type {type(value).__name__}, but must be a tensor")
         if value.layout != torch.strided or value.is_nested:
             raise self._refuse("is sparse or nested, but must be a dense tensor")
-        layout = (value.shape, value.stride(), value.dtype, value.device)
+        layout = (value.shape, value.stride(), value.dtype, value.device, type(value))
         if layout != self._layout:
             self._describe(value)
             self._layout = layout
@@ -67,6 +67,8 @@ class _Slot:
     def _describe(self, tensor: torch.Tensor) -> None:
         if tensor.device.type not in ("cpu", "cuda"):
             raise self._refuse(f"is on the device '{tensor.device}', where Graft cannot read it")
+        if _torch.is_wrapper(tensor):
+            raise self._refuse(f"is a {type(tensor).__name__}, which has no memory of its own")
         descriptor, array = self.descriptor, ctypes.c_int64 * tensor.ndim
         descriptor.sizes, descriptor.strides = array(*tensor.shape), array(*tensor.stride())
         descriptor.rank, descriptor.dtype = tensor.ndim, _dtypes.CODES.get(tensor.dtype, -1)
@@ -76,9 +78,10 @@ class _Slot:
 class Instance:
     """A program made ready on a device, for one set of frozen inputs.
 
-    `values` has an entry for each traced argument. If `guarded`, the caller has made sure that
-    each has the traced type and strides. Otherwise it owns the state, which never moves. It shares
-    packed weights with `sibling`.
+    `values` has an entry for each traced argument. A caller that `lends` its tensors keeps the
+    frozen ones alive for each call, and may move the others. Otherwise the state never moves. If
+    `guarded`, the caller has made sure that each has the traced type and strides. The instance
+    shares packed weights with `sibling`. `label` names its calls in profiles.
     """
 
     def __init__(
@@ -87,15 +90,18 @@ class Instance:
         values: Sequence[Any],
         device: torch.device,
         *,
-        guarded: bool,
+        lends: bool = False,
+        guarded: bool = False,
+        label: str | None = None,
         sibling: Instance | None = None,
     ) -> None:
         self._handle: ctypes.c_void_p = ctypes.c_void_p()
         self._executable = executable
         self._signature = signature = executable.signature
         self._device = device
-        self._guarded = guarded
-        self._turn = threading.Lock()
+        self._lends, self._guarded = lends, guarded
+        self._label = f"graft::{label or executable.name}"
+        self._turn = Turn()
         self._regions = Regions(executable, device)
         self._outputs: dict[int, torch.Tensor] = {}
         self._reported = (ctypes.c_int64 * signature.reported)()
@@ -103,8 +109,8 @@ class Instance:
         self._call = _runtime.Call(
             inputs=inputs,
             num_inputs=len(inputs),
-            allocate_result=_memory.make_result_allocator(self._outputs, self._regions, device),
-            allocator=_memory.make_allocator(self._regions, device),
+            allocate_result=_memory.make_result_allocator(self._outputs, device),
+            allocator=_memory.get_allocator(device),
             reported_sizes=self._reported,
             sibling=sibling and sibling._handle,
         )
@@ -114,7 +120,7 @@ class Instance:
         ]
         self._slots = []
         for slot in (slot for slot in slots if not slot.argument.frozen):
-            if guarded or slot.argument.origin == "argument":
+            if lends or slot.argument.origin == "argument":
                 self._slots.append(slot)
             else:
                 slot.fill(values[slot.position])
@@ -123,28 +129,21 @@ class Instance:
         self._objects = [(at, each.object) for at, each in arguments if each.object is not None]
 
         frozen = [slot for slot in slots if slot.argument.frozen]
-        # The runtime reads these until `release`. Detaching survives a `.data` swap.
-        self._frozen = {slot.position: values[slot.position].detach() for slot in frozen}
-        # `_invoke` may swap in copies, and torch.compile finds an instance by these addresses.
-        self._originals = list(self._frozen.values())
+        passed = {slot.position: values[slot.position] for slot in frozen}
         library = _runtime.library()
         self._run = library.graftInstanceRun
         ordinal = device.index if device.type == "cuda" else 0
         delegates = self._regions.interfaces
-        self._invoke(
-            frozen,
-            self._frozen,
-            lambda: library.graftInstanceCreate(
-                executable.handle, ordinal, self._call, delegates, len(delegates), self._handle
-            ),
-        )
+        creation = executable.handle, ordinal, self._call, delegates, len(delegates), self._handle
+        self._invoke(frozen, passed, library.graftInstanceCreate, *creation)
+        # The runtime reads these until `release`.
+        self._frozen = {at: x for at, x in passed.items() if not lends or x is not values[at]}
         # The callbacks must outlive the runtime's instance, and the memory that it shares.
         kept = self._regions, self._call, sibling
         weakref.finalize(self, _destroy, self._handle, kept).atexit = False
 
     def release(self, positions: Collection[int]) -> None:
         """Let go of inputs that only the initializer reads."""
-        self._originals.clear()
         for position in positions:
             if self._frozen.pop(position, None) is not None:
                 self._call.inputs[self._signature.arguments[position].input].data = None
@@ -164,28 +163,24 @@ class Instance:
             tensor = tensor[tuple(map(slice, values))] if is_cut else getattr(tensor, name)(values)
         return tensor.clone(memory_format=torch.contiguous_format)
 
-    def _check(self, status: int) -> None:
-        failure, self._regions.failure = self._regions.failure, None
-        if failure is not None:
-            raise failure
-        _runtime.check(status)
-
     def _needs_copy(self, slot: _Slot, tensor: torch.Tensor) -> bool:
         if tensor.is_conj() or tensor.is_neg():
             return True
         if self._executable.target != "cpu" and tensor.data_ptr() % 16:
             return True
-        if self._guarded:
+        if self._lends:
             return tensor.device != self._device
         return not tensor.permute(list(slot.argument.order)).is_contiguous()
 
     def _copy(self, slot: _Slot, tensor: torch.Tensor) -> torch.Tensor:
-        if self._guarded:
+        if self._lends:
             return _torch.copy_with_strides(tensor, self._device)
         return copy_in_layout(tensor, slot.argument, self._device)
 
-    def _invoke(self, slots: list[_Slot], values: Any, action: Callable[[], int]) -> None:
-        """Run `action` on the values, first replacing any that the kernels cannot read as it is."""
+    def _invoke(
+        self, slots: list[_Slot], values: Any, action: Callable[..., int], *arguments: Any
+    ) -> None:
+        """Call `action`, first replacing any value that the kernels cannot read as it is."""
         call = self._call
         call.threads = torch.get_num_threads()
         if self._device.type == "cuda":
@@ -198,12 +193,9 @@ class Instance:
             slot.fill(value)
             if slot.argument.kind != "tensor":
                 continue
-            # Dynamo passes a Python float as a tensor on the CPU, whatever the device.
-            if (
-                value.is_conj()
-                or value.is_neg()
-                or (self._guarded and value.device != self._device)
-            ):
+            # A scalar on the CPU serves on any device, and is how dynamo passes a Python float.
+            may_move = self._lends or (value.ndim == 0 and value.is_cpu)
+            if value.is_conj() or value.is_neg() or (may_move and value.device != self._device):
                 if value.ndim == len(slot.argument.order):
                     values[slot.position] = self._copy(slot, value)
                     slot.fill(values[slot.position])
@@ -211,14 +203,14 @@ class Instance:
                 layout = (*slot.argument.sizes, *slot.argument.strides)
                 slot.is_fixed = all(isinstance(size, int) for size in layout)
         try:
-            self._check(action())
+            _callbacks.call(action, *arguments)
         except LayoutError:
             for slot in slots:
                 value = values[slot.position]
                 if slot.argument.kind == "tensor" and self._needs_copy(slot, value):
                     values[slot.position] = self._copy(slot, value)
                     slot.fill(values[slot.position])
-            self._check(action())
+            _callbacks.call(action, *arguments)
 
     def _build_result(self, rule: Result, given: Sequence[Any], passed: Sequence[Any]) -> Any:
         if rule.kind == "computed":
@@ -253,7 +245,7 @@ class Instance:
         `seconds` is an array of C doubles to which the time of each step is added.
         """
         passed = list(values)
-        with self._turn:
+        with self._turn.lock, _torch.naming_range(self._label):
             self._call.step_seconds = seconds
             for position, number in self._objects:
                 self._regions.objects[number] = values[position]
@@ -281,7 +273,7 @@ class Instance:
 
     def _execute(self, values: list[Any], *, separate: bool) -> None:
         try:
-            self._invoke(self._slots, values, lambda: self._run(self._handle, self._call))
+            self._invoke(self._slots, values, self._run, self._handle, self._call)
         except OverlapError:
             if not separate:
                 raise
@@ -291,8 +283,8 @@ class Instance:
 
     def check(self) -> None:
         """Wait for the last call, and raise what went wrong in it."""
-        with self._turn:
-            self._check(_runtime.library().graftInstanceCheck(self._handle))
+        with self._turn.lock:
+            _callbacks.call(_runtime.library().graftInstanceCheck, self._handle)
 
 
 def _destroy(handle: ctypes.c_void_p, *_kept: Any) -> None:

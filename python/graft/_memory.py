@@ -3,45 +3,39 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from typing import Any
 
 import torch
 
-from graft import _runtime
-from graft._regions import Regions
+from graft import _callbacks, _runtime
 
 
-def make_result_allocator(
-    outputs: dict[int, torch.Tensor], regions: Regions, device: torch.device
-) -> Any:
+def make_result_allocator(outputs: dict[int, torch.Tensor], device: torch.device) -> Any:
     """Return a callback that puts a new tensor for each result in `outputs`."""
 
     def allocate(_user: int, position: int, pointer: Any) -> int:
-        try:
-            layout = pointer.contents
-            sizes, strides, dtype = layout.get_layout()
-            outputs[position] = torch.empty_strided(sizes, strides, dtype=dtype, device=device)
-            layout.data = outputs[position].data_ptr()
-        except BaseException as error:
-            regions.failure = error
-            return _runtime.OUT_OF_MEMORY
+        layout = pointer.contents
+        sizes, strides, dtype = layout.get_layout()
+        outputs[position] = torch.empty_strided(sizes, strides, dtype=dtype, device=device)
+        layout.data = outputs[position].data_ptr()
         return _runtime.OK
 
-    return _runtime.AllocateResult(allocate)
+    return _runtime.AllocateResult(_callbacks.guard(allocate, _runtime.OUT_OF_MEMORY))
 
 
-def make_allocator(regions: Regions, device: torch.device) -> Any:
-    """Return the source of the runtime's own memory on a GPU, which PyTorch then accounts for."""
+@functools.cache
+def get_allocator(device: torch.device) -> Any:
+    """Return the source of the runtime's own memory on a GPU, which PyTorch then accounts for.
+
+    Instances that have the same one share their scratch memory.
+    """
     if device.type != "cuda":
         return None
     held: dict[int, torch.Tensor] = {}
 
-    def allocate(_user: int, size: int) -> int | None:
-        try:
-            memory = torch.empty(size, dtype=torch.uint8, device=device)
-        except BaseException as error:
-            regions.failure = error
-            return None
+    def allocate(_user: int, size: int) -> int:
+        memory = torch.empty(size, dtype=torch.uint8, device=device)
         held[memory.data_ptr()] = memory
         return memory.data_ptr()
 
@@ -49,5 +43,8 @@ def make_allocator(regions: Regions, device: torch.device) -> Any:
         del held[address]
 
     return ctypes.pointer(
-        _runtime.Allocator(_runtime.Allocate(allocate), _runtime.Release(release))
+        _runtime.Allocator(
+            _runtime.Allocate(_callbacks.guard(allocate, None)),
+            _runtime.Release(_callbacks.guard(release, None)),
+        )
     )

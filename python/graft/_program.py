@@ -76,7 +76,7 @@ class Program:
     def _dispatch(self, action: Callable[[Entry, Instance, list[Any]], T], leaves: list[Any]) -> T:
         """Act on the first variant that takes the arguments, which it checks before all else."""
         refusals = {}
-        with self._state.turn:
+        with self._state.turn.lock:
             for entry in self._variants:
                 instance, state = self._state.prepare(entry.executable.name)
                 try:

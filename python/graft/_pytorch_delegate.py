@@ -36,6 +36,9 @@ def _restore_storage(arguments: dict[str, Any]) -> None:
 def _call(function: Any, arguments: dict[str, Any]) -> Any:
     if not _torch.get_schema(function):
         positional = [arguments.pop(name) for name in list(arguments) if name.isdigit()]
+        if _torch.is_higher_order(function):
+            # The IR has only lists, and some of these need tuples.
+            positional = [tuple(x) if isinstance(x, list) else x for x in positional]
         return function(*positional, **arguments)
     for key in [key for key in arguments if key.endswith(".order")]:
         name, order = key.removesuffix(".order"), arguments.pop(key)
@@ -43,7 +46,7 @@ def _call(function: Any, arguments: dict[str, Any]) -> Any:
         arguments[name] = arguments[name].permute(order).contiguous().permute(back)
     if "self_stride" in arguments:
         _restore_storage(arguments)
-    elif function.is_view and "self" in arguments:
+    elif function.is_view and isinstance(arguments.get("self"), torch.Tensor):
         # Strides here need not be the traced ones, and any view of a dense tensor exists.
         arguments["self"] = arguments["self"].contiguous()
     result = function(**arguments)

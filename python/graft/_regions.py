@@ -10,10 +10,26 @@ from typing import Any
 
 import torch
 
-from graft import _delegates, _pytorch_delegate, _region_graph, _runtime, _syntax, _torch
+from graft import (
+    _callbacks,
+    _delegates,
+    _pytorch_delegate,
+    _region_graph,
+    _runtime,
+    _syntax,
+    _torch,
+)
 from graft._delegates import Delegate, NativeDelegate
 from graft._errors import GraftError, PrepareError
 from graft._executable import Executable
+
+
+def _catching(function: Callable[..., None]) -> Callable[..., int]:
+    def call(*arguments: Any) -> int:
+        function(*arguments)
+        return _runtime.OK
+
+    return _callbacks.guard(call, _runtime.DELEGATE_FAILED)
 
 
 class Regions:
@@ -22,8 +38,6 @@ class Regions:
     def __init__(self, executable: Executable, device: torch.device) -> None:
         # The Python values that pass between the caller and the regions during a call.
         self.objects: dict[int, Any] = {}
-        # An exception cannot cross the runtime, so it waits here for the caller.
-        self.failure: BaseException | None = None
         self._device = device
         self._opaque = executable.opaque
         self._entry = executable.name
@@ -34,17 +48,6 @@ class Regions:
         ]
         self.interfaces = (_runtime.Delegate * len(interfaces))(*interfaces)
 
-    def _catching(self, function: Callable[..., None]) -> Callable[..., int]:
-        def call(*arguments: Any) -> int:
-            try:
-                function(*arguments)
-            except BaseException as error:
-                self.failure = error
-                return _runtime.DELEGATE_FAILED
-            return _runtime.OK
-
-        return call
-
     def _make_init(self, name: str, init: Callable[..., None]) -> Any:
         def init_or_blame(user: int, info: Any, handle: Any) -> None:
             try:
@@ -53,7 +56,7 @@ class Regions:
                 message = f"the delegate '{name}' failed to prepare a region: {error}"
                 raise PrepareError(message, self._entry, info.contents.step) from error
 
-        return _runtime.Init(self._catching(init_or_blame))
+        return _runtime.Init(_catching(init_or_blame))
 
     def _connect_native(self, delegate: NativeDelegate) -> _runtime.Delegate:
         own = _delegates.load_runtime(delegate)
@@ -75,10 +78,10 @@ class Regions:
         return _runtime.Delegate(
             abi_version=_runtime.DELEGATE_ABI_VERSION,
             name=name.encode(),
-            available=_runtime.Available(lambda *_: 1),
+            available=_runtime.Available(_callbacks.guard(lambda *_: 1, 0)),
             init=self._make_init(name, functools.partial(self._init, name, delegate)),
-            execute=_runtime.Execute(self._catching(self._execute)),
-            destroy=_runtime.Destroy(lambda *_: None),
+            execute=_runtime.Execute(_catching(self._execute)),
+            destroy=_runtime.Destroy(_callbacks.guard(lambda *_: None, None)),
         )
 
     def _read(self, described: Any, values: dict[int, Any]) -> Any:
@@ -134,7 +137,7 @@ class Regions:
     def _execute(self, _user: int, handle: int, pointer: Any) -> None:
         name, region, run = self._regions[handle - 1]
         call, outputs = pointer.contents, region["outputs"]
-        with _torch.running_as_traced():
+        with _torch.running_as_traced(), _torch.naming_range(f"graft::region::{name}"):
             results = run(*self._take_inputs(region["inputs"], call))
             if not isinstance(results, list | tuple) or len(results) != len(outputs):
                 raise GraftError(

@@ -52,8 +52,7 @@ class Tensor(ctypes.Structure):
 
 
 AllocateResult = CFUNCTYPE(c_int, c_void_p, c_size_t, POINTER(Tensor))
-
-
+InterruptCheck = CFUNCTYPE(c_int, c_void_p)
 Allocate = CFUNCTYPE(c_void_p, c_void_p, c_size_t)
 Release = CFUNCTYPE(None, c_void_p, c_void_p)
 
@@ -133,6 +132,7 @@ class Delegate(ctypes.Structure):
 
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "graftGetLastError": (c_char_p,),
+    "graftSetInterruptCheck": (None, InterruptCheck, c_void_p),
     "graftProgramLoad": (c_int, c_char_p, c_size_t, POINTER(c_void_p)),
     "graftProgramGetNumEntries": (c_size_t, c_void_p),
     "graftProgramGetEntry": (c_int, c_void_p, c_size_t, POINTER(c_void_p)),

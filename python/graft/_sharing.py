@@ -32,7 +32,9 @@ def _find_origins(captures: Mapping[str, Capture]) -> dict[int, Origin]:
             known = origins.get(id(tensor), origin)
             joint = (*(known.paths if id(tensor) in origins else ()), *paths)
             origins[id(tensor)] = dataclasses.replace(
-                origin if known.kind == "constant" else known, paths=tuple(dict.fromkeys(joint))
+                origin if known.kind == "constant" else known,
+                paths=tuple(dict.fromkeys(joint)),
+                keys=tuple(dict.fromkeys((*known.keys, *origin.keys))),
             )
     return origins
 

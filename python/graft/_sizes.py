@@ -84,7 +84,8 @@ class Symbols:
         if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
             return " * ".join([f"({self._write(expr.base, late=late)})"] * int(expr.exp))
         function = _FUNCTIONS.get(type(expr).__name__)
-        divides = function in ("floordiv", "mod")
+        # PyTorch makes a Mod only of operands that it knows are not negative.
+        divides = function in ("floordiv", "mod") and type(expr).__name__ != "Mod"
         if not (function or expr.is_Add or expr.is_Mul) or (
             divides and not expr.args[1].is_nonnegative
         ):

@@ -13,6 +13,7 @@ from graft import _dtypes, _torch
 from graft._errors import DeviceError, GraftError
 from graft._executable import Argument, Executable
 from graft._instance import Instance, copy_in_layout
+from graft._turns import Turn
 from graft._weights import Weights, match_weights
 
 _Instances = dict[str, tuple[Instance, list[Any]]]
@@ -35,7 +36,7 @@ class State:
         self.entries = executable.get_entries()
         self.device = _choose_device(executable.target, traced)
         # Whoever runs an entry point, or reads or replaces the tensors, holds this.
-        self.turn = threading.RLock()
+        self.turn = Turn(threading.RLock)
         self.tensors: dict[str, torch.Tensor] = {}
         self._can_run = executable.target != "cuda" or self.device.type == "cuda"
         self._instances: _Instances = {}
@@ -91,7 +92,7 @@ class State:
             for each in self.entries[name].signature.arguments
         ]
         sibling = next((instance for instance, _ in reversed(others.values())), None)
-        instance = Instance(self.entries[name], values, self.device, guarded=False, sibling=sibling)
+        instance = Instance(self.entries[name], values, self.device, sibling=sibling)
         return instance, values
 
     def _instantiate_early(self, tensors: Mapping[str, torch.Tensor]) -> _Instances:
@@ -119,7 +120,7 @@ class State:
 
     def take(self, given: Mapping[str, torch.Tensor]) -> None:
         """Replace some tensors with copies of those given, leaving out any that has no data."""
-        with _torch.outside_fake_mode(), torch.inference_mode(False), self.turn:
+        with _torch.outside_fake_mode(), torch.inference_mode(False), self.turn.lock:
             tensors = dict(self.tensors)
             for path, tensor in given.items():
                 if _torch.has_data(tensor):
@@ -146,14 +147,14 @@ class State:
 
     def check(self) -> None:
         """Wait for the GPU, and raise what went wrong there."""
-        with self.turn:
+        with self.turn.lock:
             for instance, _ in self._instances.values():
                 instance.check()
 
     def to_dict(self) -> dict[str, torch.Tensor]:
         """Return copies of the tensors that persist or that calls write, by their keys."""
         copies = {}
-        with self.turn:
+        with self.turn.lock:
             for path, argument in self._arguments.items():
                 if path in self.tensors and (argument.persistent or path in self._written):
                     copies.update(dict.fromkeys(argument.keys, self.tensors[path].clone()))

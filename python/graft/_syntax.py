@@ -51,7 +51,10 @@ def constant(value: Any, device: torch.device, opaque: list[Any]) -> str:
     if isinstance(value, complex):
         return _literal("complex", value)
     if isinstance(value, torch.device):
-        return _literal("device", "target" if value.type == device.type else value)
+        is_target = value.type == device.type and (
+            value.index is None or device.index in (None, value.index)
+        )
+        return _literal("device", "target" if is_target else value)
     if isinstance(value, torch.dtype) and value in _dtypes.MLIR_NAMES:
         return _dtypes.MLIR_NAMES[value]
     if isinstance(value, _NAMED):

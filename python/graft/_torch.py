@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import inspect
+import operator
 import re
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from types import CodeType
-from typing import Any
+from typing import Any, TypeGuard
 from unittest import mock
 
 import sympy
@@ -36,6 +37,8 @@ from graft import _stack
 Range = tuple[int | None, int | None]
 Structure = pytree.TreeSpec
 NeedsData = GuardOnDataDependentSymNode
+# What the functions in a size raise for a value that no size could have.
+UNDEFINED = (AssertionError, ZeroDivisionError)
 
 _TORCH_FOLDER = torch.__file__.removesuffix("__init__.py")
 
@@ -174,12 +177,17 @@ def has_effect(node: fx.Node) -> bool:
         parts = [part for part in parts if isinstance(part, fx.GraphModule)]
         calls = (x for part in parts for x in part.graph.nodes if x.op == "call_function")
         return any(map(has_effect, calls))
-    if isinstance(node.target, torch._ops.HigherOrderOperator):
+    if is_higher_order(node.target):
         return True
     # An operator with no result is there for its effect, such as raising an error.
     if (schema := get_schema(node.target)) and not schema.returns:
         return True
     return node.is_impure() or is_random(node.target) or is_collective(node.target)
+
+
+def is_higher_order(target: Any) -> bool:
+    """Tell whether an operator takes functions. Its results share no memory with anything."""
+    return isinstance(target, torch._ops.HigherOrderOperator)
 
 
 def is_collective(target: Any) -> bool:
@@ -233,19 +241,22 @@ def get_decompositions(kept: frozenset[str], *, for_export: bool) -> Any:
 
 
 @contextlib.contextmanager
-def _keeping_effects() -> Iterator[None]:
-    """Keep the operators that FX would drop for having no users.
+def _tracing() -> Iterator[None]:
+    """Trace alone, since PyTorch and Graft both set tracing up for the whole process.
 
-    A random one advances the generator. In torch 2.11, linalg's checks count as pure.
+    This keeps the operators that FX would drop for having no users. A random one advances the
+    generator. In torch 2.11, linalg's checks count as pure.
     """
+    from torch._dynamo.convert_frame import compile_lock
     from torch._inductor import config
 
-    impure = fx.node._side_effectful_functions | {torch.ops.aten._linalg_check_errors.default}
-    with (
-        config.patch(fallback_random=True),
-        mock.patch.object(fx.node, "_side_effectful_functions", impure),
-    ):
-        yield
+    with compile_lock:
+        impure = fx.node._side_effectful_functions | {torch.ops.aten._linalg_check_errors.default}
+        with (
+            config.patch(fallback_random=True),
+            mock.patch.object(fx.node, "_side_effectful_functions", impure),
+        ):
+            yield
 
 
 def _keep_model_frames(_tracer: Any, frames: traceback.StackSummary) -> traceback.StackSummary:
@@ -300,7 +311,7 @@ def exporting() -> Iterator[None]:
     """Set export up. Left alone, it records only the lines of functions named `forward`."""
     frames = mock.patch.object(fx.proxy.TracerBase, "_filter_traceback_frames", _keep_model_frames)
     names = mock.patch.object(fx.graph, "_format_target", _format_target)
-    with _guarding_sizes(), frames, names, _keeping_effects(), warnings.catch_warnings():
+    with _tracing(), _guarding_sizes(), frames, names, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec", FutureWarning)
         yield
 
@@ -388,7 +399,7 @@ def noting_nonzero_sizes(note: Callable[[sympy.Symbol], None]) -> Iterator[None]
                 known = relation(*sides)
                 for symbol in sides[0].free_symbols | sides[1].free_symbols:
                     at_zero = (side.subs(symbol, 0) for side in sides)
-                    with contextlib.suppress(ZeroDivisionError):
+                    with contextlib.suppress(*UNDEFINED):
                         if known.is_Atom and symbol.is_positive and relation(*at_zero) != known:
                             note(symbol)
             return original(size, other)
@@ -473,12 +484,41 @@ def unwrap_effects(graph: fx.Graph) -> None:
             graph.erase_node(user)
 
 
+def inline_nested_regions(module: fx.GraphModule) -> None:
+    """Put the body of each `nested_compile_region` in its place, where PyTorch has that pass."""
+    with contextlib.suppress(ImportError):
+        from torch._higher_order_ops.passes.inline_invoke_subgraph import inline_invoke_subgraph
+
+        inline_invoke_subgraph(module)
+
+
+def find_state_wrappers(graph: fx.Graph) -> tuple[list[fx.Node], list[fx.Node]]:
+    """Return the calls that save the generator's state before an operator, and that restore it."""
+    from torch._prims.rng_prims import run_and_save_rng_state, run_with_rng_state
+
+    return (
+        graph.find_nodes(op="call_function", target=run_and_save_rng_state),
+        graph.find_nodes(op="call_function", target=run_with_rng_state),
+    )
+
+
 # Memory.
 
 
 def has_data(tensor: torch.Tensor) -> bool:
     """Tell whether a tensor is neither on the meta device nor fake."""
     return not (tensor.is_meta or isinstance(tensor, FakeTensor))
+
+
+def is_strided(value: Any) -> TypeGuard[torch.Tensor]:
+    """Tell whether a value is a tensor that has a storage and strides."""
+    return isinstance(value, torch.Tensor) and value.layout == torch.strided
+
+
+def is_wrapper(tensor: torch.Tensor) -> bool:
+    """Tell whether a tensor is of a subclass that keeps its elements elsewhere."""
+    is_subclass = type(tensor) not in (torch.Tensor, nn.Parameter) and tensor.numel() > 0
+    return is_subclass and tensor.data_ptr() == tensor.storage_offset() * tensor.itemsize
 
 
 def get_fake_factory() -> Callable[[torch.Tensor, torch.device], torch.Tensor]:
@@ -493,14 +533,10 @@ def get_fake_factory() -> Callable[[torch.Tensor, torch.device], torch.Tensor]:
     return make
 
 
-def get_storage_id(tensor: torch.Tensor) -> int:
-    """Return a number that is equal for tensors, real or fake, which share their storage."""
-    return int(tensor.untyped_storage()._cdata)
-
-
-def get_version(tensor: torch.Tensor) -> int:
-    """Return a number that in-place writes raise, where PyTorch counts them."""
-    return 0 if tensor.is_inference() else tensor._version
+# A number that is equal for tensors, real or fake, which share their storage.
+get_storage_id: Callable[[torch.Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
+# A number that most in-place writes raise. An inference tensor has none.
+get_version: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
 
 
 def get_span(sizes: Sequence[int], strides: Sequence[int]) -> int:
@@ -557,6 +593,15 @@ def running_as_traced() -> Iterator[None]:
         yield
 
 
+_NO_RANGE = contextlib.nullcontext()
+
+
+def naming_range(name: str) -> contextlib.AbstractContextManager[Any]:
+    """Return a range for torch.profiler, which costs next to nothing while that is off."""
+    is_on = torch.autograd.profiler._is_profiler_enabled
+    return torch.profiler.record_function(name) if is_on else _NO_RANGE
+
+
 # torch.compile.
 
 
@@ -602,6 +647,11 @@ def inspect_frame(module: fx.GraphModule) -> Frame:
     return Frame({"L": output.local_scope, "G": output.global_scope}, inputs, modules)
 
 
+def get_real_input(placeholder: fx.Node) -> Any:
+    """Return the value that dynamo saw for an input, while it is handing the graph over."""
+    return getattr(placeholder.meta.get("grapharg"), "example", None)
+
+
 def find_python_floats(module: fx.GraphModule) -> list[int]:
     """Return the positions of the inputs that dynamo has wrapped in tensors."""
     arguments = (node.meta.get("grapharg") for node in module.graph.find_nodes(op="placeholder"))
@@ -618,6 +668,25 @@ def get_original_position(placeholder: fx.Node) -> int | None:
     described = placeholder.meta.get("desc")
     position: int | None = getattr(described, "idx", None)
     return position if type(described).__name__ == "PlainAOTInput" else None
+
+
+def merges_inputs(graph: fx.Graph, count: int) -> bool:
+    """Tell whether AOTAutograd has made one input of several of dynamo's, which overlap."""
+    kept = set()
+    for node in graph.find_nodes(op="placeholder"):
+        described: Any = node.meta.get("desc")
+        # A tensor subclass arrives as the tensors and sizes inside it.
+        while type(described).__name__.startswith("Subclass"):
+            described = described.base
+        if type(described).__name__ == "PlainAOTInput":
+            kept.add(described.idx)
+    return not kept.issuperset(range(count))
+
+
+def find_saved_results(graph: fx.Graph) -> list[int]:
+    """Return the positions of the results that only the backward graph is given."""
+    described = graph.output_node().meta.get("desc", ())
+    return [at for at, each in enumerate(described) if "SavedForBackward" in type(each).__name__]
 
 
 def writes_inputs_outside_graph() -> bool:
@@ -651,7 +720,7 @@ def run_aot_autograd(
         decompositions=decompositions,
         keep_inference_input_mutations=True,
     )
-    with _keeping_effects():
+    with _tracing():
         return backend(module, examples)
 
 

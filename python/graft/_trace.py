@@ -25,6 +25,8 @@ class Origin:
     paths: tuple[Path, ...]
     persistent: bool = True
     static: bool = False
+    # The keys that checkpoints hold it under, besides those that follow from its paths.
+    keys: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass
@@ -97,7 +99,12 @@ class Trace:
     guards: list[tuple[sympy.Basic, str]] = dataclasses.field(default_factory=list)
     argument_guards: list[ArgumentGuard] = dataclasses.field(default_factory=list)
     frontend: str | None = None
+    # The positions of the results that only a backward graph takes, on whatever device.
+    saved: Sequence[int] = ()
     allows_tf32: bool = dataclasses.field(default_factory=allows_tf32)
+    deterministic: bool = dataclasses.field(
+        default_factory=torch.are_deterministic_algorithms_enabled
+    )
 
     def find_device(self) -> torch.device:
         """Return the device that stands for the target: the first that is not the CPU."""

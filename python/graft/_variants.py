@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
@@ -59,7 +60,10 @@ def find_variants(capture: Capture, shapes: Sequence[Any], base: Variant) -> Ite
     dynamic = [each for each in _find_dynamic(capture, shapes) if each[0] not in base.fixed]
 
     def holds(symbol: sympy.Expr, value: int) -> bool:
-        return all(each.subs(symbol, value) is not sympy.false for each, _ in capture.trace.guards)
+        guards = capture.trace.guards
+        with contextlib.suppress(*_torch.UNDEFINED):
+            return all(each.subs(symbol, value) is not sympy.false for each, _ in guards)
+        return False
 
     def is_stuck(declared: Any, size: sympy.Expr) -> bool:
         only_one = size == 1 or (size.is_Symbol and holds(size, 1) and not holds(size, 2))

@@ -43,11 +43,41 @@ def _remove_wrappers(key: object) -> str:
     return re.sub(r"^(module\.)+", "", re.sub(r"(?<![^.])_orig_mod\.", "", str(key)))
 
 
-def _find_keys(argument: Argument, given: Collection[str], bare: dict[str, list[str]]) -> list[str]:
-    """Return the keys of a checkpoint that could be a tensor's, of which there should be one."""
-    exact = ([key] for key in argument.keys if key in given)
-    wrapped = (bare[key] for key in map(_remove_wrappers, argument.keys) if key in bare)
-    return next(exact, None) or next(wrapped, [])
+def _find_keys(
+    argument: Argument, given: Collection[str], bare: dict[str, list[str]]
+) -> list[list[str]]:
+    """Return, for each name of a tensor that a checkpoint has, the keys that could be that name."""
+    for names in (argument.keys, argument.other_keys):
+        exact = [[key] for key in names if key in given]
+        if found := exact or [bare[key] for key in map(_remove_wrappers, names) if key in bare]:
+            return found
+    return []
+
+
+def _is_convertible(dtype: torch.dtype) -> bool:
+    """An 8-bit float means nothing without its scale, which lies under some other key."""
+    return dtype.is_floating_point and dtype.itemsize > 1
+
+
+def _have_same_values(first: torch.Tensor, second: torch.Tensor, dtype: torch.dtype) -> bool:
+    def get_bytes(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach().to(first.device, dtype).reshape(-1).contiguous().view(torch.uint8)
+
+    is_same = first.data_ptr() == second.data_ptr() and first.stride() == second.stride()
+    return is_same or torch.equal(get_bytes(first), get_bytes(second))
+
+
+def _find_problems(argument: Argument, tensors: Mapping[str, Any]) -> list[str | None]:
+    """Judge what a checkpoint holds under the names of one tensor."""
+    problems = [_find_problem(argument, *each) for each in tensors.items()]
+    if any(problems) or argument.kind != "tensor":
+        return problems
+    (key, tensor), *others = tensors.items()
+    return [
+        f"'{key}' and '{name}' have different values, but are one tensor in the program"
+        for name, other in others
+        if not _have_same_values(tensor, other, _dtypes.BY_MLIR_NAME[argument.dtype])
+    ]
 
 
 def _find_problem(argument: Argument, key: str, tensor: object) -> str | None:
@@ -62,7 +92,7 @@ def _find_problem(argument: Argument, key: str, tensor: object) -> str | None:
     if list(tensor.shape) != argument.sizes:
         return f"'{key}' has shape {list(tensor.shape)}, but must have {argument.sizes}"
     dtype = _dtypes.BY_MLIR_NAME[argument.dtype]
-    if tensor.dtype != dtype and not (tensor.is_floating_point() and dtype.is_floating_point):
+    if tensor.dtype != dtype and not (_is_convertible(tensor.dtype) and _is_convertible(dtype)):
         return f"'{key}' is {tensor.dtype}, but must be {dtype}"
     return None
 
@@ -103,22 +133,23 @@ def match_weights(
     bare: dict[str, list[str]] = {}
     for key in given:
         bare.setdefault(_remove_wrappers(key), []).append(key)
-    taken = {_remove_wrappers(key) for each in arguments.values() for key in each.keys}
+    taken = {_remove_wrappers(key) for x in arguments.values() for key in (*x.keys, *x.other_keys)}
     spare = [str(key) for key in given if _remove_wrappers(key) not in taken]
     found: dict[str, torch.Tensor] = {}
     problems: list[str | None] = []
     for path, argument in arguments.items():
         if not argument.persistent and path not in wanted:
             continue
-        key, *others = _find_keys(argument, given, bare) or argument.keys[:1]
-        if others:
-            problems.append(f"'{argument.keys[0]}' could be '{key}' or '{others[0]}'")
-        tensor = given.get(key)
-        if key not in given and path in lacking and isinstance(weights, nn.Module):
-            tensor = None if argument.persistent else _find_unsaved(weights, key)
-        if tensor is not None:
-            found[path] = tensor
-            problems.append(_find_problem(argument, key, tensor))
+        key, matches = argument.keys[0], _find_keys(argument, given, bare)
+        problems += [f"'{key}' could be '{x[0]}' or '{x[1]}'" for x in matches if len(x) > 1]
+        tensors = {x[0]: given[x[0]] for x in matches if given[x[0]] is not None}
+        is_sought = path in lacking and not (matches or argument.persistent)
+        if is_sought and isinstance(weights, nn.Module):
+            unsaved = _find_unsaved(weights, key)
+            tensors = {} if unsaved is None else {key: unsaved}
+        if tensors:
+            found[path] = next(iter(tensors.values()))
+            problems += _find_problems(argument, tensors)
         elif argument.persistent and argument.kind != "dropped":
             # Each suggestion costs a pass over the checkpoint's keys.
             is_early = sum(map(bool, problems)) < _MAX_SUGGESTIONS

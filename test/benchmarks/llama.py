@@ -1,6 +1,7 @@
 """Decodes with llama.cpp's library, on the weights of a transformers model."""
 
 import ctypes
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -27,7 +28,10 @@ _FUNCTIONS = {
     "get_memory": (_POINTER, _POINTER),
     "memory_seq_rm": (ctypes.c_bool, _POINTER, _INT, _INT, _INT),
     "get_logits_ith": (ctypes.POINTER(ctypes.c_float), _POINTER, _INT),
+    "print_system_info": (ctypes.c_char_p,),
 }
+# Extensions as the kernel and as llama.cpp name them.
+_EXTENSIONS = {"avx2": "AVX2", "fma": "FMA", "avx512f": "AVX512", "asimd": "NEON"}
 _SILENCE = ctypes.CFUNCTYPE(None)(lambda: None)
 
 
@@ -69,8 +73,8 @@ def write_gguf(model, path, quantized):
     writer.close()
 
 
-def build(model, prompt, token, quantized):
-    """Return a function that decodes `token` after `prompt`."""
+def load():
+    """Return the library's functions, by their names less the prefix."""
     library, call = ctypes.CDLL(find_library()), {}
     for name, (result, *parameters) in _FUNCTIONS.items():
         call[name] = getattr(library, f"llama_{name}")
@@ -78,6 +82,28 @@ def build(model, prompt, token, quantized):
     library.llama_log_set(_SILENCE, None)
     library.ggml_backend_load_all_from_path(bytes(Path(shutil.which("llama-bench")).parent))
     library.llama_backend_init()
+    return call
+
+
+def check_extensions(system_info, processor_flags):
+    """Refuse a build that leaves the processor's vector instructions unused."""
+    used = re.findall(r"(\w+) = 1", system_info)
+    lacking = [x for flag, x in _EXTENSIONS.items() if flag in processor_flags and x not in used]
+    if lacking:
+        raise SystemExit(
+            f"the llama.cpp on the PATH was built without {', '.join(lacking)}, so it is no fair "
+            "peer here. Build it with -DGGML_NATIVE=ON, or take llama-bench off the PATH"
+        )
+
+
+def check_build():
+    info = load()["print_system_info"]().decode()
+    check_extensions(info, Path("/proc/cpuinfo").read_text().split())
+
+
+def build(model, prompt, token, quantized):
+    """Return a function that decodes `token` after `prompt`."""
+    call = load()
     with tempfile.NamedTemporaryFile(suffix=".gguf") as file:
         write_gguf(model, file.name, quantized)
         loaded = call["model_load_from_file"](file.name.encode(), call["model_default_params"]())

@@ -1,7 +1,7 @@
 """Runs the zoo on the CPU beside Graft's peers, and writes results.json, tables and a chart.
 
-llama.cpp takes part if llama-bench is on the PATH. A whole run takes about half an hour, most of
-it in Inductor's compiler.
+llama.cpp takes part if llama-bench is on the PATH, and must be built for this processor. A whole
+run takes about half an hour, most of it in Inductor's compiler.
 """
 
 import argparse
@@ -66,6 +66,8 @@ def main():
     options = parse_arguments()
     options.out.mkdir(parents=True, exist_ok=True)
     zoo = [Case(name) for name in options.models]
+    if any("llama.cpp" in name for case in zoo for name in choose_contenders(case, options.only)):
+        llama.check_build()
     others = [case for case in OTHER_SIZES if case.model in options.models]
     results = {"machine": describe_machine(options.threads), "latency": {}, "footprint": {}}
     results |= {"scaling": {}, "ceilings": {"start": ceilings.measure(options.threads)}}

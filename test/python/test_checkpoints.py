@@ -1,6 +1,7 @@
 """Weights bind from files as people have them, in Python and in graft-run alike."""
 
 import copy
+import functools
 import json
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 from deployment import TOOLS, Runner
 from safetensors.torch import save_file
 from torch import nn
+from torch.utils._pytree import tree_leaves
 
 import graft
 
@@ -36,19 +38,24 @@ def saved(tmp_path_factory):
 
 
 @pytest.fixture(params=["python", *TOOLS])
-def run(request, saved, tmp_path_factory):
-    """Gives the result with the weights at a path, or raises a GraftError."""
+def run_any(request, tmp_path_factory):
+    """Gives a program's first result with the weights at a path, or raises a GraftError."""
     if request.param == "python":
-        return lambda weights: graft.load(saved, weights=weights)(IDS)
+        return lambda path, x, weights: tree_leaves(graft.load(path, weights=weights)(x))[0]
     runner = Runner(request.param, tmp_path_factory.mktemp("run"))
 
-    def run(weights):
-        words = [saved, "--weights", weights, *runner.save(IDS)]
+    def run(path, x, weights):
+        words = [path, "--weights", weights, *runner.save(x)]
         if runner.start(*words).returncode:
             raise graft.GraftError(runner.refuse(*words))
         return runner.run(*words)["result0"]
 
     return run
+
+
+@pytest.fixture
+def run(run_any, saved):
+    return functools.partial(run_any, saved, IDS)
 
 
 def get_tensors(model):
@@ -177,3 +184,108 @@ def test_a_program_outlives_its_file_and_a_failed_load(saved, tmp_path):
         program.load_weights(get_tensors(Model()) | {"block.1.bias": torch.ones(1)})
     torch.testing.assert_close(program.state_dict(), model.state_dict())
     torch.testing.assert_close(program(IDS), model(IDS))
+
+
+def test_the_names_of_a_tied_weight_must_agree(run, tmp_path):
+    model = Model()
+    tensors = get_tensors(model)
+    save_file(tensors | {"head.weight": tensors["head.weight"].double()}, tmp_path / "same")
+    tensors["head.weight"][4, 3] += 1
+    save_file(tensors, tmp_path / "other")
+    torch.testing.assert_close(run(tmp_path / "same"), model(IDS))
+    with pytest.raises(graft.GraftError, match=r"'embed.weight' and 'head.weight' have different"):
+        run(tmp_path / "other")
+
+
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
+def test_an_8_bit_float_is_not_taken_without_its_scale(name, run, tmp_path):
+    tensors = get_tensors(Model()) | {"block.0.weight_scale": torch.tensor(0.01)}
+    tensors["block.0.weight"] = (tensors["block.0.weight"] * 100).to(getattr(torch, name))
+    save_file(tensors, tmp_path / "m")
+    with pytest.raises(graft.GraftError, match=f"'block.0.weight' is .*{name}, but must be"):
+        run(tmp_path / "m")
+
+
+def test_a_single_file_outranks_an_old_index(run, tmp_path):
+    model = Model()
+    write_shards(get_tensors(Model()), tmp_path)
+    save_file(get_tensors(model), tmp_path / "model.safetensors")
+    torch.testing.assert_close(run(tmp_path), model(IDS))
+
+
+def test_an_index_settles_a_key_in_two_shards(run, tmp_path):
+    model = Model()
+    tensors, stale = get_tensors(model), get_tensors(Model())
+    homes = json.loads(write_shards(tensors, tmp_path).read_text())["weight_map"]
+    for name in set(homes.values()):
+        save_file({x: (tensors if homes[x] == name else stale)[x] for x in homes}, tmp_path / name)
+    torch.testing.assert_close(run(tmp_path), model(IDS))
+
+
+def assert_loads(run_any, traced, x, source, weights):
+    path = weights.parent / "m.graft"
+    graft.compile(traced.eval(), (x,)).save(path)
+    expected = tree_leaves(source.eval()(x))[0]
+    torch.testing.assert_close(run_any(path, x, weights), expected, rtol=1e-4, atol=1e-5)
+
+
+class Renaming(nn.Sequential):
+    """Its checkpoints have keys of its own choice, and the older names of two kinds of layer."""
+
+    def __init__(self):
+        super().__init__(nn.Linear(4, 4), nn.utils.parametrizations.weight_norm(nn.Linear(4, 4)))
+        self.LayerNorm = nn.LayerNorm(4)
+        nn.init.normal_(self.LayerNorm.bias)
+        self.register_state_dict_post_hook(
+            lambda _, saved, *rest: saved.update(first=saved.pop("0.weight"))
+        )
+
+
+def test_keys_from_hooks_and_of_older_versions(run_any, tmp_path):
+    source = Renaming()
+    tensors = get_tensors(source)
+    for old, new in {
+        "LayerNorm.gamma": "LayerNorm.weight",
+        "LayerNorm.beta": "LayerNorm.bias",
+        "1.weight_g": "1.parametrizations.weight.original0",
+        "1.weight_v": "1.parametrizations.weight.original1",
+    }.items():
+        tensors[old] = tensors.pop(new)
+    save_file(tensors, tmp_path / "m")
+    assert_loads(run_any, Renaming(), torch.randn(2, 4), source, tmp_path / "m")
+
+
+def make_neox(head):
+    import transformers
+
+    config = transformers.GPTNeoXConfig(
+        vocab_size=8, hidden_size=8, intermediate_size=8, num_hidden_layers=1,
+        num_attention_heads=1, use_cache=False,
+    )  # fmt: skip
+    return (transformers.GPTNeoXForCausalLM if head else transformers.GPTNeoXModel)(config)
+
+
+class Holder(nn.Module):
+    def __init__(self, *models):
+        super().__init__()
+        self.models = nn.ModuleList(models)
+
+    def forward(self, ids):
+        return sum(each(ids)[0] for each in self.models)
+
+
+@pytest.mark.parametrize("form", ["renamed", "base model", "wrapped"])
+def test_a_transformers_model_takes_its_own_folder(form, run_any, tmp_path):
+    source = make_neox(head=True)
+    source.save_pretrained(tmp_path / "folder")
+    traced = make_neox(head=form != "base model")
+    traced = Holder(traced) if form == "wrapped" else traced
+    source = source.base_model if form == "base model" else source
+    assert_loads(run_any, traced, IDS, source, tmp_path / "folder")
+
+
+def test_a_key_that_two_inner_models_could_take_is_taken_by_neither(tmp_path):
+    make_neox(head=False).save_pretrained(tmp_path)
+    program = graft.compile(Holder(make_neox(head=False), make_neox(head=False)).eval(), (IDS,))
+    with pytest.raises(graft.GraftError, match=r"'models.0.embed_in.weight' is missing"):
+        program.load_weights(tmp_path)

@@ -79,3 +79,10 @@ def test_generated_kernels_serve_without_it(monkeypatch):
     for program in programs:
         assert not get_regions(program)
         torch.testing.assert_close(program(x), model(x))
+
+
+def test_sizes_for_which_the_library_may_offer_no_algorithm(gpu):
+    model, x = nn.Linear(257, 129).requires_grad_(False), torch.randn(5, 257)
+    program = graft.compile(trace_large(model, torch.empty(1 << 15, 257)), target=gpu)
+    assert get_regions(program) == ["cublaslt"]
+    assert relative_error(program(on(gpu, x)), model(x)) <= 1e-5

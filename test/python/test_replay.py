@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -172,3 +173,44 @@ def test_streams_and_a_callers_own_graph_on_hardware():
     for _ in range(2):
         graph.replay()
         torch.testing.assert_close(result.cpu(), model(x))
+
+
+@needs_gpu
+def test_streams_in_turn_on_hardware():
+    model, x = Stateful(), torch.randn(2, 8)
+    program, streams = (
+        graft.compile(model, (x,), target="cuda"),
+        [torch.cuda.Stream() for _ in "ab"],
+    )
+    on_gpu, results = x.cuda(), []
+    torch.cuda.synchronize()
+    for call in range(8):
+        with torch.cuda.stream(streams[call % 2]):
+            # The next call would overtake this one, if it did not follow it.
+            torch.cuda._sleep(5_000_000 * (call % 2 == 0))
+            results.append(program(on_gpu))
+    torch.cuda.synchronize()
+    torch.testing.assert_close(results, [model(x) for _ in results], check_device=False)
+
+
+@needs_gpu
+def test_calls_beside_another_threads_capture_on_hardware():
+    model, x = Stateful(), torch.randn(2, 8)
+    program, on_gpu = graft.compile(model, (x,), target="cuda"), x.cuda()
+    streams, graph = [torch.cuda.Stream() for _ in "ab"], torch.cuda.CUDAGraph()
+
+    def serve():
+        for stream in streams * 2:
+            with torch.cuda.stream(stream):
+                results.append(program(on_gpu))
+        program.check()
+
+    results = []
+    serve()
+    with torch.cuda.graph(graph), ThreadPoolExecutor(1) as pool:
+        doubled = on_gpu * 2
+        pool.submit(serve).result()
+    graph.replay()
+    torch.cuda.synchronize()
+    expected = [model(x) for _ in results]
+    torch.testing.assert_close([doubled, *results], [x * 2, *expected], check_device=False)

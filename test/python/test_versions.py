@@ -8,14 +8,17 @@ import pytest
 import safetensors.torch
 import torch
 from agreement import assert_agrees
-from sample import Sample, make_layers
+from sample import Sample, Scaled, make_layers
 
 import graft
 from graft import _native_files
 
-pytestmark = pytest.mark.parametrize(
-    "folder", sorted(Path(__file__).parents[1].glob("versions/v*")), ids=lambda path: path.name
-)
+FOLDERS = sorted(Path(__file__).parents[1].glob("versions/v*"), key=lambda x: int(x.name[1:]))
+
+
+@pytest.fixture(params=FOLDERS, ids=lambda path: path.name)
+def folder(request):
+    return request.param
 
 
 def check(path, folder, *, can_run=True):
@@ -73,3 +76,14 @@ def test_imported_ir(folder, name, target, tmp_path):
     words = [folder / name, f"--target={target}", "--fallback=false", "-o", tmp_path / "m.graft"]
     subprocess.run([_native_files.find("bin/graft-compile"), *words], check=True)
     check(tmp_path / "m.graft", folder)
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda path: path.name)
+def test_other_keys_and_8_bit_floats(folder):
+    model = Scaled()
+    weights = model.state_dict()
+    weights["LayerNorm.beta"] = weights.pop("LayerNorm.bias").normal_()
+    program = graft.load(folder / "scaled.graft", weights=weights)
+    torch.testing.assert_close(program.state_dict(), model.state_dict(), rtol=0, atol=0)
+    if platform.machine() == "x86_64":
+        assert_agrees(program, model, torch.randn(4))

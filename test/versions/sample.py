@@ -46,6 +46,18 @@ def make_layers():
     return nn.Sequential(nn.Linear(8, 128), nn.Linear(128, 256), nn.GELU("tanh"), nn.Linear(256, 8))
 
 
+class Scaled(nn.Module):
+    """Has what version 2 added: an 8-bit float, and a tensor with another key."""
+
+    def __init__(self):
+        super().__init__()
+        self.LayerNorm = nn.LayerNorm(4)
+        self.register_buffer("scale", torch.tensor([0.5, 1, 2, 4]).to(torch.float8_e4m3fn))
+
+    def forward(self, x):
+        return self.LayerNorm(x) * self.scale.float()
+
+
 def write_layers(folder):
     # So many rows make the layer large enough for cuBLASLt.
     graph = graft.trace(make_layers(), (torch.ones(1 << 16, 8),), dynamic_shapes=({0: Dim("n")},))
@@ -78,3 +90,5 @@ if __name__ == "__main__":
     Path(sys.argv[1]).mkdir()
     write_sample(Path(sys.argv[1]))
     write_layers(Path(sys.argv[1]))
+    scaled = graft.compile(Scaled(), (torch.ones(4),), arch="x86-64-v3")
+    scaled.save(Path(sys.argv[1], "scaled.graft"))
