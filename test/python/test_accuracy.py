@@ -34,6 +34,23 @@ def test_a_long_sum_after_a_short_example(name, target):
         torch.testing.assert_close(actual, function(x.double()), rtol=1e-5, atol=0)
 
 
+@pytest.mark.parametrize("rows", [2, 9])
+def test_a_deep_product_after_a_shallow_example(rows, target):
+    shapes = {1: Dim("depth")}, {0: Dim("depth")}
+    example = torch.ones(rows, 4), torch.ones(4, 5)
+    program = graft.compile(torch.mm, example, dynamic_shapes=shapes, target=target)
+    for depth in 3, 1024, 1025, 40_003 if target == "cuda-sim" else 600_001:
+        x, y = torch.full((rows, depth), 0.7), torch.ones(depth, 5)
+        actual = program(*on(target, (x, y))).cpu().double()
+        torch.testing.assert_close(actual, x.double() @ y.double(), rtol=2e-5, atol=0)
+
+
+def test_attention_to_many_keys():
+    q, v = torch.zeros(1, 8, 4), torch.full((1, 200_000, 4), 0.7)
+    program = graft.compile(F.scaled_dot_product_attention, (q, v, v), fallback=False)
+    torch.testing.assert_close(program(q, v, v), v[:, :8], rtol=1e-4, atol=0)
+
+
 NORMS = {
     "layer": lambda x: F.layer_norm(x, x.shape[-1:], eps=1e-12),
     "saved statistics": lambda x: (
@@ -135,7 +152,7 @@ def test_pytorchs_fused_encoder_layer(norm_first, activation, masks, target, imp
     with torch.no_grad():
         expected = layer.eval()(x, **LAYER_MASKS[masks])
         layer = layer.cuda() if target == "cuda" else layer
-        compiled = torch.compile(layer, backend="graft", options=options, fullgraph=True)
+        compiled = torch.compile(layer, backend="graft", options=options, dynamic=norm_first)
         actual = compiled(on(target, x), **on(target, LAYER_MASKS[masks]))
     torch.testing.assert_close(actual, expected, equal_nan=True, check_device=False)
     assert "_transformer_encoder_layer_fwd" in imported[0]

@@ -11,6 +11,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -216,20 +217,23 @@ void AttentionEmitter::addValues(const IndexExpr &firstKey,
   RowTiles tiles(width);
   b.forEach(tiles.count, [&](const IndexExpr &tile) {
     tiles.withRows(b, tile, [&](const Shape &features) {
-      Values running;
-      for (const IndexExpr &feature : features)
-        for (unsigned vector : llvm::seq(vectors))
-          running.push_back(b.apply<arith::MulFOp>(
-              {b.load(sums, slot(feature, vector)), corrections[vector]}));
       auto value = [&](unsigned row, const IndexExpr &key) {
         return b.read(op.getValue(), atShared(firstKey + key, features[row]));
       };
-      storeTile(sums, features, multiply(value, scores, count, running));
+      Values zeros(features.size() * vectors, b.constant(element, 0, lanes));
+      Values added = multiply(value, scores, count, zeros);
+      for (auto [position, sum] : llvm::enumerate(added)) {
+        auto vector = static_cast<unsigned>(position % vectors);
+        Value before = b.load(sums, slot(features[position / vectors], vector));
+        sum = vector::FMAOp::create(b, before, corrections[vector], sum);
+      }
+      storeTile(sums, features, added);
     });
   });
 }
 
 /// The state is the greatest score of each query, then the sum of its weights.
+/// A block's sums start from zero, so that those of many keys do not drift.
 Values AttentionEmitter::attendTo(const IndexExpr &firstKey,
                                   const IndexExpr &count, ValueRange state) {
   computeScores(firstKey, count);
@@ -246,8 +250,7 @@ Values AttentionEmitter::attendTo(const IndexExpr &firstKey,
         b.apply<arith::SelectOp>({equals(peaks[vector], -kInfinity),
                                   b.constant(element, 0), peaks[vector]}));
     corrections.push_back(decay(state[vector], shifts.back()));
-    totals.push_back(
-        b.apply<arith::MulFOp>({state[vectors + vector], corrections.back()}));
+    totals.push_back(b.constant(element, 0, lanes));
   }
   totals = b.loop(count, totals, [&](const IndexExpr &key, ValueRange running) {
     prefetchRow(op.getValue(), firstKey + key);
@@ -261,7 +264,9 @@ Values AttentionEmitter::attendTo(const IndexExpr &firstKey,
     return next;
   });
   addValues(firstKey, count, corrections);
-  peaks.append(totals);
+  for (unsigned vector : llvm::seq(vectors))
+    peaks.push_back(vector::FMAOp::create(b, state[vectors + vector],
+                                          corrections[vector], totals[vector]));
   return peaks;
 }
 

@@ -189,20 +189,37 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
     }
     return next;
   };
-  Values sums(count * streams, b.constant(element, 0, panel.lanes));
-  sums = b.loop(runs, sums, [&](const IndexExpr &outer, ValueRange before) {
-    return b.loop(groups, before, [&](const IndexExpr &group, ValueRange now) {
-      return addGroup(outer, group, now);
+  auto sumGroups = [&](const IndexExpr &begin, const IndexExpr &end) {
+    Values sums(count * streams, b.constant(element, 0, panel.lanes));
+    sums = b.loop(runs, sums, [&](const IndexExpr &outer, ValueRange before) {
+      return b.loop(begin, end, groups, before,
+                    [&](const IndexExpr &group, ValueRange now) {
+                      return addGroup(outer, group, now);
+                    });
     });
+    for (size_t position = sums.size(); position-- > count;)
+      sums[position - count] =
+          b.apply<arith::AddFOp>({sums[position - count], sums[position]});
+    sums.truncate(count);
+    return sums;
+  };
+  auto store = [&](ValueRange sums, bool adds) {
+    IndexExpr offset = b.getLane(panel.lanes);
+    for (Value sum : sums) {
+      b.store(buffer, offset,
+              adds ? b.apply<arith::AddFOp>({b.load(buffer, offset), sum})
+                   : sum);
+      offset = offset + panel.lanes;
+    }
+  };
+  if (b.kernel.ranges.isAtMost(stream, kMaxUnblockedDepth))
+    return store(sumGroups(0, groups), /*adds=*/false);
+  store(Values(count, b.constant(element, 0, panel.lanes)), /*adds=*/false);
+  int64_t size = kDepthBlock / unroll;
+  b.forEach(groups.ceilDiv(size), [&](const IndexExpr &block) {
+    store(sumGroups(block * size, IndexExpr::min((block + 1) * size, groups)),
+          /*adds=*/true);
   });
-  for (size_t position = sums.size(); position-- > count;)
-    sums[position - count] =
-        b.apply<arith::AddFOp>({sums[position - count], sums[position]});
-  IndexExpr offset = b.getLane(panel.lanes);
-  for (Value sum : ArrayRef(sums).take_front(count)) {
-    b.store(buffer, offset, sum);
-    offset = offset + panel.lanes;
-  }
 }
 
 void MatmulEmitter::emitTile(const IndexExpr &tile,

@@ -61,6 +61,15 @@ static Tiling chooseTiling(GpuEmitter &b, const Arithmetic &arithmetic) {
   return tiling;
 }
 
+/// Moves the sums of a block of the depth into the totals that follow them.
+static Values closeBlock(GpuEmitter &b, ValueRange sums) {
+  size_t count = sums.size() / 2;
+  Values next(count, b.constant(sums[0].getType(), 0));
+  for (auto [sum, total] : llvm::zip(sums, sums.drop_front(count)))
+    next.push_back(b.apply<arith::AddFOp>({total, sum}));
+  return next;
+}
+
 /// Adds up the slices, and passes each vector of the tile to the epilogue.
 static void finish(GpuEmitter &b, const Tiling &tiling,
                    const WarpProduct &product, const Shape &warp,
@@ -148,21 +157,31 @@ void graft::emitGpuMatmul(GpuEmitter &b) {
   Tile right(b, arithmetic, rhs, rightShape, slots);
   auto product = WarpProduct::create(b, arithmetic, leftShape, rightShape,
                                      tiling.warpRows, tiling.warpColumns);
-  Values sums(product->ownRows * product->ownColumns,
-              b.constant(arithmetic.element, 0));
+  size_t count = product->ownRows * product->ownColumns;
+  // Tensor cores lack the registers for a second set of sums.
+  bool hasBlocks =
+      !arithmetic.usesTensorCores && arithmetic.element.isF32() &&
+      !b.kernel.ranges.isAtMost(stages * sliceSteps, kMaxUnblockedDepth);
+  Values sums(hasBlocks ? 2 * count : count, b.constant(arithmetic.element, 0));
   sums = runPipeline(
       b, stages, stages, slots, sums,
       [&](const IndexExpr &stage, const IndexExpr &slot, Tile::Stores &stores) {
         left.fill(slot, batch, corner.end()[-2], stage * steps, stores);
         right.fill(slot, batch, corner.back(), stage * steps, stores);
       },
-      [&](const IndexExpr &, const IndexExpr &slot, ValueRange before) {
-        Values running = before;
+      [&](const IndexExpr &stage, const IndexExpr &slot, ValueRange before) {
+        Values running = before.take_front(count);
         IndexExpr first = warp[0] * sliceSteps;
         product->multiply({left, slot, warp[1] * tiling.warpRows, first},
                           {right, slot, warp[2] * tiling.warpColumns, first},
                           sliceSteps, running);
-        return running;
+        if (!hasBlocks)
+          return running;
+        llvm::append_range(running, before.drop_front(count));
+        return b.when(b.isBelow((stage + 1).mod(kDepthBlock / sliceSteps), 1),
+                      running, [&] { return closeBlock(b, running); });
       });
-  finish(b, tiling, *product, warp, corner, sums);
+  if (hasBlocks)
+    sums = closeBlock(b, sums);
+  finish(b, tiling, *product, warp, corner, ArrayRef(sums).take_back(count));
 }

@@ -9,6 +9,10 @@
 
 namespace graft {
 
+/// A running f32 sum drifts, so a product whose depth may exceed the first of
+/// these adds up blocks of the second.
+inline constexpr int64_t kMaxUnblockedDepth = 8192, kDepthBlock = 1024;
+
 /// A function that `graft-fuse` made.
 struct Kernel {
   explicit Kernel(mlir::func::FuncOp function);

@@ -80,12 +80,15 @@ Value MultiheadAttention::getWeights() const {
   return SoftmaxOp::create(call, scores.getType(), scores, getRank(scores) - 1);
 }
 
-/// Declines the call unless the argument is a batch of sequences.
+/// Declines the call unless the argument is a batch of sequences. Tracing does
+/// not tie their width to the layer's, so the guards of slices do.
 static Value getSequences(AtenCall &call, StringRef name) {
   Value input = call.tensor(name, 3);
   if (getRank(input) != 3)
-    call.decline("its input is no batch of sequences");
-  return input;
+    return call.decline("its input is no batch of sequences");
+  return getShape(input).back().getConstant()
+             ? input
+             : call.slice(input, 2, 0, call.constant("embed_dim"));
 }
 
 static Value multiheadAttention(AtenCall &call) {
@@ -132,7 +135,7 @@ static Value encoderLayer(AtenCall &call) {
         call.linear(input, get("ffn_weight_", 1), get("ffn_bias_", 1)));
     return call.linear(hidden, get("ffn_weight_", 2), get("ffn_bias_", 2));
   });
-  return x;
+  return call.slice(x, 2, 0, getShape(call.tensor("src")).back());
 }
 
 void graft::addTransformerRules(AtenRules &rules) {
