@@ -56,7 +56,7 @@ def make_source(shape, dtype):
 @pytest.mark.parametrize("source", SOURCES, ids=str)
 @pytest.mark.parametrize(
     "compute",
-    [lambda x: x + 1, lambda x: x.sum(0), lambda x: torch.cat([x[:, :1], x], 1)],
+    [lambda x: x[0] + 1, lambda x: x.sum(0), lambda x: torch.cat([x[:, :1], x], 1)],
     ids=["elementwise", "columns", "concatenation"],
 )
 def test_every_narrowing_and_tail(source, compute):
