@@ -7,8 +7,7 @@ make_gpu_bundle() {
   cmake --build build --target GraftStaticTools
   rm -rf "$root"
   mkdir -p "$native"/{bin,lib} "$info" "$root/test" "$(dirname "$archive")"
-  cp python/graft/*.py "$root/python/graft"
-  cp -r python/_graft_tools "$root/python"
+  tar -c --exclude=_native python/graft python/_graft_tools | tar -x -C "$root"
   cp build/bin/graft-{compile,opt,run} "$native/bin"
   cp build/lib/libGraftStaticTools.so "$native/lib/libGraftTools.so"
   cp build/lib/libGraft{Runtime,Simulator,Delegate-cublaslt}.so "$native/lib"
@@ -16,7 +15,7 @@ make_gpu_bundle() {
   cp pyproject.toml "$root"
   # These let torch.compile find the backend by its name.
   printf 'Metadata-Version: 2.1\nName: graft-mlir\nVersion: 0\n' >"$info/METADATA"
-  printf '[torch_dynamo_backends]\ngraft = graft._backend:backend\n' >"$info/entry_points.txt"
+  printf '[torch_dynamo_backends]\ngraft = graft._dynamo._backend:backend\n' >"$info/entry_points.txt"
   cat >"$root/run" <<'EOF'
 #!/bin/sh
 root=$(cd "$(dirname "$0")" && pwd)

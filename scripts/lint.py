@@ -85,6 +85,7 @@ def main() -> int:
         "ruff format": [*module, "ruff", "format", "--quiet", *([] if fix else ["--check"])],
         "ruff check": [*module, "ruff", "check", "--quiet", *(["--fix"] if fix else [])],
         "mypy": [*module, "mypy", "--cache-dir", str(CACHE / "mypy")],
+        "import-linter": [str(Path(sys.executable).with_name("lint-imports")), "--no-cache"],
     }
     failed = [name for name, command in commands.items() if subprocess.call(command, cwd=ROOT)]
     if not tidy_all():

@@ -10,19 +10,20 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from graft import _capture, _progress, _torch
-from graft._calls import CallShape
-from graft._compilation import Compilation
-from graft._entry import Entry
-from graft._errors import GraftError
-from graft._executable import Executable
-from graft._export import Capture
-from graft._graph import Graph
-from graft._options import Options
-from graft._program import Program
-from graft._sharing import share_state
-from graft._state import State
-from graft._weights import Weights
+from graft._capture import _capture
+from graft._capture._export import Capture
+from graft._capture._graph import Graph
+from graft._capture._sharing import share_state
+from graft._compiler._compilation import Compilation
+from graft._compiler._options import Options
+from graft._program._calls import CallShape
+from graft._program._entry import Entry
+from graft._program._program import Program
+from graft._program._state import State
+from graft._program._weights import Weights
+from graft._runtime._executable import Executable
+from graft._support import _progress, _torch
+from graft._support._errors import GraftError
 
 _DEFAULT_MAX_PATHS = 16
 

@@ -14,9 +14,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from graft import _api, _torch
-from graft._errors import GraftError
-from graft._paths import Path
+from graft import _api
+from graft._support import _torch
+from graft._support._errors import GraftError
+from graft._support._paths import Path
 
 
 @dataclasses.dataclass(frozen=True)

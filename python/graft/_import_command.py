@@ -11,9 +11,9 @@ import safetensors.torch
 import torch
 from torch.export import ExportedProgram
 
-from graft import _files
 from graft._api import trace
-from graft._errors import GraftError
+from graft._support import _files
+from graft._support._errors import GraftError
 
 
 def _load(path: Path) -> ExportedProgram:

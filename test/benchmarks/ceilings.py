@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from graft import _native_files
+from graft._support import _native_files
 
 # Far more than any cache, and no multiple of a large power of two.
 BYTES = 600_000_000

@@ -22,7 +22,7 @@ def graft(model, args, kwargs, **options):
 
 
 def graft_backend(model, args, kwargs, freeze=True, dynamic=None):
-    from graft._backend import backend
+    from graft._dynamo._backend import backend
 
     options = {"fallback": False, "freeze": freeze}
     compiled = torch.compile(model, backend=backend, dynamic=dynamic, options=options)

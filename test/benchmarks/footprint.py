@@ -14,7 +14,7 @@ import safetensors.torch
 import torch
 
 import graft
-from graft import _native_files
+from graft._support import _native_files
 
 
 def time_compiler(graph, artifact):

@@ -11,7 +11,7 @@ from torch import fx
 from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
 from torch.fx.passes.operator_support import create_op_support
 
-from graft import _native_files
+from graft._support import _native_files
 
 SUPPORTED_SHARE = 0.8
 # How far back an op finds its second operand.

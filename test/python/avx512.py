@@ -6,7 +6,7 @@ LLVM splits their vectors, so all of Graft's part runs, but not LLVM's for AVX-5
 import re
 import subprocess
 
-from graft import _native_files
+from graft._support import _native_files
 
 # vdpbf16ps, as Intel's manual defines it but for subnormal numbers.
 PAIR_PRODUCT = """

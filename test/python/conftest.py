@@ -4,7 +4,7 @@ import pytest
 import torch
 from deployment import TOOLS, Runner
 
-from graft import _compiler
+from graft._compiler import _driver
 
 
 @pytest.fixture(params=["cpu", "cuda-sim"] + (["cuda"] if torch.cuda.is_available() else []))
@@ -46,13 +46,13 @@ def default_device(target):
 @pytest.fixture
 def imported(monkeypatch):
     """Collects the IR of everything that is compiled."""
-    texts, compile_ir = [], _compiler.compile_ir
+    texts, compile_ir = [], _driver.compile_ir
 
     def record(ir, options):
         texts.append(ir)
         return compile_ir(ir, options)
 
-    monkeypatch.setattr(_compiler, "compile_ir", record)
+    monkeypatch.setattr(_driver, "compile_ir", record)
     return texts
 
 

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import torch
 
-from graft import _native_files
+from graft._support import _native_files
 
 TOOLS = [
     name

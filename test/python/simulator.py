@@ -5,7 +5,7 @@ import ctypes
 import json
 from types import SimpleNamespace
 
-from graft import _native_files
+from graft._support import _native_files
 
 
 @contextlib.contextmanager

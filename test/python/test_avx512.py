@@ -10,7 +10,7 @@ from torch import nn
 from torch.export import Dim
 
 import graft
-from graft import _compiler
+from graft._compiler import _driver
 
 pytestmark = pytest.mark.skipif(
     torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs AVX2"
@@ -27,7 +27,7 @@ def kernels(monkeypatch):
         texts.append(text)
         return avx512.link(text, rest)
 
-    monkeypatch.setattr(_compiler, "compile_ir", compile_ir)
+    monkeypatch.setattr(_driver, "compile_ir", compile_ir)
     yield texts
     assert "vector<16xf32>" in texts[0]
 

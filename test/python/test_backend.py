@@ -9,7 +9,8 @@ import torch
 from torch import nn
 from torch._dynamo.utils import counters
 
-from graft import GraftError, _native_files
+from graft import GraftError
+from graft._support import _native_files
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ from agreement import check
 from torch import nn
 
 import graft
-from graft import _compiler, _progress
-from graft._options import Options
+from graft._compiler import _driver
+from graft._compiler._options import Options
+from graft._support import _progress
 
 X = torch.ones(2, 4)
 
@@ -63,7 +64,7 @@ def test_the_oldest_entries_make_room(entries, monkeypatch, tmp_path):
 def test_processes_that_race(entries):
     ir = str(graft.trace(nn.Linear(4, 3), (X,)))
     with ThreadPoolExecutor(6) as pool:
-        artifacts = set(pool.map(lambda _: _compiler.compile_ir(ir, Options()), range(12)))
+        artifacts = set(pool.map(lambda _: _driver.compile_ir(ir, Options()), range(12)))
     assert len(artifacts) == len(entries()) == 1
 
 

@@ -8,7 +8,7 @@ import pytest
 import samples
 import torch
 
-from graft import _compiler
+from graft._compiler import _driver
 
 OVERLOADS = core.get_overloads()
 ENTRIES = samples.get_entries(torch.float32)
@@ -37,9 +37,9 @@ def test_op_db_entry(name, target):
 
 
 def test_a_wrong_result_is_told_apart(monkeypatch):
-    compile_ir = _compiler.compile_ir
+    compile_ir = _driver.compile_ir
     monkeypatch.setattr(
-        _compiler,
+        _driver,
         "compile_ir",
         lambda ir, options: compile_ir(ir.replace("aten.sin", "aten.tanh"), options),
     )

@@ -8,7 +8,7 @@ from torch import nn
 from torch.export import Dim
 
 import graft
-from graft import _delegates
+from graft._runtime import _delegates
 
 
 def trace_large(model, example, **options):

@@ -12,7 +12,8 @@ from torch import nn
 from torch.export import Dim
 
 import graft
-from graft import GraftError, _native_files
+from graft import GraftError
+from graft._support import _native_files
 
 
 class Scale(nn.Module):

@@ -19,7 +19,7 @@ from torch import nn
 from torch.export import Dim
 
 import graft
-from graft import _native_files
+from graft._support import _native_files
 
 THREADS = 8
 

@@ -39,7 +39,7 @@ def test_another_models_step_repacks_nothing(monkeypatch):
     model, other, x = nn.Linear(8, 8), nn.Linear(8, 8), torch.randn(4, 8)
     compiled = freeze(model)
     assert_same(compiled, model, x)
-    monkeypatch.setattr("graft._aot_graph.Instance", None)
+    monkeypatch.setattr("graft._dynamo._aot_graph.Instance", None)
     other(x).sum().backward()
     torch.optim.Adam(other.parameters(), fused=True).step()
     assert_same(compiled, model, x)
@@ -92,7 +92,7 @@ def test_another_weight_at_the_same_address():
 
 
 def test_a_deleted_model_takes_its_weights_and_instances_along(target, monkeypatch):
-    from graft._instance import Instance
+    from graft._runtime._instance import Instance
 
     made, create = weakref.WeakSet(), Instance.__init__
     monkeypatch.setattr(

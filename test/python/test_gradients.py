@@ -42,7 +42,7 @@ def test_a_nested_region_that_is_called_several_times(target):
 
 
 def test_nested_regions_that_pytorch_runs(monkeypatch):
-    monkeypatch.setattr("graft._torch.inline_nested_regions", lambda module: None)
+    monkeypatch.setattr("graft._support._torch.inline_nested_regions", lambda module: None)
     test_a_nested_region_that_is_called_several_times("cpu")
 
 

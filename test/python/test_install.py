@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import graft
-from graft import _native_files
+from graft._support import _native_files
 
 
 def call(*command):

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from zoo import ZOO
 
 import graft
-from graft import _native_files
+from graft._support import _native_files
 
 TOLERANCE = 1e-4
 

@@ -13,7 +13,8 @@ from torch.export import Dim
 from zoo import ZOO
 
 import graft
-from graft import GraftError, _native_files
+from graft import GraftError
+from graft._support import _native_files
 
 ON_CPU = {"target": "cpu", "delegates": ["onednn"]}
 

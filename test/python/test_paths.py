@@ -11,10 +11,10 @@ from torch import nn
 from torch.nn.utils import parametrize
 
 import graft
-from graft import _compiler
-from graft._executable import Executable
-from graft._options import Options
-from graft._report import make_report
+from graft._compiler import _driver
+from graft._compiler._options import Options
+from graft._reports._report import make_report
+from graft._runtime._executable import Executable
 
 NAMES = ["a", "A", "a_b", "b", "_a", "a b", "it's", "back\\slash", "class", "None", "0", "7"]
 NAMES += ["größe", "层", "ﬁ", "[0]", "a]", "a-b", "_x41", 'say "x"']
@@ -68,7 +68,7 @@ def capture(request, imported):
             actual = torch.compile(call, backend="graft", fullgraph=True)(model, x)
         torch.testing.assert_close(actual, model(x))
         (ir,) = imported
-        inputs = make_report(Executable(_compiler.compile_ir(ir, Options("cpu")))).inputs
+        inputs = make_report(Executable(_driver.compile_ir(ir, Options("cpu")))).inputs
         return ir, [each for each in inputs if each.origin != "argument"]
 
     return capture

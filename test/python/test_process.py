@@ -17,7 +17,7 @@ from torch import nn
 from torch.export import Dim
 
 import graft
-from graft import _callbacks
+from graft._runtime import _callbacks
 
 
 @pytest.fixture

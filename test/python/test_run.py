@@ -14,7 +14,7 @@ from torch.export import Dim
 from zoo import ZOO
 
 import graft
-from graft import _native_files
+from graft._support import _native_files
 
 
 @pytest.fixture

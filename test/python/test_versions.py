@@ -11,7 +11,7 @@ from agreement import assert_agrees
 from sample import Sample, Scaled, make_layers
 
 import graft
-from graft import _native_files
+from graft._support import _native_files
 
 FOLDERS = sorted(Path(__file__).parents[1].glob("versions/v*"), key=lambda x: int(x.name[1:]))
 

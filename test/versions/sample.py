@@ -11,7 +11,7 @@ from torch import nn
 from torch.export import Dim
 
 import graft
-from graft import _syntax
+from graft._support import _syntax
 
 
 class Sample(nn.Module):

@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 
 import graft
-from graft import _compare, _options, _profile, _report
+from graft import _compare
+from graft._compiler import _options
+from graft._reports import _profile, _report
 
 RECORD = Path(__file__).with_name("surface.txt")
 HEADERS = Path(__file__).parents[2] / "include/graft-c"

@@ -1,0 +1,1 @@
+"""Traces a model ahead of time, with `torch.export`."""

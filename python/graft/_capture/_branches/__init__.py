@@ -1,0 +1,1 @@
+"""Traces each path through branches on values, and merges the paths."""

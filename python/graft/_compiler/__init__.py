@@ -1,0 +1,1 @@
+"""Takes traces to an executable, by running `graft-compile`."""

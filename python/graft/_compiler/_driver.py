@@ -1,0 +1,75 @@
+"""Runs `graft-compile`, as a process of its own."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+import shlex
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Sequence
+
+import _graft_tools
+from graft._compiler._options import Options
+from graft._support import _native_files
+from graft._support._errors import GraftError
+
+
+@functools.cache
+def legalizable_operators() -> frozenset[str]:
+    """Return the names of the operators that the compiler takes whole."""
+    command = [str(_native_files.find("bin/graft-compile")), "--list-operators"]
+    return frozenset(subprocess.check_output(command, text=True).split())
+
+
+def _remove_severity(line: str, severity: str) -> str:
+    """That, and a location that names no line of the user's."""
+    return re.sub(rf"(<unknown>:0: |<stdin>:0:0: )?{severity}: ", "", line, count=1)
+
+
+def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
+    if status == 1:
+        errors = [line for line in log.splitlines() if re.search(r"\berror: ", line)]
+        return "\n".join(dict.fromkeys(_remove_severity(line, "error") for line in errors)) or log
+    with tempfile.NamedTemporaryFile("w", prefix="graft-", suffix=".mlir", delete=False) as file:
+        file.write(ir)
+    return (
+        f"graft-compile ended with status {status}. To repeat that, run\n"
+        f"  {shlex.join([*command, file.name])} >/dev/null\n{log[:2000]}"
+    )
+
+
+def compile_ir(ir: str, options: Options) -> bytes:
+    """Return the bytes of the `.graft` file for imported IR."""
+    settings = {name: getattr(options, name) for name in ("target", "arch", "fallback", "freeze")}
+    flags = [f"--{name}={value}" for name, value in settings.items() if value is not None]
+    flags += [f"--quantize={each}" for each in options.quantize]
+    return _run(ir, [*flags, "-o=-"])
+
+
+def select_modules(ir: str, selectors: Sequence[str]) -> dict[str, str]:
+    """Return the selector that governs each module, for those that any does."""
+    governed: dict[str, str] = json.loads(_run(ir, [f"--select={each}" for each in selectors]))
+    return governed
+
+
+def _run(ir: str, flags: list[str]) -> bytes:
+    command = [str(_native_files.find("bin/graft-compile")), *flags]
+    try:
+        # A compiler that is killed cannot remove its temporary files.
+        with tempfile.TemporaryDirectory(prefix="graft-") as folder:
+            environment = _graft_tools.get_environment() | {"TMPDIR": folder}
+            done = subprocess.run(
+                command, input=ir.encode(), capture_output=True, env=environment, check=False
+            )
+    except OSError as error:
+        raise GraftError(f"cannot run graft-compile: {error}") from error
+    log = done.stderr.decode(errors="replace")
+    if done.returncode:
+        raise GraftError(_explain_failure(command, done.returncode, log, ir))
+    for line in log.splitlines():
+        if re.search(r"\bwarning: ", line):
+            warnings.warn(_remove_severity(line, "warning"), stacklevel=2)
+    return done.stdout

@@ -1,0 +1,152 @@
+"""Compiles and calls one graph of AOTAutograd's."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch import fx
+
+from graft._compiler._compilation import Compilation
+from graft._compiler._options import Options
+from graft._dynamo._frame import Sources
+from graft._dynamo._freezing import FrozenInstances
+from graft._importer import _corrections
+from graft._importer._trace import Input, Origin, Trace
+from graft._runtime import _pytorch_delegate
+from graft._runtime._instance import Instance
+from graft._support import _torch
+from graft._support._errors import ArgumentError, LayoutError
+from graft._support._paths import Path
+
+
+def copy_module(module: fx.GraphModule) -> fx.GraphModule:
+    """Return a module with the same attributes, and a graph that may be changed."""
+    graph = fx.Graph()
+    graph.output(graph.graph_copy(module.graph, {}))
+    return fx.GraphModule(module, graph)
+
+
+def _find_inputs(module: fx.GraphModule, origins: Sequence[Origin]) -> list[Input]:
+    inputs, taken = [], set[Path]()
+    for node in module.graph.find_nodes(op="placeholder"):
+        position = _torch.get_original_position(node) if origins else None
+        origin = None if position is None else origins[position]
+        if origin is None or taken.intersection(origin.paths):
+            origin = Origin("argument", (Path("graph").attribute(node.name),))
+        example = node.meta.get("val")
+        if not isinstance(example, torch.Tensor):
+            origin = dataclasses.replace(origin, kind="argument")
+        taken.update(origin.paths)
+        inputs.append(Input(origin, [node], example))
+    return inputs
+
+
+def _build_trace(module: fx.GraphModule, sources: Sources, *, forward: bool) -> Trace:
+    """Describe a graph of AOTAutograd's, whose only writes are copies into inputs."""
+    saved = _torch.find_saved_results(module.graph)
+    module = copy_module(module)
+    graph = module.graph
+    _torch.unwrap_effects(graph)
+    _corrections.unwrap_recomputed_draws(graph)
+    inputs = _find_inputs(module, sources.origins if forward else ())
+    by_node = {each.nodes[0]: each for each in inputs}
+    for node in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
+        target, source = node.args[:2]
+        if target in by_node:
+            by_node[target].written = node
+            node.target = torch.ops.aten.copy.default
+            node.args = (target, source)
+    for node in graph.find_nodes(op="get_attr"):
+        value = operator.attrgetter(node.target)(module)
+        if isinstance(value, torch.Tensor):
+            origin = Origin("constant", (Path("graph").attribute(node.name),))
+            inputs.append(Input(origin, [node], node.meta.get("val", value)))
+    results = _torch.flatten(graph.output_node().args[0])[0]
+    return Trace(module, inputs, results, sources.get_scopes, saved=saved)
+
+
+def _restore_strides(examples: Sequence[Any], values: Sequence[Any]) -> list[Any]:
+    """Return the values, with a copy for each tensor that does not lie as it was traced."""
+    pairs = list(zip(examples, values, strict=True))
+    tensors = {at: x for at, x in enumerate(pairs) if _torch.is_strided(x[0])}
+    sizes = [x for x in pairs if isinstance(x[0], torch.SymInt)]
+    sizes += [
+        x for like, given in tensors.values() for x in zip(like.shape, given.shape, strict=False)
+    ]
+    known = {
+        _torch.get_expr(size): value for size, value in sizes if isinstance(size, torch.SymInt)
+    }
+    restored = list(values)
+    for position, (like, given) in tensors.items():
+        traced = (sympy.S(_torch.get_expr(each).xreplace(known)) for each in like.stride())
+        strides = [
+            int(x) if x.is_number else own for x, own in zip(traced, given.stride(), strict=False)
+        ]
+        # A gradient that is known to be zero has no memory.
+        if strides != list(given.stride()) or not given.data_ptr():
+            copy = given.new_empty_strided(given.shape, strides)
+            restored[position] = _pytorch_delegate.fill(copy, given.detach())
+    return restored
+
+
+class CompiledGraph:
+    """A compiled graph, which AOTAutograd calls with a list of arguments."""
+
+    def __init__(
+        self, module: fx.GraphModule, *, sources: Sources, options: Options, forward: bool
+    ) -> None:
+        trace = _build_trace(module, sources, forward=forward)
+        self._compilation = Compilation({"forward": trace}, options)
+        self._forward = forward
+        self._examples = [each.example for each in trace.inputs]
+        self._results = len(trace.results)
+        self._literals = [
+            operator.attrgetter(str(each.nodes[0].target))(module)
+            for each in trace.inputs
+            if each.nodes[0].op == "get_attr"
+        ]
+        self._find_bound_inputs()
+        self._instances = FrozenInstances()
+        self.overlaps_are_apparent = False
+
+    def _find_bound_inputs(self) -> None:
+        signature = self._compilation.executable.signature
+        self._bound = [at for at, each in enumerate(signature.arguments) if each.frozen]
+        self._constant = sorted(set(self._bound) - set(signature.get_written()))
+
+    def _get_frozen(self, values: list[Any]) -> tuple[list[Any], list[Any]]:
+        return [values[at] for at in self._bound], [values[at] for at in self._constant]
+
+    def _run(self, values: list[Any]) -> list[Any]:
+        instance = self._instances.find(*self._get_frozen(values))
+        if instance is None:
+            instance = self._compilation.prepare(
+                functools.partial(
+                    Instance,
+                    values=values,
+                    device=self._compilation.device,
+                    lends=True,
+                    guarded=self._forward,
+                    label="forward" if self._forward else "backward",
+                )
+            )
+            self._find_bound_inputs()
+            self._instances.add(instance, *self._get_frozen(values))
+        return instance.run(values, separate=self.overlaps_are_apparent)[: self._results]
+
+    def __call__(self, arguments: list[Any]) -> list[Any]:
+        values = arguments + self._literals
+        arguments.clear()
+        try:
+            return self._run(values)
+        except (ArgumentError, LayoutError):
+            # Nothing guards a backward graph, and a hook may give saved tensors back in any layout.
+            if self._forward:
+                raise
+        return self._run(_restore_strides(self._examples, values))

@@ -1,0 +1,136 @@
+"""The `torch.compile` backend "graft"."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+
+from graft._compiler import _driver
+from graft._compiler._options import Options
+from graft._dynamo._aot_graph import CompiledGraph, copy_module
+from graft._dynamo._frame import Sources
+from graft._importer import _corrections
+from graft._support import _torch
+from graft._support._errors import GraftError, OverlapError
+
+# Graft always replays CUDA graphs where they gain, and chooses schedules without measuring.
+_MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
+
+
+def _find_sharing(arguments: Sequence[Any]) -> list[list[int]]:
+    """Return the positions of each set of arguments that share a storage."""
+    groups: dict[int, list[int]] = {}
+    for position, each in enumerate(arguments):
+        if _torch.is_strided(each):
+            groups.setdefault(_torch.get_storage_id(each), []).append(position)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _describe(argument: Any) -> Hashable:
+    if not _torch.is_strided(argument):
+        return argument if isinstance(argument, int | float) else None
+    storage = argument.untyped_storage()
+    return argument.shape, argument.stride(), argument.storage_offset(), storage.nbytes()
+
+
+def _as_views(arguments: Sequence[Any], groups: list[list[int]]) -> list[Any]:
+    """Give inference tensors a common base, which AOTAutograd needs and they do not record."""
+    views = list(arguments)
+    for group in groups:
+        first = views[group[0]]
+        if not all(views[at].is_inference() and views[at].dtype == first.dtype for at in group):
+            continue
+        with torch.inference_mode(False):
+            base = torch.empty(0, dtype=first.dtype, device=first.device)
+            base.set_(first.untyped_storage())
+            for at in group:
+                views[at] = base.as_strided(
+                    views[at].shape, views[at].stride(), views[at].storage_offset()
+                )
+    return views
+
+
+class _Dispatcher:
+    """Picks the compilation that is right for the way in which the arguments overlap.
+
+    Dynamo reuses a graph when its arguments start or stop sharing memory, but AOTAutograd's
+    treatment of a write depends on just that.
+    """
+
+    def __init__(self, module: fx.GraphModule, examples: Sequence[Any], options: Options) -> None:
+        self._module = module
+        self._sources = Sources(module, freeze=options.freeze)
+        self._options = options
+        self._writes_elsewhere = False
+        self._merges_inputs = False
+        self._variants: dict[Hashable, Callable[..., Any]] = {}
+        first = self._compile(module, examples, specialized=False)
+        self._separate = None if self._merges_inputs else first
+
+    def _compile(
+        self, module: fx.GraphModule, examples: Sequence[Any], *, specialized: bool
+    ) -> Callable[..., Any]:
+        build = functools.partial(CompiledGraph, sources=self._sources, options=self._options)
+
+        def compile_forward(graph: fx.GraphModule) -> CompiledGraph:
+            self._writes_elsewhere |= _torch.writes_inputs_outside_graph()
+            self._merges_inputs |= _torch.merges_inputs(graph.graph, len(examples))
+            compiled = build(graph, forward=True)
+            compiled.overlaps_are_apparent = specialized
+            return compiled
+
+        return _torch.run_aot_autograd(
+            module,
+            examples,
+            compile_forward,
+            functools.partial(
+                build, forward=False, options=dataclasses.replace(self._options, quantize=())
+            ),
+            _torch.get_decompositions(_driver.legalizable_operators(), for_export=False),
+        )
+
+    def _run_specialized(self, arguments: Sequence[Any]) -> Any:
+        """Trace again for these very sizes, offsets and Python floats."""
+        groups = _find_sharing(arguments)
+        arguments = _as_views(arguments, groups)
+        floats = {at: arguments[at].item() for at in self._sources.floats}
+        key = (str(groups), repr(floats), *map(_describe, arguments))
+        if key not in self._variants:
+            module = copy_module(self._module)
+            inputs = module.graph.find_nodes(op="placeholder")
+            for node in module.graph.find_nodes(op="call_method", target="item"):
+                if node.args[0] in inputs and inputs.index(node.args[0]) in floats:
+                    node.replace_all_uses_with(floats[inputs.index(node.args[0])])
+                    module.graph.erase_node(node)
+            module.recompile()
+            self._variants[key] = self._compile(module, arguments, specialized=bool(groups))
+        return self._variants[key](*arguments)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._separate and not (self._writes_elsewhere and _find_sharing(arguments)):
+            try:
+                return self._separate(*arguments)
+            except OverlapError:
+                pass  # The runtime checks before it runs anything.
+        return self._run_specialized(arguments)
+
+
+def backend(
+    module: fx.GraphModule,
+    examples: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """Compile a graph that dynamo captured."""
+    if mode is not None and mode not in _MODES:
+        raise GraftError(f"there is no mode {mode!r}; they are {', '.join(_MODES)}")
+    checked = Options.parse(options or {})
+    _torch.inline_nested_regions(module)
+    _corrections.bypass_dropouts(module)
+    return _Dispatcher(module, examples, checked).__call__

@@ -1,0 +1,140 @@
+"""Writes PyTorch's symbolic sizes as the dialect's size expressions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable
+
+import sympy
+import torch
+
+from graft._support import _torch
+
+Size = int | torch.SymInt
+
+_FUNCTIONS = {
+    "FloorDiv": "floordiv",
+    "CleanDiv": "floordiv",
+    "Mod": "mod",
+    "PythonMod": "mod",
+    "Min": "min",
+    "Max": "max",
+}
+
+
+class UnwritableError(Exception):
+    """The expression has an unknown symbol, or a function that the dialect lacks."""
+
+
+def _fold(function: str, operands: Iterable[str]) -> str:
+    return functools.reduce(lambda lhs, rhs: f"{function}({lhs}, {rhs})", operands)
+
+
+class Symbols:
+    """The symbols of one function.
+
+    Those that the inputs bind are early. Any size that cannot be written in them, such as one
+    that depends on data, is a late symbol, which the operator that first gives it binds.
+    """
+
+    def __init__(
+        self, ranges: dict[sympy.Expr, _torch.Range], guards: Iterable[sympy.Basic]
+    ) -> None:
+        self._ranges = ranges
+        # A slice of a table of positions has the size min(length, 512), which a guard settles.
+        self._settled = {
+            extremum: other
+            for guard in guards
+            if isinstance(guard, sympy.Eq)
+            for extremum, other in (guard.args, reversed(guard.args))
+            if type(extremum).__name__ in ("Min", "Max") and other in extremum.args
+        }
+        self._names: dict[sympy.Expr, str] = {}
+        self._early: set[sympy.Expr] = set()
+        self.declarations: list[str] = []
+
+    def _declare(self, expr: sympy.Expr, like: torch.SymInt, *, signed: bool) -> None:
+        low, high = self._ranges.get(expr) or _torch.get_range(like, expr)
+        low = (-(2**63) if signed else 0) if low is None else low
+        fields = [f"min = {low}"] + ([] if high is None else [f"max = {high}"])
+        if (hint := _torch.get_hint(like, expr)) is not None:
+            fields.append(f"hint = {hint}")
+        self._names[expr] = f"s{len(self._names)}"
+        self.declarations.append(f"#graft.symbol<{', '.join(fields)}>")
+
+    def bind_inputs(self, sizes: Iterable[Size], scalars: Iterable[torch.SymInt]) -> None:
+        """Declare a symbol for each thing that a call's sizes, strides and integers reveal."""
+        values = [(size, False) for size in sizes if isinstance(size, torch.SymInt)]
+        values += [(scalar, True) for scalar in scalars]
+        for value, signed in values:
+            scale, symbol = _torch.get_expr(value).as_coeff_Add()[1].as_coeff_Mul()
+            if symbol.is_Symbol and scale > 0 and symbol not in self._names:
+                self._declare(symbol, value, signed=signed)
+        self._early.update(self._names)
+        for value, signed in values:
+            if self.write_early(value) is None:
+                self._declare(_torch.get_expr(value), value, signed=signed)
+                self._early.add(_torch.get_expr(value))
+
+    def _write(self, expr: sympy.Expr, *, late: bool = False) -> str:
+        if expr in self._early or (late and expr in self._names):
+            return self._names[expr]
+        if expr.is_Integer and abs(expr) < 2**63:
+            return str(expr)
+        if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+            return " * ".join([f"({self._write(expr.base, late=late)})"] * int(expr.exp))
+        function = _FUNCTIONS.get(type(expr).__name__)
+        # PyTorch makes a Mod only of operands that it knows are not negative.
+        divides = function in ("floordiv", "mod") and type(expr).__name__ != "Mod"
+        if not (function or expr.is_Add or expr.is_Mul) or (
+            divides and not expr.args[1].is_nonnegative
+        ):
+            raise UnwritableError(str(expr))
+        operands = [self._write(operand, late=late) for operand in expr.args]
+        if function:
+            return _fold(function, operands)
+        if expr.is_Add:
+            return " + ".join(operands)
+        return " * ".join(f"({text})" if " + " in text else text for text in operands)
+
+    def write_early(self, size: Size) -> str | None:
+        """Return the expression for an integer, if it is known before any operator runs."""
+        try:
+            return self._write(_torch.get_expr(size).xreplace(self._settled))
+        except UnwritableError:
+            return None
+
+    def write_known(self, size: Size) -> str:
+        """Return the expression for an integer, in the symbols declared so far."""
+        return self._write(_torch.get_expr(size).xreplace(self._settled), late=True)
+
+    def write(self, size: Size) -> str:
+        """Return the expression for a tensor's size, declaring a late symbol if it needs one."""
+        try:
+            return self.write_known(size)
+        except UnwritableError:
+            assert isinstance(size, torch.SymInt)
+            self._declare(_torch.get_expr(size), size, signed=False)
+            return self.write_known(size)
+
+    def write_margin(self, condition: sympy.Basic) -> str:
+        """Return an expression that is negative exactly when a condition does not hold."""
+        if condition in (sympy.true, sympy.false):
+            return "0" if condition else "-1"
+        if isinstance(condition, sympy.And | sympy.Or):
+            function = "min" if isinstance(condition, sympy.And) else "max"
+            return _fold(function, map(self.write_margin, condition.args))
+        if isinstance(condition, sympy.Not):
+            return f"-1 - ({self.write_margin(condition.args[0])})"
+        if not isinstance(condition, sympy.Rel):
+            raise UnwritableError(str(condition))
+        lhs, rhs = self._write(condition.lhs), self._write(condition.rhs)
+        above, below = f"{lhs} - ({rhs})", f"{rhs} - ({lhs})"
+        return {
+            ">=": above,
+            ">": f"{above} - 1",
+            "<=": below,
+            "<": f"{below} - 1",
+            "==": f"min({above}, {below})",
+            "!=": f"max({above}, {below}) - 1",
+        }[condition.rel_op]

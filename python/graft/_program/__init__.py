@@ -1,0 +1,1 @@
+"""A compiled model with its own weights and state."""

@@ -1,0 +1,1 @@
+"""Says what was compiled, and where a call spends its time."""

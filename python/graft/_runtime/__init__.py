@@ -1,0 +1,1 @@
+"""Loads compiled programs, and calls them through the runtime's C API."""

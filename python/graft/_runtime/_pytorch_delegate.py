@@ -1,0 +1,88 @@
+"""The delegate "pytorch", which runs the operators that Graft does not compile."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from graft._support import _torch
+from graft._support._errors import GraftError
+
+
+def fill(target: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
+    """Copy into a tensor that may be expanded."""
+    once = tuple(slice(1 if stride == 0 else None) for stride in target.stride())
+    target[once].copy_(source[once])
+    return target
+
+
+def _restore_storage(arguments: dict[str, Any]) -> None:
+    """Lay `self` out as it was traced, for an operator that addresses its storage."""
+    tensor, strides = arguments["self"], arguments.pop("self_stride")
+    offset = arguments["storage_offset"] - arguments.pop("self_offset")
+    span = _torch.get_span(tensor.shape, strides)
+    reach = _torch.get_span(arguments["size"], arguments["stride"])
+    if reach and not 0 <= offset <= span - reach:
+        raise GraftError("as_strided reaches outside the tensor that the program was given")
+    # An input arrives with its own strides, and with whatever lies in its gaps.
+    if list(tensor.stride()) != strides:
+        tensor = fill(tensor.new_zeros(span).as_strided(tensor.shape, strides), tensor)
+    arguments.update(self=tensor, storage_offset=tensor.storage_offset() + max(offset, 0))
+
+
+def _call(function: Any, arguments: dict[str, Any]) -> Any:
+    if not _torch.get_schema(function):
+        positional = [arguments.pop(name) for name in list(arguments) if name.isdigit()]
+        if _torch.is_higher_order(function):
+            # The IR has only lists, and some of these need tuples.
+            positional = [tuple(x) if isinstance(x, list) else x for x in positional]
+        return function(*positional, **arguments)
+    for key in [key for key in arguments if key.endswith(".order")]:
+        name, order = key.removesuffix(".order"), arguments.pop(key)
+        back = sorted(range(len(order)), key=order.__getitem__)
+        arguments[name] = arguments[name].permute(order).contiguous().permute(back)
+    if "self_stride" in arguments:
+        _restore_storage(arguments)
+    elif function.is_view and isinstance(arguments.get("self"), torch.Tensor):
+        # Strides here need not be the traced ones, and any view of a dense tensor exists.
+        arguments["self"] = arguments["self"].contiguous()
+    result = function(**arguments)
+    # The region may end before the graph waits, and its memory is then used again.
+    if _torch.is_collective(function):
+        _torch.wait_for(result)
+    return result
+
+
+def _find_function(name: str, opaque: Sequence[Any]) -> Any:
+    kind, owner, last = name.split(".", 2)
+    if kind == "opaque":
+        return opaque[int(owner)]
+    if kind == "python":
+        return getattr(importlib.import_module(owner), last)
+    try:
+        return _torch.find_operator(name)
+    except AttributeError:
+        raise GraftError(f"the program needs the operator '{name}', which is unknown") from None
+
+
+def prepare(
+    region: dict[str, Any],
+    owned: dict[int, torch.Tensor],
+    read: Callable[[Any, dict[int, Any]], Any],
+    opaque: Sequence[Any],
+) -> Callable[..., Any]:
+    """Return a function from the region's other inputs to its results."""
+    operators = [(_find_function(each["name"], opaque), each) for each in region["operators"]]
+    positions = [at for at in range(len(region["inputs"])) if at not in owned]
+
+    def run(*inputs: Any) -> list[Any]:
+        values: dict[int, Any] = owned | dict(zip(positions, inputs, strict=True))
+        for function, each in operators:
+            result = _call(function, {key: read(value, values) for key, value in each["arguments"]})
+            values.update(zip(each["results"], _torch.flatten(result)[0], strict=False))
+        return [values[each["value"]] for each in region["outputs"]]
+
+    return run

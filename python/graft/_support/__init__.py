@@ -1,0 +1,1 @@
+"""What every other package builds on: errors, paths, types and PyTorch's private API."""
