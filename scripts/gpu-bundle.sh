@@ -11,8 +11,8 @@ make_gpu_bundle() {
   cp build/bin/graft-{compile,opt,run} "$native/bin"
   cp build/lib/libGraftStaticTools.so "$native/lib/libGraftTools.so"
   cp build/lib/libGraft{Runtime,Simulator,Delegate-cublaslt}.so "$native/lib"
-  cp -r test/{benchmarks,conformance,gpu,python,reference,versions} "$root/test"
-  cp pyproject.toml "$root"
+  cp -r test/{conformance,gpu,python,reference,versions} "$root/test"
+  cp -r benchmarks pyproject.toml "$root"
   # These let torch.compile find the backend by its name.
   printf 'Metadata-Version: 2.1\nName: graft-mlir\nVersion: 0\n' >"$info/METADATA"
   printf '[torch_dynamo_backends]\ngraft = graft._dynamo._backend:backend\n' >"$info/entry_points.txt"

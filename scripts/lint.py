@@ -20,7 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("GRAFT_CACHE", BUILD))
-SOURCE_FOLDERS = ("delegates", "examples", "include", "lib", "test", "tools")
+SOURCE_FOLDERS = ("benchmarks", "delegates", "examples", "include", "lib", "test", "tools")
 
 
 def find_tool(name: str) -> str:

@@ -25,7 +25,7 @@ if(GRAFT_CUDA_INCLUDE)
 endif()
 
 # For `./dev bench`.
-add_library(GraftCeilings MODULE EXCLUDE_FROM_ALL benchmarks/ceilings.c)
+add_library(GraftCeilings MODULE EXCLUDE_FROM_ALL ../benchmarks/ceilings.c)
 target_compile_options(GraftCeilings PRIVATE -O3 -march=native -ffp-contract=fast)
 
 add_subdirectory(fuzz)

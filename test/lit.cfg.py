@@ -12,7 +12,7 @@ import lit.formats
 config.name = "Graft"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["python", "reference", "benchmarks", "versions"]
+config.excludes = ["python", "reference", "versions"]
 config.test_source_root = str(Path(__file__).parent)
 
 config.environment["PATH"] = os.pathsep.join(

@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path[:0] = [str(ROOT / "test" / folder) for folder in ("benchmarks", "python", "reference")]
+sys.path[:0] = [str(ROOT / folder) for folder in ("benchmarks", "test/python", "test/reference")]
 
 PARTS = ["cases", "zoo", "tests", "sanitizer"]
 # These need the build, the documentation, or packages that the machine may lack.
