@@ -1,16 +1,11 @@
 //===- Api.cpp - The runtime's C API --------------------------------------===//
 
-#include "Error.h"
+#include "Api.h"
 #include "Instance.h"
 #include "Interrupt.h"
 #include "Weights.h"
 
 using namespace graft::runtime;
-
-struct GraftProgram {
-  /// This entry point, and the first of its file.
-  std::shared_ptr<const Plan> plan, first;
-};
 
 struct GraftInstance : Instance {
   using Instance::Instance;
@@ -20,27 +15,9 @@ struct GraftWeights : Weights {
   using Weights::Weights;
 };
 
-static std::string &getLastError() {
+std::string &graft::runtime::getLastError() {
   thread_local std::string message;
   return message;
-}
-
-template <typename Action>
-static GraftStatus report(std::initializer_list<const void *> required,
-                          Action action) noexcept {
-  try {
-    for (const void *pointer : required)
-      if (!pointer)
-        fail(GRAFT_ERROR_ARGUMENT, "a required pointer is NULL");
-    action();
-    return GRAFT_OK;
-  } catch (const std::exception &error) {
-    getLastError() = error.what();
-    if (const auto *known = dynamic_cast<const Error *>(&error))
-      return known->status;
-    return dynamic_cast<const std::bad_alloc *>(&error) ? GRAFT_ERROR_MEMORY
-                                                        : GRAFT_ERROR_DEVICE;
-  }
 }
 
 const char *graftGetLastError() { return getLastError().c_str(); }
@@ -136,7 +113,7 @@ GraftStatus graftWeightsOpen(const GraftProgram *program, int32_t device,
 GraftStatus graftWeightsBind(GraftWeights *weights, const GraftProgram *entry,
                              GraftTensor *inputs) {
   return report({weights, entry, inputs},
-                [&] { weights->bind(*entry->plan, inputs); });
+                [&] { weights->bind(*entry->first, *entry->plan, inputs); });
 }
 
 void graftWeightsDestroy(GraftWeights *weights) { delete weights; }

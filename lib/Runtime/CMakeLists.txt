@@ -15,6 +15,8 @@ add_library(GraftRuntimeCode OBJECT
   Frame.cpp
   Instance.cpp
   Interrupt.cpp
+  Matching.cpp
+  PrivateApi.cpp
   Program.cpp
   Replayer.cpp
   Scratch.cpp

@@ -16,20 +16,11 @@ public:
   Weights(const Plan &program, int32_t ordinal, const std::string &path);
 
   /// Describes each input that is no argument, or reports all that do not fit
-  /// and describes none.
-  void bind(const Plan &entry, GraftTensor *inputs);
+  /// and describes none. `first` is the first entry point of `entry`'s file.
+  void bind(const Plan &first, const Plan &entry, GraftTensor *inputs);
 
 private:
-  /// The checkpoint's keys for a tensor, of the first kind that it has any of.
-  std::vector<std::string> findKeys(const Signature::Argument &argument,
-                                    std::string &problem) const;
-  std::optional<Array> choose(const Plan &entry,
-                              const Signature::Argument &argument,
-                              std::string &problem) const;
-
   Checkpoint checkpoint;
-  /// The checkpoint's keys, by what they are without the wrappers' prefixes.
-  std::multimap<std::string, std::string> bareKeys;
   Transfer transfer;
   std::map<std::string, Array> state;
 };

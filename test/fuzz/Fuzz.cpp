@@ -62,8 +62,9 @@ static void fuzzArtifact(string_view bytes) {
 static void fuzzSafetensors(string_view bytes) {
   if (!bytes.empty() && bytes.front() == '{')
     runtime::parseShardIndex(bytes);
-  for (const auto &[name, array] : runtime::parseSafetensors(bytes))
-    if (array.dtype != runtime::kUnknownType)
+  for (const auto &[name, stored] : runtime::parseSafetensors(bytes))
+    if (const runtime::Array &array = stored.array;
+        array.dtype != runtime::kUnknownType)
       array.copyAs(runtime::isFloat(array.dtype) ? GRAFT_BFLOAT16
                                                  : array.dtype);
 }

@@ -3,6 +3,8 @@
 import copy
 import functools
 import json
+import math
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,6 +14,8 @@ from torch import nn
 from torch.utils._pytree import tree_leaves
 
 import graft
+from graft._program._checkpoint import open_checkpoint
+from graft._support import _dtypes
 
 IDS = torch.tensor([[1, 4, 2]])
 
@@ -118,7 +122,7 @@ def test_all_problems_come_together(run, tmp_path):
     save_file(tensors, tmp_path / "w.safetensors")
     with pytest.raises(graft.GraftError) as raised:
         run(tmp_path / "w.safetensors")
-    message = str(raised.value).replace("torch.", "")
+    message = str(raised.value)
     assert "'block.0.bias' has shape [5], but must have [4]" in message
     assert "'block.1.weight' is missing (the nearest is 'block.1.wieght')" in message
     assert "'block.1.bias' could be '" in message
@@ -130,6 +134,57 @@ def test_an_index_as_windows_saves_it(run, tmp_path):
     text = json.dumps(json.loads(write_shards(get_tensors(model), tmp_path).read_text()), indent=2)
     (tmp_path / "INDEX.JSON").write_text(text, encoding="utf-8-sig", newline="\r\n")
     torch.testing.assert_close(run(tmp_path / "INDEX.JSON"), model(IDS))
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_an_index_that_is_not_utf_8(run, tmp_path, encoding):
+    index = write_shards(get_tensors(Model()), tmp_path)
+    text = index.read_text().replace("{", '{"author": "René", ', 1)
+    # The extra byte leaves it no valid UTF-16 either.
+    index.write_bytes(text.encode(encoding) + b"\n")
+    with pytest.raises(graft.GraftError, match=f"{index.name}': it is not UTF-8 text"):
+        run(index)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_only_python_takes_a_wide_index_as_it_always_has(saved, runner, tmp_path, encoding):
+    model = Model()
+    index = write_shards(get_tensors(model), tmp_path)
+    index.write_text(index.read_text(), encoding=encoding)
+    torch.testing.assert_close(graft.load(saved, weights=index)(IDS), model(IDS))
+    assert "it is not UTF-8 text" in runner.refuse(saved, "--weights", index, *runner.save(IDS))
+
+
+def test_python_takes_an_index_that_is_not_strict_json(saved, tmp_path):
+    model = Model()
+    index = write_shards(get_tensors(model), tmp_path)
+    index.write_text(json.dumps(json.loads(index.read_text()) | {"metadata": {"loss": math.nan}}))
+    torch.testing.assert_close(graft.load(saved, weights=index)(IDS), model(IDS))
+
+
+def edit_header(path, edit):
+    """Replace the text of a safetensors file's header with what `edit` makes of it."""
+    whole = path.read_bytes()
+    end = 8 + int.from_bytes(whole[:8], "little")
+    header = edit(whole[8:end])
+    path.write_bytes(len(header).to_bytes(8, "little") + header + whole[end:])
+
+
+def test_a_header_padded_at_its_start_leaves_tensors_unaligned(run, tmp_path):
+    model = Model()
+    save_file(get_tensors(model), tmp_path / "m")
+    edit_header(tmp_path / "m", lambda header: b" \r\n" + header)
+    torch.testing.assert_close(run(tmp_path / "m"), model(IDS))
+
+
+def test_a_type_that_nobody_knows_matters_only_if_it_is_used(run, tmp_path):
+    model = Model()
+    save_file(get_tensors(model) | {"extra": torch.ones(2, dtype=torch.int8)}, tmp_path / "m")
+    edit_header(tmp_path / "m", lambda header: header.replace(b'"I8"', b'"I3"'))
+    torch.testing.assert_close(run(tmp_path / "m"), model(IDS))
+    edit_header(tmp_path / "m", lambda header: header.replace(b'"I64"', b'"I63"'))
+    with pytest.raises(graft.GraftError, match=r"'calls' is .*, but must be"):
+        run(tmp_path / "m")
 
 
 def test_damaged_files(run, tmp_path):
@@ -164,6 +219,103 @@ def test_damaged_files(run, tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(graft.GraftError, match="holds no safetensors file"):
         run(tmp_path / "empty")
+
+
+def test_every_route_gives_the_same_report(saved, runner, tmp_path):
+    tensors = get_tensors(Model())
+    tensors["head.weight"] += 1
+    tensors["model.encoder.block.0.bias"] = tensors.pop("block.0.bias")
+    tensors["module.block.0.weight"] = tensors.pop("block.0.weight").int()
+    tensors["module.block.1.bias"] = tensors.pop("block.1.bias")
+    tensors["_orig_mod.block.1.bias"] = torch.ones(5)
+    save_file(tensors, path := tmp_path / "m")
+    torch.save(tensors, tmp_path / "m.pt")
+    reports = [runner.refuse(saved, "--weights", path, *runner.save(IDS))]
+    for weights in path, tensors, torch.load(tmp_path / "m.pt"):
+        with pytest.raises(graft.GraftError) as raised:
+            graft.load(saved, weights=weights)
+        reports.append(f"graft-run: error: {raised.value}\n")
+    assert len(set(reports)) == 1
+    assert {line.strip() for line in reports[0].splitlines()[1:]} == {
+        "'embed.weight' and 'head.weight' have different values, but are one tensor in the program",
+        "'module.block.0.weight' is int32, but must be float32",
+        "'block.0.bias' is missing (the nearest is 'model.encoder.block.0.bias')",
+        "'block.1.bias' could be '_orig_mod.block.1.bias' or 'module.block.1.bias'",
+        "'_orig_mod.block.1.bias' has shape [5], but must have [4]",
+    }
+
+
+def test_each_name_of_a_tied_weight_that_does_not_fit_is_reported(run, tmp_path):
+    misfits = {"embed.weight": torch.ones(6, 4), "head.weight": torch.ones(7, 4)}
+    save_file(get_tensors(Model()) | misfits, tmp_path / "m")
+    with pytest.raises(graft.GraftError, match=r"'embed.weight' has .*\n  'head.weight' has shape"):
+        run(tmp_path / "m")
+
+
+class Tally(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight1, self.weight2 = nn.Parameter(torch.ones(2)), nn.Parameter(torch.ones(2))
+        self.register_buffer("total", torch.zeros(2), persistent=False)
+
+    def forward(self, x):
+        return x * self.weight1 + self.total
+
+    def add(self, x):
+        return self.total.add_(x) * 2
+
+
+def test_a_key_of_an_unused_weight_is_not_suggested(run_any, tmp_path):
+    graft.compile(Tally(), (x := torch.ones(2),)).save(tmp_path / "m.graft")
+    save_file({"weight2": x}, tmp_path / "m")
+    with pytest.raises(graft.GraftError, match=r"'weight1' is missing$"):
+        run_any(tmp_path / "m.graft", x, tmp_path / "m")
+
+
+def test_a_buffer_that_another_entry_point_writes_is_restored(run_any, tmp_path):
+    model, x = Tally(), torch.ones(2)
+    graphs = {"forward": graft.trace(model, (x,)), "add": graft.trace(model.add, (x,))}
+    (program := graft.compile(graphs)).save(tmp_path / "m.graft")
+    program["add"](x)
+    save_file(program.state_dict(), tmp_path / "m")
+    assert run_any(tmp_path / "m.graft", x, tmp_path / "m").tolist() == [2, 2]
+
+
+def test_a_buffer_that_was_traced_without_a_value_is_explained(run_any, tmp_path):
+    with torch.device("meta"):
+        model = Tally()
+    graft.compile(model, (x := torch.ones(2),)).save(tmp_path / "m.graft")
+    save_file({"weight1": x}, tmp_path / "m")
+    with pytest.raises(graft.GraftError, match="'total' is a non-persistent buffer, which no"):
+        run_any(tmp_path / "m.graft", x, tmp_path / "m")
+    save_file({"weight1": x, "total": x * 2}, tmp_path / "m")
+    assert run_any(tmp_path / "m.graft", x, tmp_path / "m").tolist() == [3, 3]
+
+
+def test_a_state_dict_may_hold_anything_under_other_keys(saved):
+    model = Model()
+    extras = {0: "zero", "\udc80": {}, "calls\0": 1, "lazy": nn.UninitializedParameter()}
+    program = graft.load(saved, weights=get_tensors(model) | {"embed.weight": None} | extras)
+    torch.testing.assert_close(program(IDS), model(IDS))
+
+
+def test_python_reads_every_type_that_safetensors_writes(tmp_path):
+    data = torch.arange(16, dtype=torch.uint8).reshape(2, 8) % 2
+    dtypes = {*_dtypes.BY_CODE, torch.float4_e2m1fn_x2} - {torch.complex128}
+    tensors = {str(dtype): data.clone().view(dtype) for dtype in dtypes}
+    save_file(tensors | {"empty": torch.ones(0, 3)}, tmp_path / "m")
+    found = open_checkpoint(tmp_path / "m")
+    assert found.pop("empty").shape == (0, 3)
+    assert {key: x.dtype for key, x in found.items()} == {str(each): each for each in dtypes}
+    assert all(torch.equal(each.view(torch.uint8), data) for each in found.values())
+
+
+def test_files_are_unmapped_once_they_are_loaded(saved, tmp_path):
+    save_file(get_tensors(Model()), path := tmp_path / "m")
+    program = graft.load(saved, weights=path)
+    assert str(path) not in Path("/proc/self/maps").read_text()
+    with pytest.raises(graft.GraftError, match="null character"):
+        program.load_weights(f"{path}\0")
 
 
 def test_a_module_that_torch_compile_has_wrapped(saved):

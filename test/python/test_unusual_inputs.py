@@ -49,7 +49,7 @@ def test_state_of_8_bit_floats(dtype, target, tmp_path):
     program = graft.load(tmp_path / "m.graft", weights=tmp_path / "m.safetensors")
     for _ in range(2):
         assert_agrees(program, model, x)
-    with pytest.raises(graft.GraftError, match=r"'weight' is torch.float32, but must be torch.fl"):
+    with pytest.raises(graft.GraftError, match="'weight' is float32, but must be float8_e"):
         program.load_weights(Narrow(torch.float32))
 
 

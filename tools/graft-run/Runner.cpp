@@ -18,11 +18,12 @@ static Array toArray(const GraftTensor &tensor) {
           nullptr};
 }
 
-Runner::Runner(const std::shared_ptr<const Plan> &entry, Weights &weights,
-               const std::vector<NamedArray> &given, int32_t threads)
+Runner::Runner(const Plan &first, const std::shared_ptr<const Plan> &entry,
+               Weights &weights, const std::vector<NamedArray> &given,
+               int32_t threads)
     : entry(entry), signature(*entry), transfer(*entry, 0),
       inputs(entry->inputs.size()), reported(entry->reported.size()) {
-  weights.bind(*entry, inputs.data());
+  weights.bind(first, *entry, inputs.data());
   bindArguments(given);
   call.inputs = inputs.data();
   call.numInputs = inputs.size();

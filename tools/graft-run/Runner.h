@@ -17,8 +17,10 @@ using NamedOutcome = std::pair<std::string, std::variant<Array, std::string>>;
 
 class Runner {
 public:
-  Runner(const std::shared_ptr<const Plan> &entry, Weights &weights,
-         const std::vector<NamedArray> &given, int32_t threads);
+  /// `first` is the first entry point of the file.
+  Runner(const Plan &first, const std::shared_ptr<const Plan> &entry,
+         Weights &weights, const std::vector<NamedArray> &given,
+         int32_t threads);
 
   /// Returns once the device has finished.
   void run();

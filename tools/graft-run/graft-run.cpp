@@ -110,7 +110,7 @@ static void run(const Options &options) {
                  readInput);
   std::exception_ptr refusal;
   for (const auto &variant : variants) {
-    Runner runner(variant, weights, inputs, options.threads);
+    Runner runner(*entries.front(), variant, weights, inputs, options.threads);
     try {
       runner.run();
     } catch (const Error &error) {

@@ -59,8 +59,8 @@ static std::vector<int64_t> getIntegers(const Json &entry, const char *key,
   return *list;
 }
 
-static Array describe(const std::string &name, const Json &entry,
-                      std::string_view data) {
+static StoredTensor describe(const std::string &name, const Json &entry,
+                             std::string_view data) {
   // In the order of `GraftDType`.
   static const std::vector<Json> types = {
       "BOOL",    "I8",      "I16",         "I32",         "I64",
@@ -68,8 +68,8 @@ static Array describe(const std::string &name, const Json &entry,
       "BF16",    "F32",     "F64",         "C64",         "C128",
       "F8_E4M3", "F8_E5M2", "F8_E4M3FNUZ", "F8_E5M2FNUZ", "F8_E8M0"};
   std::vector<int64_t> range = getIntegers(entry, "data_offsets", name);
-  auto type =
-      std::find(types.begin(), types.end(), entry.value("dtype", Json()));
+  Json spelling = entry.value("dtype", Json());
+  auto type = std::find(types.begin(), types.end(), spelling);
   Array array = Array::describe(
       type == types.end() ? kUnknownType
                           : static_cast<int32_t>(type - types.begin()),
@@ -82,14 +82,16 @@ static Array describe(const std::string &name, const Json &entry,
     fail(GRAFT_ERROR_FILE, "it is truncated: '", name, "' ends at byte ",
          range[1], " of ", data.size());
   array.data = data.data() + range[0];
-  return array;
+  return {array, spelling.is_string() ? spelling.get<std::string>() : "untyped",
+          static_cast<size_t>(range[1] - range[0])};
 }
 
 Checkpoint graft::runtime::parseSafetensors(std::string_view bytes) {
   if (bytes.rfind("version https://git-lfs", 0) == 0)
     fail(GRAFT_ERROR_FILE, "it is a Git LFS pointer; run git lfs pull");
   uint64_t length = 0;
-  if (bytes.size() <= sizeof(length) || bytes[sizeof(length)] != '{')
+  size_t brace = bytes.find_first_not_of(" \t\r\n", sizeof(length));
+  if (brace == std::string_view::npos || bytes[brace] != '{')
     fail(GRAFT_ERROR_FILE,
          bytes.empty() ? "it is empty" : "it is not a safetensors file");
   std::memcpy(&length, bytes.data(), sizeof(length));
@@ -136,7 +138,33 @@ struct Shards {
 };
 } // namespace
 
-static Shards findShards(const fs::path &path) {
+static bool isUtf8Text(std::string_view bytes) {
+  // The library checks a string's encoding only as it prints it.
+  try {
+    (void)Json(bytes).dump();
+  } catch (const Json::type_error &) {
+    return false;
+  }
+  return bytes.substr(0, 2).find('\0') == std::string_view::npos;
+}
+
+static ShardIndex readIndex(const fs::path &path, RewriteIndex rewrite) {
+  return parseFile(path, MappedFile(path), [&](std::string_view bytes) {
+    try {
+      return parseShardIndex(bytes);
+    } catch (const Error &) {
+      const char *text =
+          rewrite ? rewrite(bytes.data(), bytes.size()) : nullptr;
+      if (text)
+        return parseShardIndex(text);
+      if (!isUtf8Text(bytes))
+        fail(GRAFT_ERROR_FILE, "it is not UTF-8 text; save it as UTF-8");
+      throw;
+    }
+  });
+}
+
+static Shards findShards(const fs::path &path, RewriteIndex rewriteIndex) {
   if (std::error_code ignored; fs::is_directory(path, ignored)) {
     std::vector<fs::path> indices = list(path, ".safetensors.index.json");
     if (indices.size() > 1)
@@ -145,7 +173,8 @@ static Shards findShards(const fs::path &path) {
     if (!indices.empty()) {
       // transformers prefers the single file, and may leave an old index.
       fs::path whole = path / indices[0].stem().stem();
-      return findShards(fs::exists(whole, ignored) ? whole : indices[0]);
+      return findShards(fs::exists(whole, ignored) ? whole : indices[0],
+                        rewriteIndex);
     }
     std::vector<fs::path> files = list(path, ".safetensors");
     if (files.empty())
@@ -155,26 +184,26 @@ static Shards findShards(const fs::path &path) {
   if (strcasecmp(path.extension().c_str(), ".json") != 0)
     return {{path}, {}};
   Shards shards;
-  for (const auto &[key, name] :
-       parseFile(path, MappedFile(path), parseShardIndex))
+  for (const auto &[key, name] : readIndex(path, rewriteIndex))
     shards.files.insert(shards.homes[key] = path.parent_path() / name);
   return shards;
 }
 
-Checkpoint graft::runtime::openCheckpoint(const std::string &path) {
-  Shards shards = findShards(path);
+Checkpoint graft::runtime::openCheckpoint(const std::string &path,
+                                          RewriteIndex rewriteIndex) {
+  Shards shards = findShards(path, rewriteIndex);
   Checkpoint all;
   for (const fs::path &shard : shards.files) {
     MappedFile file(shard);
-    for (auto &[name, array] : parseFile(shard, file, parseSafetensors)) {
+    for (auto &[name, stored] : parseFile(shard, file, parseSafetensors)) {
       auto home = shards.homes.find(name);
       bool isListed = home != shards.homes.end();
       if (all.count(name) && !isListed)
         fail(GRAFT_ERROR_FILE, "'", name, "' is in two files of '", path,
              "'; name the one to use");
-      array.owner = file.owner;
+      stored.array.owner = file.owner;
       if (!all.count(name) || home->second == shard)
-        all[name] = std::move(array);
+        all[name] = std::move(stored);
     }
   }
   return all;

@@ -10,7 +10,13 @@
 
 namespace graft::runtime {
 
-using Checkpoint = std::map<std::string, Array>;
+struct StoredTensor {
+  Array array;
+  /// As the file gives them, even for a type that Graft does not know.
+  std::string type;
+  size_t bytes;
+};
+using Checkpoint = std::map<std::string, StoredTensor>;
 
 /// The arrays refer to `bytes`.
 Checkpoint parseSafetensors(std::string_view bytes);
@@ -18,8 +24,13 @@ Checkpoint parseSafetensors(std::string_view bytes);
 using ShardIndex = std::map<std::string, std::string>;
 ShardIndex parseShardIndex(std::string_view bytes);
 
+/// Gets an index that the runtime refuses, and gives it as strict JSON in
+/// UTF-8, or gives null to let the refusal stand.
+using RewriteIndex = const char *(*)(const char *bytes, size_t size);
+
 /// Maps a file, the shards of an index, or those of a folder.
-Checkpoint openCheckpoint(const std::string &path);
+Checkpoint openCheckpoint(const std::string &path,
+                          RewriteIndex rewriteIndex = nullptr);
 
 } // namespace graft::runtime
 

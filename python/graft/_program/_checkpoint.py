@@ -1,68 +1,69 @@
-"""Maps safetensors files: one, the shards of an index, or those of a folder."""
+"""Gives PyTorch the tensors of a checkpoint that the runtime has opened."""
 
 from __future__ import annotations
 
+import ctypes
 import json
+import os
+import weakref
 from pathlib import Path
+from typing import Any
 
-import safetensors
-import safetensors.torch
 import torch
 
+from graft._program import _private_api
+from graft._runtime import _callbacks
+from graft._support import _dtypes
 from graft._support._errors import GraftError
 
 
-def _find_shards(path: Path) -> tuple[list[Path], dict[str, Path]]:
-    """Return the files, and where an index says that each key is."""
-    if path.is_dir():
-        indices = list(path.glob("[!.]*.safetensors.index.json"))
-        if len(indices) > 1:
-            raise GraftError(f"'{path}' holds several indices; name one")
-        if indices:
-            # transformers prefers the single file, and may leave an old index.
-            whole = path / indices[0].name.removesuffix(".index.json")
-            return _find_shards(whole if whole.exists() else indices[0])
-        if not (files := sorted(path.glob("[!.]*.safetensors"))):
-            raise GraftError(f"'{path}' holds no safetensors file")
-        return files, {}
-    if path.suffix.lower() != ".json":
-        return [path], {}
-    try:
-        names = json.loads(path.read_bytes())["weight_map"]
-        homes = {key: path.parent / name for key, name in names.items()}
-        return sorted(set(homes.values())), homes
-    except json.JSONDecodeError as error:
-        raise GraftError(f"cannot read '{path}': its JSON is corrupted: {error}") from error
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise GraftError(f"'{path}' has no weight_map of names to files") from error
+class UnsupportedTensor:
+    """Stands for a tensor whose element type PyTorch lacks, which matters only if it is used."""
 
 
-def _explain(shard: Path, error: Exception) -> str:
-    """The library's own messages name the check that failed, not the cause."""
-    if not shard.is_file():
-        return "there is no such file"
-    if isinstance(error, OSError):
-        return str(error)
-    with shard.open("rb") as file:
-        start = file.read(32)
-    if start.startswith(b"version https://git-lfs"):
-        return "it is a Git LFS pointer; run git lfs pull"
-    if start[8:9] != b"{":
-        return "it is not a safetensors file" if start else "it is empty"
-    return f"it is truncated or corrupted ({error})"
+class _Files:
+    """Keeps a checkpoint's files mapped."""
+
+    def __init__(self) -> None:
+        self.handle = ctypes.c_void_p()
+        close = _private_api.library().graftPrivateCloseCheckpoint
+        weakref.finalize(self, close, self.handle).atexit = False
 
 
-def open_checkpoint(path: Path) -> dict[str, torch.Tensor]:
-    """Return the tensors by their keys. They lie in the files' own pages."""
-    tensors: dict[str, torch.Tensor] = {}
-    shards, homes = _find_shards(path)
-    for shard in shards:
+def _make_tensor(stored: dict[str, Any], files: _Files) -> torch.Tensor | UnsupportedTensor:
+    sizes = stored["sizes"]
+    if stored["dtype"] >= 0:
+        dtype = _dtypes.BY_CODE[stored["dtype"]]
+    elif stored["type"] == "F4" and sizes and torch.Size(sizes).numel() == stored["bytes"] * 2:
+        # The file counts 4-bit elements, and PyTorch pairs of them.
+        dtype, sizes = torch.float4_e2m1fn_x2, [*sizes[:-1], sizes[-1] // 2]
+    else:
+        return UnsupportedTensor()
+    if not stored["bytes"]:
+        return torch.empty(sizes, dtype=dtype, device="cpu")
+    pages: Any = (ctypes.c_char * stored["bytes"]).from_address(stored["address"])
+    pages.owner = files
+    data = torch.frombuffer(pages, dtype=torch.uint8)
+    is_aligned = stored["address"] % dtype.itemsize == 0
+    return (data if is_aligned else data.clone()).view(dtype).reshape(sizes)
+
+
+def open_checkpoint(path: Path) -> dict[str, torch.Tensor | UnsupportedTensor]:
+    """Return the tensors by their keys. They lie in the files' own pages, which are read-only."""
+    name, files, texts = os.fsencode(path), _Files(), []
+    if b"\0" in name:
+        raise GraftError(f"cannot read {str(path)!r}: a path cannot hold a null character")
+
+    def rewrite_index(address: int, size: int) -> int | None:
+        """Released versions took whatever `json` reads, such as UTF-16 and NaN."""
         try:
-            more = safetensors.torch.load_file(shard)
-        except (OSError, safetensors.SafetensorError) as error:
-            reason = _explain(shard, error)
-            raise GraftError(f"cannot read weights from '{shard}': {reason}") from error
-        if repeated := (tensors.keys() & more.keys()) - homes.keys():
-            raise GraftError(f"'{min(repeated)}' is in two files of '{path}'; name the one to use")
-        tensors |= {key: x for key, x in more.items() if key not in tensors or homes[key] == shard}
-    return tensors
+            text = json.dumps(json.loads(ctypes.string_at(address, size), parse_constant=str))
+        except (RecursionError, ValueError):
+            return None
+        texts.append(ctypes.create_string_buffer(text.encode()))
+        return ctypes.addressof(texts[-1])
+
+    rewrite = _private_api.RewriteIndex(_callbacks.guard(rewrite_index, None))
+    function = _private_api.library().graftPrivateOpenCheckpoint
+    tensors = _private_api.ask(function, name, rewrite, files.handle)
+    return {key: _make_tensor(stored, files) for key, stored in tensors.items()}

@@ -33,6 +33,7 @@ class State:
     """
 
     def __init__(self, executable: Executable, traced: torch.device) -> None:
+        self._executable = executable
         self.entries = executable.get_entries()
         self.device = _choose_device(executable.target, traced)
         # Whoever runs an entry point, or reads or replaces the tensors, holds this.
@@ -136,8 +137,9 @@ class State:
 
     def load(self, weights: Weights) -> None:
         """Take all that a checkpoint has, or nothing."""
-        lacking = self._find_missing(self._released.union(self.tensors))
-        self.take(match_weights(self._arguments, self._written.union(lacking), lacking, weights))
+        missing = self._find_missing(self._released.union(self.tensors))
+        lacking = {path: self._arguments[path] for path in missing}
+        self.take(match_weights(self._executable, lacking, weights))
 
     def prepare(self, name: str) -> tuple[Instance, list[Any]]:
         """Return an entry point's instance, and the state in the places of its arguments."""

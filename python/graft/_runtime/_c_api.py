@@ -153,14 +153,18 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
 }
 
 
-@functools.cache
-def library() -> ctypes.CDLL:
-    """Load the runtime. PyTorch is loaded by now, so its OpenMP threads are shared."""
-    loaded = ctypes.CDLL(str(_native_files.find("lib/libGraftRuntime.so")))
-    for name, (result, *parameters) in _FUNCTIONS.items():
+def declare(loaded: ctypes.CDLL, functions: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+    """Give a library's functions the types of their results and parameters."""
+    for name, (result, *parameters) in functions.items():
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, parameters
     return loaded
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """Load the runtime. PyTorch is loaded by now, so its OpenMP threads are shared."""
+    return declare(ctypes.CDLL(str(_native_files.find("lib/libGraftRuntime.so"))), _FUNCTIONS)
 
 
 def check(status: int) -> None:
