@@ -8,8 +8,10 @@
 
 namespace graft {
 
-/// Gives bytecode as it is, and text without a byte-order mark. Refuses text
-/// that nests so deeply that MLIR's parser would overflow its stack.
+/// Gives bytecode as it is, and text without a byte-order mark. Text is UTF-8
+/// outside its strings and comments, or UTF-16 with that mark. Refuses any
+/// other, and text that nests so deeply that MLIR's parser would overflow its
+/// stack.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 openSource(llvm::StringRef path);
 
