@@ -1,8 +1,19 @@
 graft_dialect(Dialect/Graft/IR Graft graft)
+graft_tablegen(Dialect/Graft/IR/GraftInterfaces.td Dialect/Graft/IR/GraftInterfaces.h.inc
+  -gen-op-interface-decls)
+graft_tablegen(Dialect/Graft/IR/GraftInterfaces.td Dialect/Graft/IR/GraftInterfaces.cpp.inc
+  -gen-op-interface-defs)
 graft_tablegen(Dialect/Graft/Transforms/Passes.td Dialect/Graft/Transforms/Passes.h.inc
   -gen-pass-decls -name GraftTransforms)
 graft_dialect(Dialect/Plan Plan plan)
 graft_tablegen(Dialect/Plan/Passes.td Dialect/Plan/Passes.h.inc -gen-pass-decls -name Plan)
+foreach(pair "decls;h" "defs;cpp")
+  list(GET pair 0 kind)
+  list(GET pair 1 suffix)
+  set(stem Dialect/Schedule/Schedule)
+  graft_tablegen(${stem}Attrs.td ${stem}Dialect.${suffix}.inc -gen-dialect-${kind})
+  graft_tablegen(${stem}Attrs.td ${stem}Attrs.${suffix}.inc -gen-attrdef-${kind})
+endforeach()
 graft_tablegen(Delegates/Passes.td Delegates/Passes.h.inc -gen-pass-decls -name GraftDelegates)
 graft_tablegen(Conversion/Passes.td Conversion/Passes.h.inc -gen-pass-decls -name GraftConversion)
 graft_tablegen(Codegen/Passes.td Codegen/Passes.h.inc -gen-pass-decls -name GraftCodegen)

@@ -240,6 +240,7 @@ void Writer::add(plan::LaunchOp op) {
   launch.threads = config.getThreads();
   launch.checks = config.getChecks();
   launch.shared = config.getShared();
+  launch.outputs = op.getOutputs().size();
   launch.joined = op.getJoined();
   addStep(op).action.Set(std::move(launch));
 }

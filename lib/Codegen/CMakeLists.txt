@@ -3,6 +3,7 @@ graft_library(GraftCodegen
   CPU/Attention.cpp
   CPU/ConstantMasks.cpp
   CPU/CpuEmitter.cpp
+  CPU/CpuScheduler.cpp
   CPU/EmitCpu.cpp
   CPU/LinkCpu.cpp
   CPU/Linker.cpp
@@ -13,39 +14,56 @@ graft_library(GraftCodegen
   CPU/Panel.cpp
   CPU/Polynomials.cpp
   CPU/Processor.cpp
+  ChooseSchedules.cpp
+  Emit/AttentionLimits.cpp
   Emit/ElementEmitter.cpp
   Emit/EmitKernels.cpp
   Emit/Kernel.cpp
   Emit/LoopBuilder.cpp
   Emit/MemoryAccess.cpp
+  Emit/Results.cpp
   Emit/ScalarEvaluation.cpp
+  Emit/VectorRemarks.cpp
+  Emit/VerifyKernel.cpp
+  Emit/Windows.cpp
   Fusion/AssignDestinations.cpp
+  Fusion/Decompose.cpp
   Fusion/Fuse.cpp
+  Fusion/FuseSiblings.cpp
   Fusion/Grouping.cpp
+  Fusion/Im2col.cpp
+  Fusion/KernelPair.cpp
   Fusion/MergeKernels.cpp
   Fusion/OpRoles.cpp
   Fusion/Prologues.cpp
+  Fusion/RecomputeOperands.cpp
   Fusion/ReduceThinProducts.cpp
+  Fusion/Sources.cpp
   Fusion/UseChannelsLast.cpp
   GPU/AssembleCuda.cpp
   GPU/BatchLaunches.cpp
   GPU/Columns.cpp
+  GPU/DecodeAttention.cpp
   GPU/EmitGpu.cpp
+  GPU/FlashAttention.cpp
   GPU/GpuEmitter.cpp
+  GPU/GpuScheduler.cpp
   GPU/LinkSimulated.cpp
   GPU/Loops.cpp
   GPU/Matmul.cpp
   GPU/OnlineSoftmax.cpp
   GPU/Ordering.cpp
+  GPU/ProductSchedules.cpp
   GPU/Ptxas.cpp
   GPU/Rows.cpp
   GPU/SplitReductions.cpp
   GPU/Team.cpp
   GPU/TensorCores.cpp
-  GPU/ThinAttention.cpp
   GPU/Tile.cpp
-  GPU/TiledAttention.cpp
   GPU/Transpose.cpp
   GPU/WarpProduct.cpp
-  LINK GraftConversion GraftPlan GraftTransforms
+  SetTarget.cpp
+  Stages.cpp
+  VerifyStage.cpp
+  LINK GraftAnalysis GraftConversion GraftPlan GraftSchedule GraftTarget GraftTransforms
 )

@@ -5,6 +5,5 @@ graft_library(GraftConversion
   GraftToPlan/DescribeProgram.cpp
   GraftToPlan/DescribeRegion.cpp
   GraftToPlan/GraftToPlan.cpp
-  GraftToPlan/VerifyLaunches.cpp
-  LINK GraftDelegates GraftPlan
+  LINK GraftAnalysis GraftDelegates GraftPlan
 )

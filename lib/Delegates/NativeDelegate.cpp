@@ -30,7 +30,8 @@ NativeDelegate::load(DelegateAttr delegate, Location location) {
 
 bool NativeDelegate::isTyped(Operation *op) {
   return isa_and_present<GraftDialect>(op->getDialect()) &&
-         !isa<AtenOp, DelegateOp, LaunchOp, MaterializeOp, IfOp, WhileOp>(op) &&
+         !isa<AtenOp, DelegateOp, LaunchOp, MaterializeOp, IfOp, WhileOp,
+              ChannelsLastConvolutionOp>(op) &&
          op->getNumResults() == 1 &&
          isSizedTensor(op->getResult(0).getType()) &&
          llvm::none_of(op->getAttrs(), [](NamedAttribute attribute) {

@@ -1,6 +1,7 @@
 //===- Dialects.cpp - The dialects that Graft lowers through --------------===//
 
 #include "graft/Dialect/Plan/Plan.h"
+#include "graft/Dialect/Schedule/Schedule.h"
 #include "graft/Pipelines/Pipelines.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -29,11 +30,12 @@
 using namespace mlir;
 
 void graft::registerDialects(DialectRegistry &registry) {
-  registry.insert<GraftDialect, plan::PlanDialect, arith::ArithDialect,
-                  cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
-                  linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-                  NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-                  vector::VectorDialect>();
+  registry
+      .insert<GraftDialect, plan::PlanDialect, schedule::ScheduleDialect,
+              arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
+              gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+              math::MathDialect, NVVM::NVVMDialect, scf::SCFDialect,
+              tensor::TensorDialect, vector::VectorDialect>();
 
   arith::registerConvertArithToLLVMInterface(registry);
   cf::registerConvertControlFlowToLLVMInterface(registry);

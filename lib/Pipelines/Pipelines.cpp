@@ -2,6 +2,7 @@
 
 #include "graft/Pipelines/Pipelines.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Conversion/Passes.h"
 #include "graft/Delegates/Passes.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
@@ -14,6 +15,12 @@
 using namespace mlir;
 using namespace graft;
 
+StringRef graft::getName(Target target) {
+  static constexpr StringLiteral kNames[] = {kCpuTarget, kCudaTarget,
+                                             kSimulatorTarget};
+  return kNames[static_cast<size_t>(target)];
+}
+
 static void addSimplification(OpPassManager &passes) {
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());
@@ -24,9 +31,8 @@ static void addPreparation(OpPassManager &passes,
   // Delegates must know which inputs are constant before they claim.
   passes.addNestedPass<func::FuncOp>(createTagStaticMemory());
   passes.addPass(createTagConstants({options.freeze}));
-  static const char *const targets[] = {"cpu", "cuda", "cuda-sim"};
-  passes.addPass(createClaim(
-      {targets[static_cast<size_t>(options.target)], options.quantize}));
+  passes.addPass(
+      createClaim({getName(options.target).str(), options.quantize}));
   passes.addNestedPass<func::FuncOp>(createLegalizeAten({options.fallback}));
   passes.addPass(createQuantize({options.quantize}));
   passes.addNestedPass<func::FuncOp>(createRecognize());
@@ -35,15 +41,11 @@ static void addPreparation(OpPassManager &passes,
   passes.addPass(createOutlineDelegates());
 }
 
-static std::string getArch(const CompileOptions &options) {
-  if (!options.arch.empty())
-    return options.arch;
-  return options.target == Target::Cpu ? "native" : "sm_80";
-}
-
 static void addKernelFormation(OpPassManager &passes,
                                const CompileOptions &options) {
   bool isCpu = options.target == Target::Cpu;
+  passes.addPass(
+      createSetTarget({getName(options.target).str(), options.arch}));
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createGuardViews());
   functions.addPass(createUseChannelsLast());
@@ -54,33 +56,35 @@ static void addKernelFormation(OpPassManager &passes,
                                      /*keepGpuAttention=*/!isCpu,
                                      /*keepPartialSorts=*/isCpu}));
   addSimplification(functions);
+  functions.addPass(createRecomputeOperands());
   if (isCpu)
-    functions.addPass(createPackForCpu({getArch(options)}));
+    functions.addPass(createPackForCpu({options.arch}));
   functions.addPass(createReduceThinProducts());
   if (!isCpu)
     functions.addPass(createSplitReductions());
   addSimplification(functions);
   functions.addPass(createConvertGraftToLinalg());
   passes.addPass(createFuse({/*forGpu=*/!isCpu}));
+  passes.addPass(createFuseSiblings());
   passes.addPass(createAssignDestinations());
   passes.addPass(createMergeKernels());
 }
 
 static void addCpuCodegen(OpPassManager &passes,
                           const CompileOptions &options) {
-  passes.addPass(createEmitCpu({getArch(options)}));
+  passes.addPass(createEmitCpu({options.arch}));
   OpPassManager &code = passes.nest<ModuleOp>();
   code.addPass(createApproximateMath());
   code.addPass(createCSEPass());
   code.addPass(createSCFToControlFlowPass());
   code.addPass(createConvertToLLVMPass());
   code.addPass(createReconcileUnrealizedCastsPass());
-  passes.addPass(createLinkCpu({getArch(options)}));
+  passes.addPass(createLinkCpu({options.arch}));
 }
 
 static void addCudaCodegen(OpPassManager &passes,
                            const CompileOptions &options) {
-  passes.addPass(createEmitGpu({getArch(options)}));
+  passes.addPass(createEmitGpu({options.arch}));
   passes.addPass(createBatchLaunches());
   OpPassManager &code = passes.nest<gpu::GPUModuleOp>();
   code.addPass(createCSEPass());
@@ -90,7 +94,7 @@ static void addCudaCodegen(OpPassManager &passes,
   if (options.target == Target::CudaSimulator)
     passes.addPass(createLinkSimulated());
   else
-    passes.addPass(createAssembleCuda({getArch(options), ""}));
+    passes.addPass(createAssembleCuda({options.arch, ""}));
 }
 
 void graft::buildCompilePipeline(OpPassManager &passes,
@@ -98,6 +102,7 @@ void graft::buildCompilePipeline(OpPassManager &passes,
   addPreparation(passes, options);
   passes.addPass(createExplain({"attach"}));
   addKernelFormation(passes, options);
+  passes.addPass(createChooseSchedules());
   if (options.target == Target::Cpu)
     addCpuCodegen(passes, options);
   else

@@ -174,9 +174,12 @@ int64_t Instance::addToLaunch(const LaunchT &step, int32_t *fault,
     kernel.parameters.push_back(reinterpret_cast<intptr_t>(data));
     kernel.ranges.push_back({data, bytes, writable});
   };
-  for (const uint32_t &buffer : step.buffers) {
-    const BufferView &view = place(buffer, call);
-    pass(view.data, view.bytes, &buffer == &step.buffers.back());
+  bool writes = false;
+  for (size_t number = 0; number < step.buffers.size(); ++number) {
+    const BufferView &view = place(step.buffers[number], call);
+    bool isOutput = number + step.outputs >= step.buffers.size();
+    pass(view.data, view.bytes, isOutput);
+    writes |= isOutput && view.bytes;
   }
   if (step.checks)
     pass(fault, sizeof(*fault), true);
@@ -188,8 +191,7 @@ int64_t Instance::addToLaunch(const LaunchT &step, int32_t *fault,
   kernel.sharedBytes = std::max(kernel.sharedBytes, step.shared);
   kernel.work = frame.getSize(step.work);
   // With nothing to write, only a scatter could still have a fault to find.
-  bool runs =
-      frame.buffers[step.buffers.back()].bytes || (step.checks && kernel.work);
+  bool runs = writes || (step.checks && kernel.work);
   return runs ? std::clamp<int64_t>(frame.getSize(step.tasks), 0,
                                     INT64_MAX >> 16)
               : 0;

@@ -102,8 +102,8 @@ static void checkStep(const ProgramT &program, const StepT &step) {
     return;
   }
   const LaunchT *launch = step.action.AsLaunch();
-  expect(launch && launch->kernel < program.kernels.size() &&
-             !launch->buffers.empty() &&
+  expect(launch && launch->kernel < program.kernels.size() && launch->outputs &&
+             launch->outputs <= launch->buffers.size() &&
              areIn(launch->buffers, program.buffers) &&
              areIn(launch->symbols, program.symbols) &&
              areIn({launch->tasks, launch->work}, program.nodes),
@@ -115,7 +115,8 @@ static void checkEntry(const ProgramT &program) {
   checkBuffers(program);
   checkNesting(program);
   for (const auto &step : program.initializer)
-    expect(step->action.AsLaunch() && !step->action.AsLaunch()->checks,
+    expect(step->action.AsLaunch() && !step->action.AsLaunch()->checks &&
+               step->action.AsLaunch()->outputs == 1,
            "its initializer does more than launch");
   for (const auto *list : {&program.initializer, &program.steps})
     for (const auto &step : *list)

@@ -42,7 +42,8 @@ void Replayer::addSegment(size_t begin, size_t end) {
     segment.launches += !isJoined(step);
     if (const LaunchT *launch = step.action.AsLaunch()) {
       use(launch->buffers, false);
-      use({launch->buffers.back()}, true);
+      use({launch->buffers.end() - launch->outputs, launch->buffers.end()},
+          true);
       need({launch->tasks, launch->work});
       passed.insert(launch->symbols.begin(), launch->symbols.end());
     } else {

@@ -6,7 +6,7 @@ func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
 func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft.writes = #graft.path<"model.cache">})
     attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = false>]} {
   // expected-error @+1 {{buffer 'cache' is written here, so 'npu' cannot own it as a constant}}
-  %0 = func.call @region(%b) {graft.owns = array<i64: 0>} : (!t) -> !t
+  %0 = func.call @region(%b) {graft.owns = [#graft.path<"model.cache">]} : (!t) -> !t
   return %0 : !t
 }
 
@@ -18,7 +18,7 @@ func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
 func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> !t
     attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = false>]} {
   // expected-error @+1 {{buffer 'cache' is not frozen}}
-  %0 = func.call @region(%b) {graft.owns = array<i64: 0>} : (!t) -> !t
+  %0 = func.call @region(%b) {graft.owns = [#graft.path<"model.cache">]} : (!t) -> !t
   return %0 : !t
 }
 
@@ -30,7 +30,7 @@ func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
 func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft.writes = #graft.path<"model.cache">})
     attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = false>]} {
   // expected-error @+1 {{it does not declare that it handles mutation}}
-  %0 = func.call @region(%b) {graft.owns = array<i64: 0>, graft.updates = array<i64: 0>} : (!t) -> !t
+  %0 = func.call @region(%b) {graft.owns = [#graft.path<"model.cache">], graft.updates = [#graft.path<"model.cache">]} : (!t) -> !t
   return %0 : !t
 }
 
@@ -42,7 +42,7 @@ func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
 func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft.writes = #graft.path<"model.cache">})
     attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = true>]} {
   // expected-error @+1 {{it is not the only user}}
-  %0 = func.call @region(%b) {graft.owns = array<i64: 0>, graft.updates = array<i64: 0>} : (!t) -> !t
+  %0 = func.call @region(%b) {graft.owns = [#graft.path<"model.cache">], graft.updates = [#graft.path<"model.cache">]} : (!t) -> !t
   %1 = graft.unary exp %b : !t
   return %0 : !t
 }
@@ -55,7 +55,7 @@ func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
 func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft.writes = #graft.path<"model.cache">})
     attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = true>]} {
   // expected-error @+1 {{it does not give the buffer's new value}}
-  %0 = func.call @region(%b) {graft.owns = array<i64: 0>, graft.updates = array<i64: 0>} : (!t) -> !t
+  %0 = func.call @region(%b) {graft.owns = [#graft.path<"model.cache">], graft.updates = [#graft.path<"model.cache">]} : (!t) -> !t
   %1 = graft.unary exp %0 : !t
   return %1 : !t
 }
@@ -68,19 +68,7 @@ func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
 func.func @f(%b: !t {graft.origin = #graft.parameter<"model.cache">}) -> (!t {graft.writes = #graft.path<"model.cache">})
     attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = true>]} {
   // expected-error @+1 {{that is no buffer of a fixed shape}}
-  %0 = func.call @region(%b) {graft.owns = array<i64: 0>, graft.updates = array<i64: 0>} : (!t) -> !t
-  return %0 : !t
-}
-
-// -----
-
-// Positions name operands.
-!t = tensor<4xf32>
-func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
-func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft.writes = #graft.path<"model.cache">})
-    attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = false>]} {
-  // expected-error @+1 {{'graft.owns' must list operands of a call}}
-  %0 = func.call @region(%b) {graft.owns = array<i64: 1>} : (!t) -> !t
+  %0 = func.call @region(%b) {graft.owns = [#graft.path<"model.cache">], graft.updates = [#graft.path<"model.cache">]} : (!t) -> !t
   return %0 : !t
 }
 
@@ -91,8 +79,8 @@ func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft
 func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
 func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft.writes = #graft.path<"model.cache">})
     attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = false>]} {
-  // expected-error @+1 {{'graft.owns' must list operands of a call}}
-  %0 = func.call @region(%b) {graft.updates = array<i64: 0>} : (!t) -> !t
+  // expected-error @+1 {{that is missing from 'graft.owns'}}
+  %0 = func.call @region(%b) {graft.updates = [#graft.path<"model.cache">]} : (!t) -> !t
   return %0 : !t
 }
 
@@ -103,7 +91,7 @@ func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft
 func.func private @region(!t) -> !t attributes {graft.delegate = "npu"}
 func.func @f(%b: !t {graft.origin = #graft.buffer<"model.cache">}) -> (!t {graft.writes = #graft.path<"model.cache">})
     attributes {graft.delegates = [#graft.delegate<name = "npu", mutates = false>]} {
-  // expected-error @+1 {{'graft.owns' must be an array<i64>}}
+  // expected-error @+1 {{'graft.owns' must be an array of #graft.path}}
   %0 = func.call @region(%b) {graft.owns = 0} : (!t) -> !t
   return %0 : !t
 }

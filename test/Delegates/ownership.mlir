@@ -2,7 +2,7 @@
 
 // In `n.add_(step)` the delegate owns `step`, and is passed `n`.
 // CHECK: @forward(%[[N:.*]]: tensor<4xf32> {{.*}}"model.n"{{.*}}, %[[STEP:.*]]: tensor<4xf32> {graft.frozen
-// CHECK: call @npu_0(%[[N]], %[[STEP]]) {graft.owns = array<i64: 1>} :
+// CHECK: call @npu_0(%[[N]], %[[STEP]]) {graft.owns = [#graft.path<"model.step">]} :
 !t = tensor<4xf32>
 func.func @forward(%n: !t {graft.origin = #graft.buffer<"model.n">},
                    %step: !t {graft.origin = #graft.buffer<"model.step">})
@@ -15,7 +15,7 @@ func.func @forward(%n: !t {graft.origin = #graft.buffer<"model.n">},
 // -----
 
 // A delegate that mutates takes the buffer that it alone uses, but not one that the host reads.
-// CHECK: call @npu_0(%{{[^,]*}}, %{{[^,]*}}) {graft.owns = array<i64: 0>, graft.updates = array<i64: 0, -1>}
+// CHECK: call @npu_0(%{{[^,]*}}, %{{[^,]*}}) {graft.owns = [#graft.path<"model.own">], graft.updates = [#graft.path<"model.own">]}
 !t = tensor<4xf32>
 func.func @forward(%own: !t {graft.origin = #graft.buffer<"model.own">},
                    %seen: !t {graft.origin = #graft.buffer<"model.seen">})

@@ -174,7 +174,7 @@ def test_damaged_programs(runner, save):
         (whole[:12], "the file is truncated"),
         (whole[:-5], "the file is truncated"),
         (whole[:99] + bytes([whole[99] ^ 1]) + whole[100:], "the file is corrupted"),
-        (whole[:8] + b"\7" + whole[9:], "format version 7, but this runtime reads up to version 1"),
+        (whole[:8] + b"\7" + whole[9:], "format version 7, but this runtime reads up to version 2"),
     ]:
         path.write_bytes(damaged)
         assert message in runner.refuse(path)

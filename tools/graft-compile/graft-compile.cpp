@@ -5,6 +5,7 @@
 #include "Cache.h"
 #include "Progress.h"
 #include "graft/Artifact/Writer.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Dialect/Plan/Plan.h"
@@ -130,11 +131,21 @@ static bool hasDebuggingFlags(const Options &options) {
   });
 }
 
+/// A module from `graft-opt` may record its target, which flags override.
+static graft::CompileOptions getSettings(const Options &options,
+                                         ModuleOp module) {
+  Target target = options.target;
+  for (Target each : {Target::Cuda, Target::CudaSimulator})
+    if (!options.target.getNumOccurrences() &&
+        graft::getTarget(module) == graft::getName(each))
+      target = each;
+  return {target, graft::getArch(module, graft::getName(target), options.arch),
+          options.fallback, options.freeze, llvm::to_vector(options.quantize)};
+}
+
 static LogicalResult compile(const Options &options) {
   if (options.output.empty() && options.selectors.empty())
     return fail("name the file to write with -o");
-  if (options.product == Product::Ptx && options.target != Target::Cuda)
-    return fail("--emit=ptx needs --target=cuda");
   auto text = graft::openSource(options.input);
   if (!text)
     return fail(llvm::toString(text.takeError()));
@@ -162,9 +173,9 @@ static LogicalResult compile(const Options &options) {
   if (!options.selectors.empty())
     return printSelection(*module, options.selectors);
 
-  graft::CompileOptions settings{options.target, options.arch, options.fallback,
-                                 options.freeze,
-                                 llvm::to_vector(options.quantize)};
+  graft::CompileOptions settings = getSettings(options, *module);
+  if (options.product == Product::Ptx && settings.target != Target::Cuda)
+    return fail("--emit=ptx needs --target=cuda");
   std::optional<graft::CacheEntry> entry;
   bool isPlanned = !module->getOps<graft::plan::ProgramOp>().empty();
   if (!options.fallback && callsPyTorch(*module))

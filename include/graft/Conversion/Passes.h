@@ -3,6 +3,7 @@
 #ifndef GRAFT_CONVERSION_PASSES_H
 #define GRAFT_CONVERSION_PASSES_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace graft {
@@ -10,6 +11,9 @@ namespace graft {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "graft/Conversion/Passes.h.inc"
+
+/// Does to any function what `convert-graft-to-linalg` does to a program.
+mlir::LogicalResult convertToLinalg(mlir::func::FuncOp function);
 
 } // namespace graft
 

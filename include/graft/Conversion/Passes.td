@@ -8,8 +8,9 @@ def ConvertGraftToLinalg
   let summary = "Lower the ops that compute to `linalg.generic`";
   let description = [{
     Views stay, since an indexing map cannot hold a symbolic size, and so do
-    attention, scatters, scans and sorts, which have emitters of their own.
-    Every reduction gets a single reduced dimension. Run `graft-decompose` first.
+    convolution, pooling, attention, scatters, scans and sorts, which the
+    emitters take as they are. Every reduction gets a single reduced dimension.
+    Run `graft-decompose` first.
   }];
   let dependentDialects = [
     "::graft::GraftDialect", "::mlir::arith::ArithDialect",

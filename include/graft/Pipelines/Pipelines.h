@@ -11,12 +11,13 @@ namespace graft {
 
 enum class Target : uint8_t { Cpu, Cuda, CudaSimulator };
 
+llvm::StringRef getName(Target target);
 /// The names of the targets, for a command-line option.
 llvm::cl::ValuesClass getTargetValues();
 
 struct CompileOptions {
   Target target = Target::Cpu;
-  /// Empty for the target's default.
+  /// Empty for the one that the module records, or the target's default.
   std::string arch;
   bool fallback = true;
   bool freeze = true;

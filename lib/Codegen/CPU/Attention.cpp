@@ -18,13 +18,12 @@ using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-static constexpr int64_t kKeyBlock = 64;
 static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 namespace {
 class AttentionEmitter {
 public:
-  explicit AttentionEmitter(CpuEmitter &b);
+  AttentionEmitter(CpuEmitter &b, schedule::CpuAttentionAttr schedule);
   IndexExpr emit();
 
 private:
@@ -56,6 +55,7 @@ private:
   Values attendTo(const IndexExpr &firstKey, const IndexExpr &count,
                   ValueRange state);
   void storeResults(ValueRange totals, const IndexExpr &count);
+  void storeLogSumExp(ValueRange state, const IndexExpr &count);
 
   CpuEmitter &b;
   AttentionOp op;
@@ -63,7 +63,7 @@ private:
   IndexExpr queries, keys;
   int64_t depth, width;
   unsigned lanes, vectors;
-  int64_t queryBlock;
+  int64_t queryBlock, keyBlock, tileRows;
   /// Each has a row for every feature or key, and a column for every query.
   Memory transposed, scores, sums;
   Shape batch, sharedBatch;
@@ -71,18 +71,18 @@ private:
 };
 } // namespace
 
-AttentionEmitter::AttentionEmitter(CpuEmitter &b)
+AttentionEmitter::AttentionEmitter(CpuEmitter &b,
+                                   schedule::CpuAttentionAttr schedule)
     : b(b), op(cast<AttentionOp>(b.kernel.dominant)),
       element(getComputeType(op.getType().getElementType())),
       queries(getShape(op.getQuery()).end()[-2]),
       keys(getShape(op.getKey()).end()[-2]),
       depth(op.getQuery().getType().getShape().back()),
-      width(op.getType().getShape().back()),
-      lanes(b.processor.getLanes(element)),
-      vectors(b.processor.getTileVectors(element, queries)),
-      queryBlock(int64_t{vectors} * lanes),
+      width(op.getType().getShape().back()), lanes(schedule.getWidth()),
+      vectors(schedule.getQueries() / lanes), queryBlock(schedule.getQueries()),
+      keyBlock(schedule.getKeys()), tileRows(schedule.getRows()),
       transposed(b.allocate(element, depth * queryBlock)),
-      scores(b.allocate(element, kKeyBlock * queryBlock)),
+      scores(b.allocate(element, keyBlock * queryBlock)),
       sums(b.allocate(element, width * queryBlock)) {}
 
 Shape AttentionEmitter::at(const IndexExpr &row,
@@ -156,7 +156,7 @@ void AttentionEmitter::prefetchRow(Value tensor, const IndexExpr &key) {
 
 void AttentionEmitter::computeScores(const IndexExpr &firstKey,
                                      const IndexExpr &count) {
-  RowTiles tiles(count);
+  RowTiles tiles(count, tileRows);
   b.forEach(tiles.count, [&](const IndexExpr &tile) {
     tiles.withRows(b, tile, [&](const Shape &rows) {
       auto key = [&](unsigned row, const IndexExpr &feature) {
@@ -214,7 +214,7 @@ Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
 void AttentionEmitter::addValues(const IndexExpr &firstKey,
                                  const IndexExpr &count,
                                  ValueRange corrections) {
-  RowTiles tiles(width);
+  RowTiles tiles(width, tileRows);
   b.forEach(tiles.count, [&](const IndexExpr &tile) {
     tiles.withRows(b, tile, [&](const Shape &features) {
       auto value = [&](unsigned row, const IndexExpr &key) {
@@ -254,7 +254,7 @@ Values AttentionEmitter::attendTo(const IndexExpr &firstKey,
   }
   totals = b.loop(count, totals, [&](const IndexExpr &key, ValueRange running) {
     prefetchRow(op.getValue(), firstKey + key);
-    prefetchRow(op.getKey(), firstKey + key + kKeyBlock);
+    prefetchRow(op.getKey(), firstKey + key + keyBlock);
     Values next;
     for (unsigned vector : llvm::seq(vectors)) {
       Value weight = decay(b.load(scores, slot(key, vector)), shifts[vector]);
@@ -291,6 +291,20 @@ void AttentionEmitter::storeResults(ValueRange totals, const IndexExpr &count) {
   });
 }
 
+void AttentionEmitter::storeLogSumExp(ValueRange state,
+                                      const IndexExpr &count) {
+  for (unsigned vector : llvm::seq(vectors))
+    b.store(
+        scores, slot(0, vector),
+        b.apply<arith::AddFOp>(
+            {state[vector], b.apply<math::LogOp>(state[vectors + vector])}));
+  b.forEach(count, [&](const IndexExpr &query) {
+    Shape index = batch;
+    index.push_back(b.bind(b.index(firstQuery + query), queries));
+    b.emitEpilogue(index, b.load(scores, query), /*source=*/1);
+  });
+}
+
 IndexExpr AttentionEmitter::emit() {
   Shape space = getShape(op.getQuery());
   space.pop_back_n(2);
@@ -302,37 +316,38 @@ IndexExpr AttentionEmitter::emit() {
     if (int64_t group = op.getGroupSize(); group > 1)
       sharedBatch.back() = b.bind(b.index(batch.back().floorDiv(group)),
                                   getShape(op.getKey()).end()[-3]);
-    IndexExpr whole = keys.floorDiv(kKeyBlock), seen = whole;
+    IndexExpr whole = keys.floorDiv(keyBlock), seen = whole;
     IndexExpr pastQueries = firstQuery + queryBlock;
     if (op.getCausal())
       seen =
-          b.bind(b.index(IndexExpr::min(whole, pastQueries.ceilDiv(kKeyBlock))),
+          b.bind(b.index(IndexExpr::min(whole, pastQueries.ceilDiv(keyBlock))),
                  whole + 1);
     loadQueries();
     Values state = filled(-kInfinity);
     state.append(filled(0));
     if (whole != 0)
-      state =
-          b.loop(0, seen, whole, state,
-                 [&](const IndexExpr &keyBlock, ValueRange running) {
-                   return attendTo(keyBlock * kKeyBlock, kKeyBlock, running);
-                 });
-    if (IndexExpr rest = keys.mod(kKeyBlock); rest != 0) {
-      IndexExpr firstKey = whole * kKeyBlock;
+      state = b.loop(0, seen, whole, state,
+                     [&](const IndexExpr &number, ValueRange running) {
+                       return attendTo(number * keyBlock, keyBlock, running);
+                     });
+    if (IndexExpr rest = keys.mod(keyBlock); rest != 0) {
+      IndexExpr firstKey = whole * keyBlock;
       Value isSeen =
           op.getCausal() ? b.isBelow(firstKey, pastQueries) : Value();
       if (!rest.getConstant()) {
-        firstKey = b.bind(b.index(whole), whole + 1) * kKeyBlock;
-        rest = b.bind(b.index(rest), kKeyBlock);
+        firstKey = b.bind(b.index(whole), whole + 1) * keyBlock;
+        rest = b.bind(b.index(rest), keyBlock);
       }
       state = b.when(isSeen, state,
                      [&] { return attendTo(firstKey, rest, state); });
     }
-    storeResults(ValueRange(state).drop_front(vectors),
-                 b.getBlockSize(block, queryBlock, queries));
+    IndexExpr count = b.getBlockSize(block, queryBlock, queries);
+    storeResults(ValueRange(state).drop_front(vectors), count);
+    if (op.getLogSumExp())
+      storeLogSumExp(state, count);
   });
 }
 
-IndexExpr graft::emitCpuAttention(CpuEmitter &b) {
-  return AttentionEmitter(b).emit();
+IndexExpr graft::emit(CpuEmitter &b, schedule::CpuAttentionAttr schedule) {
+  return AttentionEmitter(b, schedule).emit();
 }

@@ -131,7 +131,7 @@ Values CpuEmitter::addProducts(function_ref<Value(unsigned row)> left,
 
 IndexExpr RowTiles::getFirst(CpuEmitter &b, const IndexExpr &tile) const {
   if (!extent.getConstant())
-    return b.bind(b.index(tile * Processor::kTileRows), extent);
+    return b.bind(b.index(tile * most), extent);
   IndexExpr least = extent.floorDiv(count);
   return b.bind(b.index(tile * least + IndexExpr::min(tile, extent.mod(count))),
                 extent - least + 1);
@@ -139,7 +139,7 @@ IndexExpr RowTiles::getFirst(CpuEmitter &b, const IndexExpr &tile) const {
 
 IndexExpr RowTiles::getSize(CpuEmitter &b, const IndexExpr &tile) const {
   if (!extent.getConstant())
-    return b.getBlockSize(tile, Processor::kTileRows, extent);
+    return b.getBlockSize(tile, most, extent);
   IndexExpr least = extent.floorDiv(count), larger = extent.mod(count);
   if (larger == 0)
     return least;
@@ -160,7 +160,7 @@ void RowTiles::withRows(CpuEmitter &b, const IndexExpr &tile,
     body(rows);
   };
   // Fewer than four rows take as long, as each sum waits for the one before.
-  int64_t small = 4, large = Processor::kTileRows;
+  int64_t small = std::min<int64_t>(4, most), large = most;
   if (std::optional<int64_t> rows = extent.getConstant()) {
     int64_t tiles = count.getConstant().value_or(1);
     small = *rows / tiles;
@@ -168,6 +168,8 @@ void RowTiles::withRows(CpuEmitter &b, const IndexExpr &tile,
     if (*rows % tiles == 0)
       return emit(small);
   }
+  if (small == large)
+    return emit(small);
   IndexExpr size = getSize(b, tile);
   b.when(b.isBelow(small, size), [&] { emit(large); });
   b.when(b.isBelow(size, small + 1), [&] { emit(small); });

@@ -5,6 +5,7 @@
 
 #include "Processor.h"
 #include "graft/Codegen/Emit/ElementEmitter.h"
+#include "graft/Dialect/Schedule/Schedule.h"
 
 namespace graft {
 
@@ -54,8 +55,8 @@ private:
 /// idle.
 class RowTiles {
 public:
-  explicit RowTiles(const IndexExpr &extent)
-      : count(extent.ceilDiv(Processor::kTileRows)), extent(extent) {}
+  RowTiles(const IndexExpr &extent, int64_t most)
+      : count(extent.ceilDiv(most)), extent(extent), most(most) {}
 
   /// A tile's first row, and how many of its rows exist.
   IndexExpr getFirst(CpuEmitter &b, const IndexExpr &tile) const;
@@ -69,14 +70,16 @@ public:
 
 private:
   IndexExpr extent;
+  int64_t most;
 };
 
 /// Each gives its number of tasks.
-IndexExpr emitCpuLoops(CpuEmitter &b);
-IndexExpr emitCpuMatmul(CpuEmitter &b);
-IndexExpr emitCpuAttention(CpuEmitter &b);
-IndexExpr emitCpuScan(CpuEmitter &b);
-IndexExpr emitCpuSort(CpuEmitter &b);
+IndexExpr emit(CpuEmitter &b, schedule::CpuLoopAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuSerialAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuMatmulAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuAttentionAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuScanAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuSortAttr schedule);
 
 } // namespace graft
 

@@ -1,14 +1,12 @@
 //===- EmitCpu.cpp - Write each kernel as loops over vectors --------------===//
 
+#include "../KernelDialects.h"
+#include "../Schedulers.h"
 #include "CpuEmitter.h"
 #include "graft/Codegen/Passes.h"
-#include "graft/Dialect/Graft/Transforms/Attention.h"
-#include "graft/Dialect/Plan/Plan.h"
+#include "graft/Codegen/Stages.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace graft {
 #define GEN_PASS_DEF_EMITCPU
@@ -17,17 +15,7 @@ namespace graft {
 
 using namespace mlir;
 using namespace graft;
-
-static LogicalResult checkAttention(ModuleOp module) {
-  return failure(module
-                     .walk([](AttentionOp op) -> WalkResult {
-                       if (suitsCpuAttention(op) || isDelegated(op))
-                         return WalkResult::advance();
-                       return emitError(op.getLoc(),
-                                        "this attention must be decomposed");
-                     })
-                     .wasInterrupted());
-}
+using namespace graft::schedule;
 
 namespace {
 struct EmitCpu : graft::impl::EmitCpuBase<EmitCpu> {
@@ -35,24 +23,23 @@ struct EmitCpu : graft::impl::EmitCpuBase<EmitCpu> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    FailureOr<Processor> processor = Processor::get(arch, module.getLoc());
-    if (failed(processor) || failed(checkAttention(module)))
+    if (failed(prepareToSchedule(module, getArgument(), kCpuTarget, arch)) ||
+        failed(scheduleForTarget(module)))
+      return signalPassFailure();
+    std::optional<Processor> processor =
+        Processor::get(getArch(module, kCpuTarget, arch), module.getLoc());
+    if (!processor)
       return signalPassFailure();
     OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
     auto code = ModuleOp::create(builder, module.getLoc(), kKernelModule);
-    auto emit = [&](const Kernel &kernel) -> LaunchShape {
+    auto follow = [&](const Kernel &kernel, Attribute schedule) {
       CpuEmitter b(kernel, *processor, code);
-      if (kernel.emitter == Emitter::Matmul)
-        return {emitCpuMatmul(b)};
-      if (kernel.emitter == Emitter::Attention)
-        return {emitCpuAttention(b)};
-      if (kernel.emitter == Emitter::Scan)
-        return {emitCpuScan(b)};
-      if (kernel.emitter == Emitter::Sort)
-        return {emitCpuSort(b)};
-      return {emitCpuLoops(b)};
+      return LaunchShape{TypeSwitch<Attribute, IndexExpr>(schedule)
+                             .Case<CpuLoopAttr, CpuSerialAttr, CpuMatmulAttr,
+                                   CpuAttentionAttr, CpuScanAttr, CpuSortAttr>(
+                                 [&](auto typed) { return emit(b, typed); })};
     };
-    if (failed(emitKernels(module, emit)))
+    if (failed(emitKernels(module, follow)))
       signalPassFailure();
   }
 };

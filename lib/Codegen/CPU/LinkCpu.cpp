@@ -2,6 +2,7 @@
 
 #include "Processor.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Plan/Plan.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
@@ -52,7 +53,9 @@ struct LinkCpu : graft::impl::LinkCpuBase<LinkCpu> {
     if (!code)
       emitError(getOperation().getLoc(),
                 "expected the output of graft-emit-cpu");
-    if (!code || failed(replaceWithBinary(code, "cpu", arch)))
+    if (!code ||
+        failed(replaceWithBinary(code, kCpuTarget,
+                                 getArch(getOperation(), kCpuTarget, arch))))
       signalPassFailure();
   }
 };

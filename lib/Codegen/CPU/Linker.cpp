@@ -107,7 +107,8 @@ Expected<std::string> Processor::link(Module &module) const {
   for (Function &function : module) {
     if (function.isDeclaration())
       continue;
-    function.addFnAttr("prefer-vector-width", std::to_string(8 * vectorBytes));
+    function.addFnAttr("prefer-vector-width",
+                       std::to_string(8 * family->vectorBytes));
     function.addFnAttr(Attribute::NoUnwind);
   }
 

@@ -6,10 +6,6 @@
 using namespace mlir;
 using namespace graft;
 
-/// A reduction runs over this many registers at once, to hide the latency of
-/// each addition.
-static constexpr unsigned kChains = 4;
-
 static unsigned limitWidth(unsigned width, const IndexExpr &extent) {
   std::optional<int64_t> known = extent.getConstant();
   if (!known)
@@ -18,12 +14,8 @@ static unsigned limitWidth(unsigned width, const IndexExpr &extent) {
 }
 
 static Value reduceRow(CpuEmitter &b, Operation *reduction,
-                       ArrayRef<IndexExpr> index) {
+                       ArrayRef<IndexExpr> index, unsigned width) {
   IndexExpr extent = getReducedExtent(reduction);
-  unsigned width =
-      b.processor.getLanes(getElementTypeOrSelf(reduction->getResult(0)));
-  if (b.kernel.ranges.getHint(extent) >= int64_t{2} * kChains * width)
-    width *= kChains;
   width = limitWidth(width, extent);
   auto add = [&](const IndexExpr &step, Value running) {
     return b.combine(reduction, running, b.getTerm(reduction, index, step));
@@ -40,40 +32,51 @@ static Value reduceRow(CpuEmitter &b, Operation *reduction,
   return b.combineLanes(reduction, lanes);
 }
 
-IndexExpr graft::emitCpuLoops(CpuEmitter &b) {
-  const Kernel &kernel = b.kernel;
-  RowsAndColumns space(kernel);
-  IndexExpr columns = space.getColumns();
-  if ((kernel.accumulates || kernel.isOrdered) && columns != 0)
-    return b.forEachTask({}, [&](const Shape &) {
-      b.forEach(space.getRows(), [&](const IndexExpr &row) {
-        b.forEach(columns, [&](const IndexExpr &column) {
-          b.emitResult(space.getIndex(row, column));
-        });
+IndexExpr graft::emit(CpuEmitter &b, schedule::CpuSerialAttr) {
+  RowsAndColumns space(b.kernel);
+  if (space.getColumns() == 0)
+    return 0;
+  return b.forEachTask({}, [&](const Shape &) {
+    b.forEach(space.getRows(), [&](const IndexExpr &row) {
+      b.forEach(space.getColumns(), [&](const IndexExpr &column) {
+        b.emitResults(space.getIndex(row, column));
       });
     });
-  unsigned width = b.processor.getLanes(getElementTypeOrSelf(kernel.result));
-  if (kernel.hasColumnReduction)
-    width *= kChains;
-  width = limitWidth(width, columns);
+  });
+}
 
-  // Long rows are cut into several tasks, unless a reduction spans them.
-  int64_t blockSize = kernel.hasColumnReduction ? width : 4096;
-  bool cut = kernel.emitter != Emitter::Row &&
-             kernel.ranges.getHint(columns) > blockSize;
-  IndexExpr blocks = cut ? columns.ceilDiv(blockSize) : IndexExpr(1);
+static IndexExpr emitRows(CpuEmitter &b, schedule::CpuLoopAttr schedule) {
+  return b.forEachTask(b.kernel.rows, [&](Shape row) {
+    b.reduceWith(Role::RowReduction, row,
+                 [&](Operation *reduction, ArrayRef<IndexExpr> index) {
+                   return reduceRow(b, reduction, index,
+                                    schedule.getReductionWidth());
+                 });
+    for (unsigned lead : b.kernel.getLeads()) {
+      RowsAndColumns space(b.kernel, lead);
+      IndexExpr columns = space.getColumns();
+      b.forEachVector(columns, limitWidth(schedule.getWidth(), columns),
+                      [&](const IndexExpr &column) {
+                        b.emitResults(space.getIndex(row[0], column), lead);
+                      });
+    }
+  });
+}
+
+IndexExpr graft::emit(CpuEmitter &b, schedule::CpuLoopAttr schedule) {
+  if (b.kernel.emitter == Emitter::Row)
+    return emitRows(b, schedule);
+  RowsAndColumns space(b.kernel);
+  IndexExpr columns = space.getColumns();
   if (columns == 0)
     return 0;
+  int64_t block = schedule.getBlock();
+  IndexExpr blocks = block ? columns.ceilDiv(block) : IndexExpr(1);
   return b.forEachTask({space.getRows(), blocks}, [&](Shape task) {
-    if (kernel.emitter == Emitter::Row)
-      b.reduceWith(Role::RowReduction,
-                   [&](Operation *reduction, ArrayRef<IndexExpr> index) {
-                     return reduceRow(b, reduction, index);
-                   });
-    IndexExpr count =
-        cut ? b.getBlockSize(task[1], blockSize, columns) : columns;
-    b.forEachVector(count, width, [&](const IndexExpr &column) {
-      b.emitResult(space.getIndex(task[0], task[1] * blockSize + column));
-    });
+    b.forEachVector(
+        block ? b.getBlockSize(task[1], block, columns) : columns,
+        limitWidth(schedule.getWidth(), columns), [&](const IndexExpr &column) {
+          b.emitResults(space.getIndex(task[0], task[1] * block + column));
+        });
   });
 }

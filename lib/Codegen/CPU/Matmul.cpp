@@ -18,8 +18,6 @@ using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-static constexpr int64_t kBlockTiles = 36;
-static constexpr int64_t kMaxUnroll = 8;
 /// A tile of one or two rows is bound by memory, which serves several streams
 /// faster than one. They also give it enough independent sums.
 static constexpr int64_t kStreamedRows = 4;
@@ -27,7 +25,7 @@ static constexpr int64_t kStreamedRows = 4;
 namespace {
 class MatmulEmitter {
 public:
-  explicit MatmulEmitter(CpuEmitter &b);
+  MatmulEmitter(CpuEmitter &b, schedule::CpuMatmulAttr schedule);
   IndexExpr emit();
 
 private:
@@ -44,7 +42,7 @@ private:
   Type element;
   IndexExpr rows;
   RowTiles tiles;
-  int64_t blockTiles, typicalTiles;
+  int64_t blockTiles, typicalTiles, mostUnrolled;
   Panel panel;
   Memory buffer;
   Shape batch;
@@ -54,22 +52,15 @@ private:
 };
 } // namespace
 
-static int64_t getBlockTiles(const IndexExpr &tiles) {
-  std::optional<int64_t> known = tiles.getConstant();
-  if (!known || *known == 0)
-    return kBlockTiles;
-  return llvm::divideCeilSigned(*known,
-                                llvm::divideCeilSigned(*known, kBlockTiles));
-}
-
-MatmulEmitter::MatmulEmitter(CpuEmitter &b)
+MatmulEmitter::MatmulEmitter(CpuEmitter &b, schedule::CpuMatmulAttr schedule)
     : b(b), lhs(b.kernel.dominant->getOperand(0)),
       element(getElementTypeOrSelf(lhs)), rows(getShape(lhs).end()[-2]),
-      tiles(rows), blockTiles(getBlockTiles(tiles.count)),
+      tiles(rows, schedule.getRows()), blockTiles(schedule.getBlock()),
       typicalTiles(std::clamp<int64_t>(b.kernel.ranges.getHint(tiles.count), 1,
                                        blockTiles)),
-      panel(b, b.kernel.dominant->getOperand(1), typicalTiles),
-      buffer(b.allocate(element, Processor::kTileRows * panel.width)),
+      mostUnrolled(schedule.getUnroll()),
+      panel(b, b.kernel.dominant->getOperand(1), schedule),
+      buffer(b.allocate(element, schedule.getRows() * panel.width)),
       batch(getShape(lhs).size() - 2, IndexExpr(0)), run(findRun()),
       leftPairs(panel.hasPairs && hasLeftPairs()) {}
 
@@ -123,7 +114,8 @@ Values MatmulEmitter::addPair(const Shape &tileRows, const IndexExpr &pair,
     return b.splat(b.loadPair(place.memory, place.offset), panel.lanes);
   };
   Values words = panel.readPairs(pair), next = sums;
-  if (leftPairs && b.processor.hasPairProduct()) {
+  if (leftPairs && b.processor.hasPairProduct() &&
+      panel.lanes == b.processor.getLanes(element)) {
     auto asPairs = [&](Value word) -> Value {
       return vector::BitCastOp::create(
           b, VectorType::get(int64_t{2} * panel.lanes, b.getBF16Type()), word);
@@ -166,7 +158,7 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
   int64_t streams = findDivisor(steps, kStreamedRows / height);
   IndexExpr stream = steps.floorDiv(streams);
   int64_t unroll =
-      findDivisor(stream, streams > 1 ? kMaxUnroll / 2 : kMaxUnroll / unit);
+      findDivisor(stream, streams > 1 ? mostUnrolled / 2 : mostUnrolled / unit);
   IndexExpr groups = stream.floorDiv(unroll);
   IndexExpr runs = run == panel.depth ? 1 : panel.depth.floorDiv(run);
   int64_t advance =
@@ -277,6 +269,6 @@ IndexExpr MatmulEmitter::emit() {
   });
 }
 
-IndexExpr graft::emitCpuMatmul(CpuEmitter &b) {
-  return MatmulEmitter(b).emit();
+IndexExpr graft::emit(CpuEmitter &b, schedule::CpuMatmulAttr schedule) {
+  return MatmulEmitter(b, schedule).emit();
 }

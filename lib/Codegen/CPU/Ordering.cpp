@@ -11,14 +11,14 @@ using Values = LoopBuilder::Values;
 
 /// Lanes run side by side along the last dimension, unless that is the scanned
 /// one. A running f32 is kept as f64, as PyTorch keeps it.
-IndexExpr graft::emitCpuScan(CpuEmitter &b) {
+IndexExpr graft::emit(CpuEmitter &b, schedule::CpuScanAttr schedule) {
   auto op = cast<ScanOp>(b.kernel.dominant);
   Shape space = getShape(op.getType());
   IndexExpr length = std::exchange(space[op.getDim()], 1);
   IndexExpr columns = std::exchange(space.back(), 1);
   Type stored = op.getType().getElementType(), element = getComputeType(stored);
   Type running = element.isF32() ? b.getF64Type() : element;
-  unsigned width = columns == 1 ? 1 : b.processor.getLanes(running);
+  unsigned width = columns == 1 ? 1 : schedule.getWidth();
   return b.forEachTask(space, [&](Shape index) {
     b.forEachVector(columns, width, [&](const IndexExpr &column) {
       Value neutral = arith::ConstantOp::create(
@@ -113,8 +113,8 @@ void HeapSorter::emit() {
   });
 }
 
-IndexExpr graft::emitCpuSort(CpuEmitter &b) {
-  Shape rows = getShape(b.kernel.result);
+IndexExpr graft::emit(CpuEmitter &b, schedule::CpuSortAttr) {
+  Shape rows = getShape(b.kernel.results[0]);
   if (rows.pop_back_val() == 0)
     return 0;
   return b.forEachTask(

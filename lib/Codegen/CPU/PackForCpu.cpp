@@ -1,9 +1,10 @@
 //===- PackForCpu.cpp - Store operands as the CPU kernels read them -------===//
 
 #include "Panel.h"
+#include "graft/Analysis/FrozenValues.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
-#include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -49,46 +50,83 @@ static Value storeInPanels(TensorBuilder &b, Value matrix, int64_t width,
   return b.slice(b.reshape(packed, getShape(padded)), last, 0, columns);
 }
 
-/// What follows from frozen inputs alone, and so is computed once.
-static DenseSet<Value> findConstants(func::FuncOp function) {
-  DenseSet<Value> constants(
-      llvm::from_range,
-      llvm::make_filter_range(function.getArguments(), isFrozenArgument));
-  function.walk([&](Operation *op) {
-    if (isa<UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp, ReduceOp, FullOp,
-            ReshapeOp, PermuteOp, BroadcastOp, SliceOp, ConcatOp,
-            MaterializeOp>(op) &&
-        cast<ShapedType>(op->getResult(0).getType()).hasStaticShape() &&
-        llvm::all_of(op->getOperands(),
-                     [&](Value input) { return constants.contains(input); }))
-      constants.insert(op->getResult(0));
-  });
-  return constants;
+/// The most rows in a row that are the same, as those of a group's scales are.
+static IndexExpr countEqualRows(Value matrix) {
+  Shape index = getAnyIndex(getShape(matrix));
+  IndexExpr depth = getShape(matrix).end()[-2];
+  unsigned rank = index.size();
+  if (!findSource(matrix, index).dependsOnVariable(rank - 2))
+    return depth;
+  int64_t known = depth.getConstant().value_or(1);
+  for (int64_t groups = 2; groups < known; ++groups) {
+    if (known % groups)
+      continue;
+    index[rank - 2] = IndexExpr::variable(rank - 2, groups) * (known / groups) +
+                      IndexExpr::variable(rank, known / groups);
+    if (!findSource(matrix, index).dependsOnVariable(rank))
+      return known / groups;
+  }
+  return 1;
+}
+
+/// Packs what a matrix is recomputed from, each part at its own size.
+static Value packSources(TensorBuilder &b, Value matrix, int64_t width) {
+  Operation *op = matrix.getDefiningOp();
+  bool takesBits =
+      isa_and_present<CastOp>(op) &&
+      getElementTypeOrSelf(op->getOperand(0)).isUnsignedInteger() &&
+      !isRecomputed(op->getOperand(0).getDefiningOp());
+  if (isRecomputed(op) && !takesBits) {
+    SmallVector<Value> operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value each) {
+          return packSources(b, each, width);
+        });
+    Operation *copy = b.clone(*op);
+    copy->setOperands(operands);
+    return copy->getResult(0);
+  }
+  Shape shape = getShape(matrix);
+  int64_t rows = getRank(matrix) - 2;
+  if (shape[rows] == 0 ||
+      !findSource(matrix, getAnyIndex(shape)).dependsOnVariable(rows + 1))
+    return matrix;
+  IndexExpr equal = countEqualRows(matrix);
+  IndexExpr distinct = equal == shape[rows] ? 1 : shape[rows].floorDiv(equal);
+  Value few =
+      b.slice(matrix, rows, 0, distinct, equal.getConstant().value_or(1));
+  return b.repeatEach(storeInPanels(b, few, width, 1), rows, equal);
 }
 
 static bool isGatheredFrom(OpOperand &use) {
   return isa<GatherOp>(use.getOwner()) && use.getOperandNumber() == 0;
 }
 
-static void packRightOperand(MatmulOp op, const Processor &processor,
-                             bool frozen) {
-  Shape shape = getShape(op.getType());
-  IndexExpr depth = getShape(op.getLhs()).back();
-  StoredForm form = getStoredForm(op.getRhs());
+/// The op is a matmul, or a convolution of one group.
+static void packRightOperand(Operation *op, const Processor &processor,
+                             const FrozenValues &constants) {
+  OpOperand &right = op->getOpOperand(1);
+  Shape shape = getShape(right.get());
+  IndexExpr depth = shape.end()[-2];
+  Type element = getElementTypeOrSelf(right.get());
+  int64_t width = processor.getTileColumns(element, shape.back());
+  bool frozen = constants.contains(right.get());
+  bool isOneRow =
+      isa<MatmulOp>(op) && getShape(op->getResult(0)).end()[-2] == 1;
+  StoredForm form = getStoredForm(right.get());
   if (shape.back() == 1 || depth == 1 ||
-      (!frozen && (form.hasContiguousRows || shape.end()[-2] == 1 ||
-                   (form.hasContiguousColumns &&
-                    canGatherPanels(processor, op.getRhs())))))
+      (!frozen &&
+       (form.hasContiguousRows || isOneRow ||
+        (form.hasContiguousColumns &&
+         canGatherPanels(right.get(), processor.getLanes(element), width)))))
     return;
 
   TensorBuilder b(op);
-  Type element = op.getType().getElementType();
+  if (isRecomputed(right.get().getDefiningOp()))
+    return right.set(packSources(b, right.get(), width));
   // Narrow weights are widened as they are read, so that they stay small.
-  Value matrix = op.getRhs();
+  Value matrix = right.get();
   if (auto cast = matrix.getDefiningOp<CastOp>(); cast && isWidening(cast))
     matrix = cast.getInput();
-  int64_t width = int64_t{processor.getTileVectors(element, shape.back())} *
-                  processor.getLanes(element);
   int64_t group =
       getElementTypeOrSelf(matrix).isBF16() && depth.isMultipleOf(2) ? 2 : 1;
   auto turn = matrix.getDefiningOp<PermuteOp>();
@@ -102,7 +140,7 @@ static void packRightOperand(MatmulOp op, const Processor &processor,
   } else {
     matrix = storeInPanels(b, matrix, width, group);
   }
-  op.getRhsMutable().assign(b.convert(matrix, element));
+  right.set(b.convert(matrix, element));
 }
 
 static void transposeMask(AttentionOp op) {
@@ -126,12 +164,15 @@ struct PackForCpu : graft::impl::PackForCpuBase<PackForCpu> {
     func::FuncOp function = getOperation();
     if (!isProgram(function))
       return;
-    FailureOr<Processor> processor = Processor::get(arch, function.getLoc());
+    FailureOr<Processor> processor =
+        Processor::get(getArch(function, kCpuTarget, arch), function.getLoc());
     if (failed(processor))
       return signalPassFailure();
-    DenseSet<Value> constants = findConstants(function);
-    function.walk([&](MatmulOp op) {
-      packRightOperand(op, *processor, constants.contains(op.getRhs()));
+    FrozenValues constants(function);
+    function.walk([&](Operation *op) {
+      auto convolution = dyn_cast<ChannelsLastConvolutionOp>(op);
+      if (isa<MatmulOp>(op) || (convolution && convolution.getGroups() == 1))
+        packRightOperand(op, *processor, constants);
     });
     function.walk(transposeMask);
   }

@@ -9,73 +9,90 @@ using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-bool graft::canGatherPanels(const Processor &processor, Value matrix) {
+bool graft::canGatherPanels(Value matrix, int64_t lanes, int64_t width) {
   constexpr int64_t kMaxStackBytes = 1 << 20;
-  Type element = getComputeType(getElementTypeOrSelf(matrix));
-  Shape shape = getShape(matrix);
-  int64_t depth = shape.end()[-2].getConstant().value_or(0);
-  int64_t lanes = processor.getLanes(element);
-  int64_t rowBytes = lanes * getElementBytes(element) *
-                     processor.getTileVectors(element, shape.back());
+  int64_t depth = getShape(matrix).end()[-2].getConstant().value_or(0);
+  int64_t rowBytes =
+      width * getElementBytes(getComputeType(getElementTypeOrSelf(matrix)));
   return depth > 0 && depth % lanes == 0 && depth <= kMaxStackBytes / rowBytes;
 }
 
-Panel::Panel(CpuEmitter &b, Value source, int64_t uses)
-    : columns(getShape(source).back()), depth(getShape(source).end()[-2]),
-      lanes(b.processor.getLanes(getElementTypeOrSelf(source))),
-      vectors(
-          b.processor.getTileVectors(getElementTypeOrSelf(source), columns)),
-      width(int64_t{vectors} * lanes), b(b), matrix(source),
-      batch(getShape(source).size() - 2, IndexExpr(0)) {
+/// Whether the columns up to the next multiple of `width` can be read.
+static bool isPaddedTo(Value matrix, int64_t width) {
+  Shape shape = getShape(matrix);
   Operation *op = matrix.getDefiningOp();
-  Value stored = op && isWidening(op) ? op->getOperand(0) : matrix;
-  auto slice = stored.getDefiningOp<SliceOp>();
-  isPadded = columns.isMultipleOf(width) ||
-             (slice && slice.getDim() + 1 == getShape(matrix).size() &&
-              slice.getStart().getValue() == 0 && slice.getStep() == 1 &&
-              getShape(slice.getInput()).back().isMultipleOf(width));
+  if (shape.back().isMultipleOf(width) || !op)
+    return shape.back().isMultipleOf(width);
+  if (auto slice = dyn_cast<SliceOp>(op))
+    return slice.getDim() + 1 == shape.size() &&
+           slice.getStart().getValue() == 0 && slice.getStep() == 1 &&
+           getShape(slice.getInput()).back().isMultipleOf(width);
+  if (isa<ReshapeOp, BroadcastOp>(op)) {
+    Shape from = getShape(op->getOperand(0));
+    if (!from.empty() && from.back() == shape.back())
+      return isPaddedTo(op->getOperand(0), width);
+    return isa<BroadcastOp>(op);
+  }
+  return (isWidening(op) || isRecomputed(op)) &&
+         llvm::all_of(getReadTensors(op),
+                      [&](Value input) { return isPaddedTo(input, width); });
+}
 
-  std::optional<CpuEmitter::Place> corner = locate(0, 0);
-  if (!corner)
+PanelLayout::PanelLayout(Value matrix, int64_t width)
+    : isPadded(isPaddedTo(matrix, width)) {
+  Shape shape = getShape(matrix), index(shape.size(), 0);
+  auto find = [&](const IndexExpr &step, const IndexExpr &column) {
+    index.end()[-2] = step;
+    index.back() = column;
+    return findLargestSource(matrix, index);
+  };
+  Source corner = find(0, 0);
+  if (!isa<BlockArgument>(corner.tensor))
     return;
+  isComputed = findSource(matrix, index).tensor != corner.tensor;
   auto getDistance = [&](int64_t step, int64_t column) {
-    IndexExpr offset = locate(step, column).value_or(*corner).offset;
-    return (offset - corner->offset).getConstant().value_or(0);
+    IndexExpr offset = find(step, column).getOffset();
+    return (offset - corner.getOffset()).getConstant().value_or(0);
   };
   int64_t down = getDistance(1, 0), across = getDistance(0, 1);
-  int64_t bytes = getElementBytes(corner->memory.element);
+  Type stored = getElementTypeOrSelf(corner.tensor);
+  int64_t bytes = getElementBytes(stored);
+  IndexExpr depth = shape.end()[-2];
+  auto isPackedInPairs = [&] {
+    IndexExpr step = IndexExpr::variable(0, depth.floorDiv(2)) * 2;
+    IndexExpr half = IndexExpr::variable(1, 2);
+    IndexExpr start =
+        IndexExpr::variable(2, shape.back().ceilDiv(width)) * width;
+    IndexExpr column = IndexExpr::variable(3, width);
+    IndexExpr first = find(step, start).getOffset();
+    return find(step + half, start + column).getOffset() - first ==
+           column * 2 + half;
+  };
   rowBytes = width * bytes;
-  hasPairs = getElementTypeOrSelf(matrix).isF32() &&
-             corner->memory.element.isBF16() && isPadded &&
-             depth.isMultipleOf(2) && isPackedInPairs();
+  hasPairs = getElementTypeOrSelf(matrix).isF32() && stored.isBF16() &&
+             !isComputed && isPadded && depth.isMultipleOf(2) &&
+             isPackedInPairs();
   isTransposed = down == 1 && !hasPairs;
   pitch = across == 1 && down != width ? down * bytes : 0;
-  constexpr int64_t kUsesToGather = 3;
-  if ((isTransposed || (pitch && uses >= kUsesToGather)) &&
-      canGatherPanels(b.processor, source))
-    gathered = b.allocate(getComputeType(getElementTypeOrSelf(matrix)),
-                          depth.getConstant().value_or(0) * width);
+}
+
+Panel::Panel(CpuEmitter &b, Value source, schedule::CpuMatmulAttr schedule)
+    : PanelLayout(source, schedule.getColumns()),
+      columns(getShape(source).back()), depth(getShape(source).end()[-2]),
+      lanes(schedule.getWidth()), vectors(schedule.getColumns() / lanes),
+      width(schedule.getColumns()), b(b), matrix(source),
+      batch(getShape(source).size() - 2, IndexExpr(0)) {
+  if (!schedule.getGather())
+    return;
+  hasPairs = false;
+  gathered = b.allocate(getComputeType(getElementTypeOrSelf(matrix)),
+                        depth.getConstant().value_or(0) * width);
 }
 
 Shape Panel::at(const IndexExpr &step, const IndexExpr &column) const {
   Shape index = batch;
   index.append({step, column});
   return index;
-}
-
-std::optional<CpuEmitter::Place> Panel::locate(const IndexExpr &step,
-                                               const IndexExpr &column) {
-  return b.locate(matrix, at(step, column));
-}
-
-bool Panel::isPackedInPairs() {
-  IndexExpr step = IndexExpr::variable(0, depth.floorDiv(2)) * 2;
-  IndexExpr half = IndexExpr::variable(1, 2);
-  IndexExpr start = IndexExpr::variable(2, columns.ceilDiv(width)) * width;
-  IndexExpr column = IndexExpr::variable(3, width);
-  auto corner = locate(step, start);
-  auto inner = locate(step + half, start + column);
-  return corner && inner && inner->offset - corner->offset == column * 2 + half;
 }
 
 Value Panel::getMask(int64_t vector) {
@@ -163,7 +180,7 @@ Values Panel::read(const IndexExpr &step) {
 
 Values Panel::readPairs(const IndexExpr &pair) {
   CpuEmitter::Place start =
-      locate(pair * 2, first).value_or(CpuEmitter::Place());
+      b.locate(matrix, at(pair * 2, first)).value_or(CpuEmitter::Place());
   Memory words{b.getAddress(start.memory, start.offset), b.getI32Type(),
                start.memory.readOnly};
   Values row;
@@ -173,7 +190,8 @@ Values Panel::readPairs(const IndexExpr &pair) {
 }
 
 void Panel::prefetchNext(const IndexExpr &bytes) {
-  if (std::optional<CpuEmitter::Place> next = locate(0, first + width))
+  if (std::optional<CpuEmitter::Place> next =
+          b.locateLargest(matrix, at(0, first + width)))
     b.prefetch(*next,
                pitch ? bytes.floorDiv(rowBytes) * pitch + bytes.mod(rowBytes)
                      : bytes);

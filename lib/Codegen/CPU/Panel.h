@@ -9,14 +9,30 @@ namespace graft {
 
 /// Whether a task can gather a panel of a matrix on its stack, which spares a
 /// copy of the whole on each call.
-bool canGatherPanels(const Processor &processor, mlir::Value matrix);
+bool canGatherPanels(mlir::Value matrix, int64_t lanes, int64_t width);
+
+/// How the panels of a product's right operand lie in memory.
+struct PanelLayout {
+  PanelLayout(mlir::Value matrix, int64_t width);
+
+  /// Whether whole panels can be read.
+  bool isPadded;
+  /// Whether it is packed as pairs of bf16.
+  bool hasPairs = false;
+  bool isTransposed = false;
+  /// Whether each element takes arithmetic, as a quantized one does.
+  bool isComputed = false;
+  /// The bytes of one row, as it is stored.
+  int64_t rowBytes = 0;
+  /// The bytes between two rows, or zero if a panel is one run of memory.
+  int64_t pitch = 0;
+};
 
 /// The columns of a product's right operand that one task multiplies by. They
-/// are read where they lie if they are packed or are used only a few times, and
-/// are otherwise gathered on the stack first.
-class Panel {
+/// are read where they lie, or gathered on the stack first.
+class Panel : public PanelLayout {
 public:
-  Panel(CpuEmitter &b, mlir::Value matrix, int64_t uses);
+  Panel(CpuEmitter &b, mlir::Value matrix, schedule::CpuMatmulAttr schedule);
 
   /// Starts a task.
   void select(const Shape &batch, const IndexExpr &number);
@@ -32,27 +48,15 @@ public:
   const IndexExpr columns, depth;
   const unsigned lanes, vectors;
   const int64_t width;
-  /// The bytes of one row, as it is stored.
-  int64_t rowBytes = 0;
-  /// Whether it is packed as pairs of bf16.
-  bool hasPairs = false;
   IndexExpr first;
 
 private:
   Shape at(const IndexExpr &step, const IndexExpr &column) const;
-  std::optional<CpuEmitter::Place> locate(const IndexExpr &step,
-                                          const IndexExpr &column);
-  bool isPackedInPairs();
   CpuEmitter::Values readInPlace(const IndexExpr &step);
   void gatherTransposed();
 
   CpuEmitter &b;
   mlir::Value matrix;
-  /// Whether whole panels can be read.
-  bool isPadded = false;
-  bool isTransposed = false;
-  /// The bytes between two rows, or zero if a panel is one run of memory.
-  int64_t pitch = 0;
   std::optional<Memory> gathered;
   Shape batch;
 };

@@ -46,15 +46,10 @@ mlir::FailureOr<Processor> Processor::get(StringRef arch,
   processor.machine.reset(target->createTargetMachine(
       triple, arch, features.getString(), TargetOptions(), Reloc::PIC_));
   const MCSubtargetInfo &info = *processor.machine->getMCSubtargetInfo();
-  if (!triple.isX86()) {
-    processor.vectorRegisters = 32;
-  } else if (info.checkFeatures("+avx512f")) {
-    processor.vectorBytes = 64;
-    processor.pairProduct = info.checkFeatures("+avx512bf16");
-    processor.vectorRegisters = 32;
-  } else if (info.checkFeatures("+avx")) {
-    processor.vectorBytes = 32;
-  }
+  processor.family =
+      find_if(getCpuFamilies(triple.isX86()), [&](const CpuFamily &each) {
+        return each.features.empty() || info.checkFeatures(each.features);
+      });
   return processor;
 }
 
@@ -76,12 +71,14 @@ std::string Processor::getFeatures() const {
 }
 
 unsigned Processor::getLanes(mlir::Type element) const {
-  return vectorBytes / std::max(4u, getElementBytes(element));
+  return family->vectorBytes / std::max(4u, getElementBytes(element));
 }
 
-unsigned Processor::getTileVectors(mlir::Type element,
-                                   const IndexExpr &columns) const {
-  int64_t most = vectorRegisters / 8;
-  return std::clamp<int64_t>(
-      columns.ceilDiv(getLanes(element)).getConstant().value_or(most), 1, most);
+int64_t Processor::getTileColumns(mlir::Type element,
+                                  const IndexExpr &columns) const {
+  int64_t most = family->vectorRegisters / 8;
+  return getLanes(element) *
+         std::clamp<int64_t>(
+             columns.ceilDiv(getLanes(element)).getConstant().value_or(most), 1,
+             most);
 }

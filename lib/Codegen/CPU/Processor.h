@@ -4,13 +4,12 @@
 #define GRAFT_LIB_CODEGEN_CPU_PROCESSOR_H
 
 #include "graft/Dialect/Graft/IR/Graft.h"
+#include "graft/Target/Hardware.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace graft {
-
-inline constexpr int64_t kCacheLine = 64;
 
 class Processor {
 public:
@@ -23,14 +22,13 @@ public:
   std::string getFeatures() const;
   /// The lanes of one register, for the type that `element` is computed in.
   unsigned getLanes(mlir::Type element) const;
-  /// The vectors across a register tile, for a matrix with so many columns.
-  unsigned getTileVectors(mlir::Type element, const IndexExpr &columns) const;
-  /// The rows of a register tile. With its vectors, the accumulators take three
-  /// quarters of the registers.
-  static constexpr unsigned kTileRows = 6;
+  /// The columns of a register tile, for a matrix with so many. They take an
+  /// eighth of the registers.
+  int64_t getTileColumns(mlir::Type element, const IndexExpr &columns) const;
+  const CpuFamily &getFamily() const { return *family; }
 
   /// Whether it multiplies and adds pairs of bf16 in one instruction.
-  bool hasPairProduct() const { return pairProduct; }
+  bool hasPairProduct() const { return family->bfloat16DotDepth == 2; }
   static constexpr llvm::StringLiteral kPairProduct =
       "llvm.x86.avx512bf16.dpbf16ps.512";
 
@@ -39,8 +37,7 @@ public:
 
 private:
   std::shared_ptr<llvm::TargetMachine> machine;
-  unsigned vectorBytes = 16, vectorRegisters = 16;
-  bool pairProduct = false;
+  const CpuFamily *family = nullptr;
 };
 
 /// Compiles a module of the LLVM dialect, once `adapt` has changed its LLVM IR,

@@ -2,7 +2,6 @@
 
 #include "graft/Codegen/Emit/ElementEmitter.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
-#include "graft/Conversion/ScalarMath.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -24,45 +23,21 @@ Memory ElementEmitter::getMemory(Value argument) {
           !kernel.function->hasAttr(attr::kInPlace)};
 }
 
-static IndexExpr getOffset(const Kernel &kernel, Value argument,
-                           ArrayRef<IndexExpr> index) {
-  return linearize(
-      index, getArgumentStrides(kernel.function,
-                                cast<BlockArgument>(argument).getArgNumber()));
-}
-
-static bool isPlainView(Operation *op) {
-  return getRole(op) == Role::View && !isa<ConcatOp>(op);
+std::optional<ElementEmitter::Place>
+ElementEmitter::getPlace(const Source &source) {
+  if (!isa<BlockArgument>(source.tensor))
+    return std::nullopt;
+  return Place{getMemory(source.tensor), source.getOffset()};
 }
 
 std::optional<ElementEmitter::Place> ElementEmitter::locate(Value tensor,
                                                             Index index) {
-  Operation *op = tensor.getDefiningOp();
-  if (!op)
-    return Place{getMemory(tensor), getOffset(kernel, tensor, index)};
-  if (isPlainView(op))
-    return locate(op->getOperand(0), getInputIndex(op, index));
-  return isWidening(op) ? locate(op->getOperand(0), index) : std::nullopt;
+  return getPlace(findSource(tensor, index));
 }
 
-void ElementEmitter::forEachSource(Value tensor, Index index,
-                                   function_ref<bool(Value, Index)> visit) {
-  DenseMap<Value, SmallVector<Shape, 1>> seen;
-  SmallVector<std::pair<Value, Shape>> pending{{tensor, Shape(index)}};
-  while (!pending.empty()) {
-    auto [value, position] = pending.pop_back_val();
-    if (llvm::is_contained(seen[value], position))
-      continue;
-    seen[value].push_back(position);
-    Operation *op = value.getDefiningOp();
-    if (!visit(value, position) || !op)
-      continue;
-    if (isPlainView(op))
-      pending.emplace_back(op->getOperand(0), getInputIndex(op, position));
-    else if (isPointwise(op))
-      for (Value input : getReadTensors(op))
-        pending.emplace_back(input, position);
-  }
+std::optional<ElementEmitter::Place>
+ElementEmitter::locateLargest(Value tensor, Index index) {
+  return getPlace(findLargestSource(tensor, index));
 }
 
 void ElementEmitter::remember(Value tensor, Index index,
@@ -73,8 +48,8 @@ void ElementEmitter::remember(Value tensor, Index index,
 }
 
 ElementEmitter::Element ElementEmitter::evaluate(Value tensor, Index index) {
-  if (dominantElement && tensor.getDefiningOp() == kernel.dominant)
-    return {dominantElement};
+  if (tensor == epilogueSource)
+    return {epilogueElement};
   for (const Cached &cached : llvm::reverse(cache[tensor]))
     if (ArrayRef(cached.index) == index &&
         (!cached.mask || cached.mask == mask) &&
@@ -90,9 +65,13 @@ ElementEmitter::Element ElementEmitter::compute(Value tensor, Index index) {
     return {found->second(index)};
   Operation *op = tensor.getDefiningOp();
   if (!op)
-    return {load(getMemory(tensor), getOffset(kernel, tensor, index))};
+    return {load(getMemory(tensor), Source{tensor, Shape(index)}.getOffset())};
   if (auto concat = dyn_cast<ConcatOp>(op))
     return {evaluateConcat(concat, index, 0)};
+  if (auto pool = dyn_cast<PoolOp>(op))
+    return {evaluatePool(pool, index)};
+  if (auto convolution = dyn_cast<ChannelsLastConvolutionOp>(op))
+    return {evaluateConvolution(convolution, index)};
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic)
     return evaluate(op->getOperand(0), getInputIndex(op, index));
@@ -100,13 +79,6 @@ ElementEmitter::Element ElementEmitter::compute(Value tensor, Index index) {
     return {evaluateReduction(op, index)};
   return evaluateBody(op, index,
                       generic.getBody()->getTerminator()->getOperand(0));
-}
-
-static unsigned getIndexWidth(const LoopBuilder &b, ArrayRef<IndexExpr> index) {
-  unsigned width = 1;
-  for (const IndexExpr &position : index)
-    width = std::max(width, b.getWidth(position));
-  return width;
 }
 
 Value ElementEmitter::evaluateConcat(ConcatOp concat, Index index,
@@ -119,7 +91,7 @@ Value ElementEmitter::evaluateConcat(ConcatOp concat, Index index,
           : isBelow(inner[concat.getDim()], getShape(input)[concat.getDim()]);
   if (!inside)
     return read(input, inner);
-  unsigned width = getIndexWidth(*this, index);
+  unsigned width = getIndexWidth(index);
   Value zeros = constant(concat.getType().getElementType(), 0, width);
   Value outside = apply<arith::XOrIOp>({inside, constant(getI1Type(), 1)});
   auto evaluateIf = [&](Value condition, function_ref<Value()> part) {
@@ -209,14 +181,22 @@ Value ElementEmitter::reduceSteps(
   return convert<arith::TruncFOp>(total, getF32Type());
 }
 
-void ElementEmitter::reduceWith(Role role, Reducer function) {
+void ElementEmitter::reduceWith(Role role, Index known, Reducer function) {
+  reducerIndex = Shape(known);
   reducer = std::move(function);
   reducedRole = role;
   reducerBlock = getInsertionBlock();
 }
 
 Value ElementEmitter::evaluateReduction(Operation *reduction, Index index) {
-  if (reducer && getRole(reduction) == reducedRole) {
+  auto isUnknown = [&](const IndexExpr &position) {
+    return position.contains([&](const IndexExpr::Atom &atom) {
+      return atom.kind == IndexExpr::Kind::Variable &&
+             !Source{{}, reducerIndex}.dependsOnVariable(atom.id);
+    });
+  };
+  if (reducer && getRole(reduction) == reducedRole &&
+      llvm::none_of(index, isUnknown)) {
     InsertionGuard guard(*this);
     llvm::SaveAndRestore allLanes(mask, Value());
     if (getInsertionBlock() != reducerBlock)
@@ -227,116 +207,8 @@ Value ElementEmitter::evaluateReduction(Operation *reduction, Index index) {
     return result;
   }
   return reduceSteps(
-      reduction, getReducedExtent(reduction), getIndexWidth(*this, index),
+      reduction, getReducedExtent(reduction), getIndexWidth(index),
       [&](const IndexExpr &step, Value running) {
         return combine(reduction, running, getTerm(reduction, index, step));
       });
-}
-
-//===----------------------------------------------------------------------===//
-// Results
-//===----------------------------------------------------------------------===//
-
-static Memory getResultMemory(const Kernel &kernel, ValueRange pointers) {
-  return {pointers[kernel.function.getNumArguments()],
-          getElementTypeOrSelf(kernel.result)};
-}
-
-void ElementEmitter::emitScatter(ScatterOp scatter, Index index) {
-  Shape position;
-  Value valid;
-  for (auto [indices, size] :
-       llvm::zip(scatter.getIndices(), getShape(scatter.getType()))) {
-    Element checked =
-        checkIndex(evaluate(indices, index), size, scatter.getWrap());
-    position.push_back(checked.affine.value_or(Affine()).expr);
-    valid = both(valid, checked.valid);
-  }
-  Value update =
-      splat(read(scatter.getUpdates(), index), getIndexWidth(*this, index));
-  llvm::SaveAndRestore restore(mask);
-  if (valid && getLaneCount(valid) > 1)
-    mask = both(mask, std::exchange(valid, Value()));
-  when(valid, [&] {
-    std::optional<BinaryKind> combiner = scatter.getCombiner();
-    if (!combiner)
-      storeResult(position, update);
-    else if (kernel.isOrdered)
-      storeResult(position,
-                  buildBinary(*this, *combiner, loadResult(position), update));
-    else
-      accumulate(getResultMemory(kernel, pointers),
-                 linearize(position, getResultStrides(kernel.function, 0)),
-                 *combiner, update);
-  });
-}
-
-void ElementEmitter::storeResult(Index index, Value value) {
-  store(getResultMemory(kernel, pointers),
-        linearize(index, getResultStrides(kernel.function, 0)), value);
-}
-
-Value ElementEmitter::loadResult(Index index) {
-  return load(getResultMemory(kernel, pointers),
-              linearize(index, getResultStrides(kernel.function, 0)));
-}
-
-Value ElementEmitter::precedes(ArgsortOp sort, Index row, Value first,
-                               Value second) {
-  auto getKey = [&](Value position) {
-    Shape index(row);
-    index.push_back(
-        bind(resize(position, indexType), getShape(sort.getInput()).back()));
-    return read(sort.getInput(), index);
-  };
-  auto isLess = [&](Value lhs, Value rhs) {
-    Value less = buildCompare(*this, Predicate::Lt, lhs, rhs);
-    Value isNumber = buildCompare(*this, Predicate::Eq, lhs, lhs);
-    Value isNan = buildCompare(*this, Predicate::Ne, rhs, rhs);
-    return apply<arith::OrIOp>({less, both(isNumber, isNan)});
-  };
-  Value low = getKey(first), high = getKey(second);
-  if (sort.getDescending())
-    std::swap(low, high);
-  Value ahead = isLess(low, high), behind = isLess(high, low);
-  Value differ = apply<arith::OrIOp>({ahead, behind});
-  return apply<arith::SelectOp>(
-      {differ, ahead, buildCompare(*this, Predicate::Lt, first, second)});
-}
-
-void ElementEmitter::emitResult(Index index) {
-  if (auto scatter = dyn_cast_if_present<ScatterOp>(kernel.dominant))
-    return emitScatter(scatter, index);
-  storeResult(index, read(kernel.result, index));
-}
-
-/// Fusion lets every path from the dominant op pass through the same views.
-static Shape getEpilogueIndex(const Kernel &kernel, ArrayRef<IndexExpr> index) {
-  Shape position(index);
-  for (Value value = kernel.dominant->getResult(0); value != kernel.result;) {
-    Operation *user = *value.user_begin();
-    position = getResultIndex(user, position);
-    value = user->getResult(0);
-  }
-  return position;
-}
-
-void ElementEmitter::emitEpilogue(Index index, Value element) {
-  llvm::SaveAndRestore restore(dominantElement, element);
-  emitResult(getEpilogueIndex(kernel, index));
-}
-
-SmallVector<ElementEmitter::Place> ElementEmitter::locateEpilogue(Index index) {
-  Shape position = getEpilogueIndex(kernel, index);
-  SmallVector<Place> places{
-      {getResultMemory(kernel, pointers),
-       linearize(position, getResultStrides(kernel.function, 0))}};
-  IndexExpr size = IndexExpr::product(getShape(kernel.result));
-  forEachSource(kernel.result, position, [&](Value tensor, Index at) {
-    if (isa<BlockArgument>(tensor) &&
-        IndexExpr::product(getShape(tensor)) == size)
-      places.push_back({getMemory(tensor), getOffset(kernel, tensor, at)});
-    return tensor.getDefiningOp() != kernel.dominant;
-  });
-  return places;
 }

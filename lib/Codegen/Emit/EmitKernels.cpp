@@ -1,75 +1,24 @@
-//===- EmitKernels.cpp - Checks each kernel, and leaves its declaration ---===//
+//===- EmitKernels.cpp - Emits each kernel, and leaves its declaration ----===//
 
-#include "graft/Codegen/Emit/Kernel.h"
+#include "graft/Codegen/Emit/EmitKernels.h"
+#include "graft/Codegen/Fusion/Im2col.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Plan/Plan.h"
+#include "graft/Dialect/Schedule/Schedule.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 using namespace graft;
 
-/// Whether the dominant op leads to the result through an epilogue alone.
-static bool hasEpilogue(const Kernel &kernel) {
-  SetVector<Operation *> reached;
-  reached.insert(kernel.dominant);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    if (reached[next]->use_empty())
-      return false;
-    for (Operation *user : reached[next]->getUsers()) {
-      if (isa<func::ReturnOp>(user))
-        continue;
-      if (!isPointwise(user) && !isa<ReshapeOp, PermuteOp>(user))
-        return false;
-      reached.insert(user);
-    }
-  }
-  return true;
-}
-
-static bool isWellFormed(func::FuncOp function) {
-  if (!function.getBody().hasOneBlock() ||
-      !llvm::all_of(llvm::concat<const Type>(function.getArgumentTypes(),
-                                             function.getResultTypes()),
-                    isSizedTensor))
-    return false;
-  SmallVector<Role> dominant;
-  for (Operation &op : function.front().without_terminator()) {
-    Role role = getRole(&op);
-    if (role == Role::Unsupported || role == Role::Boundary)
-      return false;
-    if (getDemandedEmitter(role))
-      dominant.push_back(role);
-  }
-  Kernel kernel(function);
-  auto isOnly = [&](Role role) { return ArrayRef(dominant) == ArrayRef(role); };
-  switch (kernel.emitter) {
-  case Emitter::Loop:
-    return dominant.empty();
-  case Emitter::Row:
-    return dominant.empty() && function->hasAttr(attr::kRowRank);
-  case Emitter::Matmul:
-    return isOnly(Role::Matmul) && hasEpilogue(kernel);
-  case Emitter::Attention:
-    return isOnly(Role::Attention) && hasEpilogue(kernel);
-  case Emitter::Scatter:
-    return isOnly(Role::Scatter) &&
-           kernel.result.getDefiningOp() == kernel.dominant &&
-           function->hasAttr(attr::kInPlace);
-  case Emitter::Scan:
-  case Emitter::Sort:
-    return isOnly(kernel.emitter == Emitter::Scan ? Role::Scan : Role::Sort) &&
-           kernel.result.getDefiningOp() == kernel.dominant;
-  }
-  return false;
-}
-
 /// The views that give a copy's input back. A concatenation keeps it first, so
 /// a cut undoes that.
 static ArrayAttr findInverse(const Kernel &kernel) {
-  if (kernel.function.getNumArguments() != 1 || !kernel.symbols.empty())
+  if (kernel.function.getNumArguments() != 1 || kernel.results.size() != 1 ||
+      !kernel.symbols.empty())
     return {};
   Builder builder(kernel.function);
   SmallVector<Attribute> views;
@@ -77,7 +26,7 @@ static ArrayAttr findInverse(const Kernel &kernel) {
     views.push_back(builder.getArrayAttr(
         {builder.getStringAttr(name), builder.getDenseI64ArrayAttr(values)}));
   };
-  for (Operation *op = kernel.result.getDefiningOp(); op;
+  for (Operation *op = kernel.results[0].getDefiningOp(); op;
        op = op->getOperand(0).getDefiningOp()) {
     if (auto permute = dyn_cast<PermuteOp>(op))
       add("permute", invertPermutationVector(permute.getOrder()));
@@ -90,34 +39,55 @@ static ArrayAttr findInverse(const Kernel &kernel) {
   return builder.getArrayAttr(views);
 }
 
-bool graft::isDelegated(Operation *op) {
-  auto function = op->getParentOfType<func::FuncOp>();
-  return function && function->hasAttr(attr::kDelegate);
+/// Whether it is a convolution that its schedule, or else its shape, makes a
+/// GEMM.
+static bool runsAsGemm(func::FuncOp function) {
+  auto convolutions = function.getOps<ChannelsLastConvolutionOp>();
+  Attribute given = function->getAttr(attr::kSchedule);
+  return !convolutions.empty() &&
+         (given ? isa<schedule::CpuMatmulAttr, schedule::GpuMatmulAttr>(given)
+                : !prefersDirect(*convolutions.begin()));
 }
 
-LogicalResult
-graft::emitKernels(ModuleOp module,
-                   function_ref<LaunchShape(const Kernel &)> emit) {
-  Builder builder(module);
-  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
-    if (function.getName() == kKernelModule)
-      return emitError(function.getLoc())
-             << "the name '" << kKernelModule << "' is reserved";
-    if (!function->hasAttr(attr::kKernel))
-      continue;
-    sinkScalars(function);
-    if (!isWellFormed(function))
+LogicalResult graft::scheduleKernels(ModuleOp module,
+                                     const Scheduler &scheduler) {
+  for (func::FuncOp function : getKernels(module)) {
+    OwningOpRef<func::FuncOp> gemm;
+    if (runsAsGemm(function))
+      lowerToGemm(*(gemm = function.clone()));
+    Kernel kernel(gemm ? *gemm : function);
+    if (failed(scheduler.checkOps(kernel)))
+      return failure();
+    if (!function->hasAttr(attr::kSchedule))
+      function->setAttr(attr::kSchedule, scheduler.choose(kernel));
+    Attribute schedule = function->getAttr(attr::kSchedule);
+    if (std::string problem = scheduler.check(kernel, schedule);
+        !problem.empty())
       return emitErrorInScope(function.getLoc())
-             << "expected a kernel as graft-fuse and graft-assign-destinations "
-                "make them";
+             << "the kernel '" << function.getName()
+             << "' cannot have the schedule " << schedule << ": " << problem;
+  }
+  return success();
+}
+
+LogicalResult graft::emitKernels(
+    ModuleOp module,
+    function_ref<FailureOr<LaunchShape>(const Kernel &, Attribute)> emit) {
+  Builder builder(module);
+  for (func::FuncOp function : getKernels(module)) {
+    if (runsAsGemm(function))
+      lowerToGemm(function);
     Kernel kernel(function);
-    LaunchShape launch = emit(kernel);
+    std::optional<LaunchShape> launch =
+        emit(kernel, function->getAttr(attr::kSchedule));
+    if (!launch)
+      return failure();
     MLIRContext *context = module.getContext();
     function->setAttr(plan::kKernelConfig,
                       plan::KernelAttr::get(
-                          context, SizeAttr::get(context, launch.tasks),
+                          context, SizeAttr::get(context, launch->tasks),
                           SizeAttr::get(context, kernel.estimateWork()),
-                          launch.threads, launch.sharedBytes,
+                          launch->threads, launch->sharedBytes,
                           kernel.checksIndices,
                           builder.getDenseI32ArrayAttr(
                               llvm::to_vector_of<int32_t>(kernel.symbols))));
@@ -126,5 +96,6 @@ graft::emitKernels(ModuleOp module,
     function.eraseBody();
     function.setPrivate();
   }
+  setStage(module, Stage::Emitted);
   return success();
 }

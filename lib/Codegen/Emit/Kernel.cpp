@@ -12,7 +12,8 @@ using namespace graft;
 Kernel::Kernel(func::FuncOp function)
     : function(function), ranges(function),
       emitter(function->getAttrOfType<EmitterAttr>(attr::kKernel).getValue()),
-      result(function.front().getTerminator()->getOperand(0)) {
+      results(function.front().getTerminator()->getOperands()),
+      checksIndices(graft::checksIndices(function)) {
   for (Operation &op : function.front()) {
     Role role = getRole(&op);
     if (getDemandedEmitter(role))
@@ -21,9 +22,18 @@ Kernel::Kernel(func::FuncOp function)
       rowExtents.push_back(getReducedExtent(&op));
     hasColumnReduction |= role == Role::ColumnReduction;
   }
-  function.walk([&](Operation *op) {
-    checksIndices |= isa<CheckedIndexOp, ScatterOp>(op);
-  });
+  if (auto rank = function->getAttrOfType<IntegerAttr>(attr::kRowRank))
+    rows = IndexExpr::product(
+        ArrayRef(getShape(results.front())).take_front(rank.getInt()));
+  if (dominant && takesEpilogue(getRole(dominant))) {
+    sources.resize(results.size());
+    for (Value source : dominant->getResults()) {
+      auto reached = traceEpilogue(source, getAnyIndex(getShape(source)));
+      for (auto [result, own] : llvm::zip(results, sources))
+        if (reached.contains(result))
+          own = source;
+    }
+  }
   auto scatter = dyn_cast_if_present<ScatterOp>(dominant);
   accumulates = scatter && scatter.getCombiner();
   if (scatter && function->hasAttr(attr::kDeterministic)) {
@@ -35,21 +45,80 @@ Kernel::Kernel(func::FuncOp function)
 }
 
 unsigned Kernel::getNumPointers() const {
-  return function.getNumArguments() + 1 + checksIndices;
+  return function.getNumArguments() + results.size() + checksIndices;
+}
+
+bool Kernel::goesByElement() const {
+  if (auto convolution =
+          dyn_cast_if_present<ChannelsLastConvolutionOp>(dominant))
+    return convolution.getWeight().getType().getDimSize(0) <=
+           kMaxUnblockedDepth;
+  return emitter == Emitter::Loop || emitter == Emitter::Scatter;
+}
+
+SmallVector<unsigned> Kernel::getCompanions(unsigned lead) const {
+  auto count = [&](unsigned result) {
+    return IndexExpr::product(getShape(results[result]));
+  };
+  return llvm::filter_to_vector(
+      llvm::seq<unsigned>(results.size()), [&](unsigned other) {
+        return sources.empty() ? other == lead || count(other) == count(lead)
+                               : sources[other] == sources[lead];
+      });
+}
+
+Shape Kernel::getCompanionIndex(unsigned result, unsigned lead,
+                                ArrayRef<IndexExpr> index) const {
+  Shape from = getShape(results[lead]), to = getShape(results[result]);
+  return from == to ? Shape(index) : reshapeIndex(index, from, to);
+}
+
+SmallVector<unsigned> Kernel::getLeads() const {
+  return llvm::filter_to_vector(
+      llvm::seq<unsigned>(results.size()),
+      [&](unsigned result) { return getCompanions(result).front() == result; });
+}
+
+std::optional<size_t> graft::findRowRank(ArrayRef<IndexExpr> shape,
+                                         const IndexExpr &rows) {
+  for (size_t rank : llvm::reverse(llvm::seq(shape.size() + 1)))
+    if (IndexExpr::product(shape.take_front(rank)) == rows)
+      return rank;
+  return std::nullopt;
+}
+
+DenseMap<Value, Shape> graft::traceEpilogue(Value source,
+                                            ArrayRef<IndexExpr> index) {
+  DenseMap<Value, Shape> reached{{source, Shape(index)}};
+  for (Operation *op = source.getDefiningOp(); (op = op->getNextNode());)
+    for (Value operand : op->getOperands())
+      if (reached.contains(operand) &&
+          (isa<InvertibleViewOpInterface>(op) || isPointwise(op)))
+        reached.insert(
+            {op->getResult(0), getResultIndex(op, reached[operand])});
+  return reached;
 }
 
 /// The shape that a kernel's loops run over, but for reductions.
-static Shape getLoopShape(const Kernel &kernel) {
+static Shape getLoopShape(const Kernel &kernel, unsigned lead) {
   auto scatter = dyn_cast_if_present<ScatterOp>(kernel.dominant);
-  return getShape(scatter ? scatter.getUpdates() : kernel.result);
+  return getShape(scatter ? scatter.getUpdates() : kernel.results[lead]);
 }
 
 IndexExpr Kernel::estimateWork() const {
-  IndexExpr work = IndexExpr::product(getLoopShape(*this));
+  IndexExpr work;
+  for (unsigned result : llvm::seq<unsigned>(results.size()))
+    work = work + IndexExpr::product(getLoopShape(*this, result));
   for (Operation &op : function.front()) {
     if (auto attention = dyn_cast<AttentionOp>(op))
       work = work + IndexExpr::product(getShape(attention.getType())) *
                         getShape(attention.getKey()).end()[-2];
+    if (auto convolution = dyn_cast<ChannelsLastConvolutionOp>(op))
+      work = work + IndexExpr::product(getShape(convolution.getType())) *
+                        getShape(convolution.getWeight())[0];
+    if (auto pool = dyn_cast<PoolOp>(op))
+      work = work + IndexExpr::product(getShape(pool.getType())) *
+                        computeProduct(pool.getWindow());
     constexpr int64_t kWorkToSortOne = 32;
     if (auto sort = dyn_cast<ArgsortOp>(op))
       work =
@@ -96,15 +165,14 @@ static bool isRegular(const Kernel &kernel, Value tensor,
   });
 }
 
-RowsAndColumns::RowsAndColumns(const Kernel &kernel)
-    : sizes(getLoopShape(kernel)) {
+RowsAndColumns::RowsAndColumns(const Kernel &kernel, unsigned lead)
+    : sizes(getLoopShape(kernel, lead)) {
   order = llvm::to_vector(llvm::seq(static_cast<int64_t>(sizes.size())));
   if (kernel.emitter == Emitter::Row) {
-    rowRank =
-        kernel.function->getAttrOfType<IntegerAttr>(attr::kRowRank).getInt();
+    rowRank = findRowRank(sizes, kernel.rows).value_or(0);
     return;
   }
-  Shape strides = getResultStrides(kernel.function, 0);
+  Shape strides = getResultStrides(kernel.function, lead);
   if (kernel.emitter == Emitter::Scatter)
     strides = getContiguousStrides(sizes);
   // A stride of zero repeats the result, so is best kept outermost.
@@ -121,8 +189,14 @@ RowsAndColumns::RowsAndColumns(const Kernel &kernel)
     Shape index = getIndex(IndexExpr::variable(kRowVariable, getRows()),
                            IndexExpr::variable(kColumnVariable, getColumns()));
     DenseMap<Value, SmallVector<Shape>> visited;
-    if (!kernel.dominant && isLinear(linearize(index, strides)) &&
-        isRegular(kernel, kernel.result, index, visited))
+    auto isResultRegular = [&](unsigned result) {
+      Shape own = kernel.getCompanionIndex(result, lead, index);
+      return isLinear(
+                 linearize(own, getResultStrides(kernel.function, result))) &&
+             isRegular(kernel, kernel.results[result], own, visited);
+    };
+    if (!kernel.dominant &&
+        llvm::all_of(kernel.getCompanions(lead), isResultRegular))
       break;
   }
 }

@@ -46,6 +46,13 @@ unsigned LoopBuilder::getWidth(const IndexExpr &expr) const {
   return width;
 }
 
+unsigned LoopBuilder::getIndexWidth(ArrayRef<IndexExpr> index) const {
+  unsigned width = 1;
+  for (const IndexExpr &position : index)
+    width = std::max(width, getWidth(position));
+  return width;
+}
+
 Value LoopBuilder::buildAtom(const IndexExpr::Atom &atom, Type type) {
   if (atom.kind == Kind::Symbol)
     return resize(symbols.at(atom.id), type);

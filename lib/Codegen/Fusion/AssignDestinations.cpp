@@ -2,7 +2,9 @@
 
 #include "Grouping.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Codegen/Fusion/Sources.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Graft/IR/Lifetimes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
@@ -40,8 +42,8 @@ private:
                ->getAttrOfType<EmitterAttr>(attr::kKernel)
                .getValue() == Emitter::Scatter;
   }
-  LaunchOp copy(Value value, Operation *before);
-  void setTarget(LaunchOp launch, Value target);
+  OpResult copy(Value value, Operation *before);
+  void setTarget(OpResult result, Value target);
   bool mayOverwrite(Value value, Operation *op);
   bool readsOnlyInPlace(LaunchOp launch, Value value);
   bool deliverDirectly(const Delivery &delivery);
@@ -65,20 +67,31 @@ private:
 
 static bool takesTarget(LaunchOp scatter) {
   return !scatter.getInputs().empty() &&
-         scatter.getInputs().front().getType() == scatter.getType();
+         scatter.getResultTypes() ==
+             TypeRange(scatter.getInputs().take_front());
 }
 
-LaunchOp DestinationAssigner::copy(Value value, Operation *before) {
+OpResult DestinationAssigner::copy(Value value, Operation *before) {
   OpBuilder builder(before);
   auto identity = MaterializeOp::create(builder, value.getLoc(), value);
   KernelGroup group{Emitter::Loop, identity, {identity}};
   LaunchOp launch = outlineKernel(group, program, symbols, builder);
   identity.erase();
-  return launch;
+  return launch->getResult(0);
 }
 
-void DestinationAssigner::setTarget(LaunchOp launch, Value target) {
-  launch.getTargetMutable().assign(target);
+/// The launch's other results get fresh memory, until they are given a target.
+void DestinationAssigner::setTarget(OpResult result, Value target) {
+  auto launch = cast<LaunchOp>(result.getOwner());
+  OpBuilder builder(launch);
+  if (launch.getTargets().empty())
+    for (Type type : launch.getResultTypes())
+      launch.getTargetsMutable().append(
+          AllocOp::create(builder, launch.getLoc(), type).getResult());
+  OpOperand &use = launch.getTargetsMutable()[result.getResultNumber()];
+  Operation *fresh = use.get().getDefiningOp();
+  use.set(target);
+  fresh->erase();
   getKernel(launch)->setAttr(attr::kInPlace,
                              UnitAttr::get(launch.getContext()));
 }
@@ -94,22 +107,29 @@ bool DestinationAssigner::mayOverwrite(Value value, Operation *op) {
                        }));
 }
 
-/// Whether each element of `value` is read only to compute the element of the
-/// result at the same index.
+/// Whether each element of `value` is read only in the step that stores the
+/// results at the same index. Attention stores its two results apart.
 bool DestinationAssigner::readsOnlyInPlace(LaunchOp launch, Value value) {
-  SetVector<Value> derived;
+  func::FuncOp kernel = getKernel(launch);
+  bool storesApart =
+      llvm::any_of(kernel.getOps<AttentionOp>(),
+                   [](AttentionOp op) { return op.getNumResults() > 1; });
   for (auto [input, argument] :
-       llvm::zip(launch.getInputs(), getKernel(launch).getArguments()))
-    if (input == value)
-      derived.insert(argument);
-  for (size_t next = 0; next < derived.size(); ++next) {
-    for (Operation *user : Value(derived[next]).getUsers()) {
-      if (!isPointwise(user) && !isa<func::ReturnOp>(user))
-        return false;
-      derived.insert_range(user->getResults());
-    }
-  }
+       llvm::zip(launch.getInputs(), kernel.getArguments()))
+    if (input == value && (storesApart || !isReadPointwise(argument)))
+      return false;
   return true;
+}
+
+/// The result that alone fills fresh memory, or else that memory.
+static Value findWriter(Value holder) {
+  if (!holder.getDefiningOp<AllocOp>() || !holder.hasOneUse())
+    return holder;
+  auto launch = dyn_cast<LaunchOp>(*holder.user_begin());
+  if (!launch || launch->getBlock() != holder.getParentBlock())
+    return holder;
+  return launch.getResult(holder.use_begin()->getOperandNumber() -
+                          launch.getInputs().size());
 }
 
 /// Makes what first fills the memory of the value fill the destination's.
@@ -118,7 +138,8 @@ bool DestinationAssigner::deliverDirectly(const Delivery &delivery) {
   if (getMemoryOwner(use->get()) == getMemoryOwner(destination))
     return true;
   Block &block = *use->getOwner()->getBlock();
-  Operation *first = getFirstHolder(use->get(), block).getDefiningOp();
+  Value holder = findWriter(getFirstHolder(use->get(), block));
+  Operation *first = holder.getDefiningOp();
   if (!first || first->getBlock() != &block ||
       isOverwrittenIn(destination, block) || !mayOverwrite(destination, first))
     return false;
@@ -130,7 +151,7 @@ bool DestinationAssigner::deliverDirectly(const Delivery &delivery) {
   auto launch = dyn_cast<LaunchOp>(first);
   if (!launch || !readsOnlyInPlace(launch, destination))
     return false;
-  setTarget(launch, destination);
+  setTarget(cast<OpResult>(holder), destination);
   return true;
 }
 
@@ -149,9 +170,9 @@ void DestinationAssigner::deliverByCopies(SmallVector<Delivery> pending) {
       std::rotate(pending.begin(), pending.begin() + 1, pending.end());
       continue;
     }
-    LaunchOp launch = copy(next->use->get(), next->use->getOwner());
-    setTarget(launch, next->destination);
-    next->use->set(launch);
+    OpResult copied = copy(next->use->get(), next->use->getOwner());
+    setTarget(copied, next->destination);
+    next->use->set(copied);
     pending.erase(next);
   }
 }
@@ -172,7 +193,7 @@ void DestinationAssigner::place(LaunchOp scatter) {
     target = copy(target, scatter);
     scatter.getInputsMutable()[0].assign(target);
   }
-  setTarget(scatter, target);
+  setTarget(scatter->getResult(0), target);
 }
 
 /// A result stays in the memory that an arm found it in, if nothing else needs
@@ -261,8 +282,9 @@ void DestinationAssigner::assignStrides() {
     for (auto [position, input] : llvm::enumerate(launch.getInputs()))
       if (Attribute known = strides.lookup(getMemoryOwner(input)))
         kernel.setArgAttr(position, attr::kStrides, known);
-    if (Attribute known = strides.lookup(getMemoryOwner(launch)))
-      kernel.setResultAttr(0, attr::kStrides, known);
+    for (auto [position, output] : llvm::enumerate(launch.getOutputs()))
+      if (Attribute known = strides.lookup(getMemoryOwner(output)))
+        kernel.setResultAttr(position, attr::kStrides, known);
   });
 }
 
@@ -271,7 +293,7 @@ LogicalResult DestinationAssigner::run() {
   for (Block *block : getHostBlocks(program)) {
     for (Operation &op : *block) {
       auto launch = dyn_cast<LaunchOp>(op);
-      if (launch ? launch.getTarget() ||
+      if (launch ? !launch.getTargets().empty() ||
                        (isScatter(launch) && !takesTarget(launch)) ||
                        !kernels.insert(getKernel(launch)).second
                  : getRole(&op) != Role::Boundary && !isa<SizeOp>(op))
@@ -291,13 +313,11 @@ namespace {
 struct AssignDestinations
     : graft::impl::AssignDestinationsBase<AssignDestinations> {
   void runOnOperation() override {
-    auto programs = getEntryPoints(getOperation());
-    if (failed(programs))
-      return signalPassFailure();
-    SymbolTable symbols(getOperation());
-    for (func::FuncOp program : *programs)
-      if (failed(DestinationAssigner(program, symbols).run()))
-        return signalPassFailure();
+    auto run = [](func::FuncOp program, SymbolTable &symbols) {
+      return DestinationAssigner(program, symbols).run();
+    };
+    if (failed(formKernels(getOperation(), getArgument(), Stage::Placed, run)))
+      signalPassFailure();
   }
 };
 } // namespace

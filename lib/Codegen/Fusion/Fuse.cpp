@@ -3,6 +3,7 @@
 #include "Grouping.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
@@ -89,10 +90,10 @@ LaunchOp graft::outlineKernel(const KernelGroup &group, func::FuncOp program,
   inside.setInsertionPointToEnd(body.block);
   func::ReturnOp::create(inside, location, last->getResults());
 
-  Type type = last->getResult(0).getType();
+  TypeRange types = last->getResultTypes();
   auto kernel = func::FuncOp::create(
       location, getKernelName(group),
-      builder.getFunctionType(ValueRange(body.inputs).getTypes(), type));
+      builder.getFunctionType(ValueRange(body.inputs).getTypes(), types));
   kernel.getBody().push_back(body.block);
   kernel.setPrivate();
   kernel->setAttr(attr::kKernel,
@@ -105,8 +106,8 @@ LaunchOp graft::outlineKernel(const KernelGroup &group, func::FuncOp program,
   if (group.emitter == Emitter::Scatter &&
       program->hasAttr(attr::kDeterministic))
     kernel->setAttr(attr::kDeterministic, builder.getUnitAttr());
-  return LaunchOp::create(builder, location, type, symbols.insert(kernel),
-                          body.inputs, Value());
+  return LaunchOp::create(builder, location, types, symbols.insert(kernel),
+                          body.inputs, ValueRange());
 }
 
 static void nestConcatenation(ConcatOp concat) {
@@ -191,13 +192,11 @@ struct Fuse : graft::impl::FuseBase<Fuse> {
   using Base::Base;
 
   void runOnOperation() override {
-    auto programs = getEntryPoints(getOperation());
-    if (failed(programs))
-      return signalPassFailure();
-    SymbolTable symbols(getOperation());
-    for (func::FuncOp program : *programs)
-      if (failed(fuse(program, symbols, forGpu)))
-        return signalPassFailure();
+    auto run = [&](func::FuncOp program, SymbolTable &symbols) {
+      return fuse(program, symbols, forGpu);
+    };
+    if (failed(formKernels(getOperation(), getArgument(), Stage::Fused, run)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -12,15 +12,12 @@
 #include "graft/Codegen/Fusion/OpRoles.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Remarks.h"
 
 using namespace mlir;
 using namespace graft;
 
-/// Bounds on the code that inlining can produce.
-static constexpr unsigned kMaxEpilogueOps = 32;
 static constexpr unsigned kMaxIndicesPerView = 8;
-static constexpr unsigned kMaxKernelOps = 256;
 /// With an epilogue's and the symbols, these fit the 4 KiB of parameters that
 /// every GPU allows.
 static constexpr size_t kMaxKernelInputs = 2 * kMaxConcatInputs;
@@ -66,7 +63,8 @@ public:
 private:
   void claimEpilogue(Operation *dominant);
   void visit(Operation *op);
-  bool canInline(Operation *op, ArrayRef<Access> reads);
+  StringRef whyStored(Operation *op, ArrayRef<Access> reads);
+  StringRef whyStored(Operation *op, const Access &read);
   bool isRepeated(Operation *op, const Access &read) const;
   bool joinRows(Operation *reduction, const Access &read);
   Access startKernel(Operation *root);
@@ -104,11 +102,12 @@ static bool keepsRows(Operation *op) {
   if (auto permute = dyn_cast<PermuteOp>(op))
     return !permute.getOrder().empty() &&
            permute.getOrder().back() == permute.getType().getRank() - 1;
-  return isa<ReshapeOp>(op);
+  return isa<InvertibleViewOpInterface>(op);
 }
 
 /// Takes the longest run of following ops from which only the last value is
-/// needed elsewhere.
+/// needed elsewhere. What follows one of two results may need the other, and is
+/// left to `graft-fuse-siblings`.
 void Grouper::claimEpilogue(Operation *dominant) {
   SmallVector<Operation *> run{dominant};
   size_t accepted = 1;
@@ -121,7 +120,7 @@ void Grouper::claimEpilogue(Operation *dominant) {
         users.insert(block.findAncestorOpInBlock(*user));
     return users;
   };
-  while (run.size() < kMaxEpilogueOps) {
+  while (run.size() < kMaxEpilogueOps && dominant->getNumResults() == 1) {
     SetVector<Operation *> users;
     for (Operation *op : run)
       users.insert_range(getOutsideUsers(op));
@@ -131,7 +130,7 @@ void Grouper::claimEpilogue(Operation *dominant) {
       return a->isBeforeInBlock(b);
     });
     bool soleUser = users.size() == 1 && isClosed;
-    if (dominants.contains(next) ||
+    if (dominants.contains(next) || isRecomputed(next) ||
         !(isPointwise(next) || (soleUser && keepsRows(next))))
       break;
     index = getResultIndex(next, index);
@@ -219,12 +218,6 @@ bool Grouper::joinRows(Operation *reduction, const Access &read) {
   return true;
 }
 
-static bool isCostly(Operation *op) {
-  return llvm::any_of(op->getRegion(0).front(), [](Operation &scalar) {
-    return isa<math::MathDialect>(scalar.getDialect());
-  });
-}
-
 static bool variesWithStep(const Access &read) {
   return read.step.contains([&](const IndexExpr::Atom &atom) {
     return atom.kind == IndexExpr::Kind::Variable &&
@@ -234,50 +227,66 @@ static bool variesWithStep(const Access &read) {
   });
 }
 
-bool Grouper::canInline(Operation *op, ArrayRef<Access> reads) {
-  if (stored.contains(op->getResult(0)) || isa<MaterializeOp>(op))
-    return false;
+/// Says why the op cannot join the kernels that read it, or nothing.
+StringRef Grouper::whyStored(Operation *op, ArrayRef<Access> reads) {
   if (dominants.contains(op))
-    return true;
+    return "";
   size_t operands = getReadTensors(op).size();
-  if (operands && llvm::any_of(reads, [&](const Access &read) {
-        return isIntricate(read.index) ||
-               (operands > 1 &&
-                read.loops->inputs.size() + operands > kMaxKernelInputs);
-      }))
-    return false;
+  for (const Access &read : reads) {
+    if (operands && isIntricate(read.index))
+      return "the index at which it is read has grown too long";
+    if (operands > 1 && read.loops->inputs.size() + operands > kMaxKernelInputs)
+      return "its reader has too many inputs";
+  }
   Role role = roles[op];
-  if (role == Role::View || role == Role::Trivial) {
+  if (role == Role::View || role == Role::Trivial || isRecomputed(op)) {
     DenseMap<Loops *, unsigned> counts;
-    return !operands || llvm::all_of(reads, [&](const Access &read) {
-      return ++counts[read.loops] <= kMaxIndicesPerView;
-    });
+    for (const Access &read : reads)
+      if (operands && ++counts[read.loops] > kMaxIndicesPerView)
+        return "one kernel reads it at too many indices";
+    return "";
   }
   if (prologues.contains(op) && llvm::all_of(reads, [&](const Access &read) {
         return read.shared && !read.irregular && !read.conditional &&
                read.loops->group->ops.size() <= kMaxKernelOps;
       }))
-    return true;
-  const Access &read = reads.front();
+    return "";
+  return reads.size() > 1
+             ? "it is read by several kernels, or at several indices"
+             : whyStored(op, reads.front());
+}
+
+StringRef Grouper::whyStored(Operation *op, const Access &read) {
+  constexpr StringRef kRepeated =
+      "each element would be computed several times";
   const KernelGroup &group = *read.loops->group;
-  if (reads.size() > 1 || read.irregular || group.ops.size() > kMaxKernelOps)
-    return false;
-  // Every index of a gather is checked, whether or not its element is used.
-  if (read.partial && !op->getRegions().empty() &&
-      !op->getRegion(0).getOps<CheckedIndexOp>().empty())
-    return false;
+  if (read.irregular)
+    return "its reader takes each element many times, or at computed positions";
+  if (group.ops.size() > kMaxKernelOps)
+    return "its reader has too many ops";
+  if (read.partial && checksIndices(op))
+    return "all its indices must be checked, and only some are read";
   // A product with a vector is short of instructions. On a GPU, storing that
   // vector costs no launch only if whatever made it can take the op.
   bool isInProduct = forGpu ? read.shared : variesWithStep(read);
-  if (role == Role::Elementwise)
-    return !(isCostly(op) || isInProduct) || !isRepeated(op, read);
-  if (read.conditional ||
-      (group.emitter != Emitter::Loop && group.emitter != Emitter::Row))
-    return false;
+  Role role = roles[op];
+  if (role == Role::Elementwise || role == Role::Pool)
+    return (role == Role::Pool || isCostly(op) || isInProduct) &&
+                   isRepeated(op, read)
+               ? kRepeated
+               : StringRef();
+  if (getDemandedEmitter(role))
+    return "it needs a kernel of its own";
+  if (read.conditional)
+    return "a reduction cannot be one part of a concatenation";
+  if (group.emitter != Emitter::Loop && group.emitter != Emitter::Row)
+    return "its reader's kernel can hold no reduction";
   if (role == Role::RowReduction)
-    return joinRows(op, read);
-  return role == Role::ColumnReduction && !read.insideReduction &&
-         read.count <= 1.5 * countElements(getShape(op->getResult(0)));
+    return joinRows(op, read) ? "" : "its rows are not those of its reader";
+  return read.insideReduction ||
+                 read.count > 1.5 * countElements(getShape(op->getResult(0)))
+             ? kRepeated
+             : StringRef();
 }
 
 Access Grouper::startKernel(Operation *root) {
@@ -298,6 +307,8 @@ Access Grouper::startKernel(Operation *root) {
 void Grouper::readGenericOperands(linalg::GenericOp generic, Access read) {
   Loops &loops = *read.loops;
   Shape position = read.index;
+  // What it is recomputed from is the form that is worth storing.
+  read.irregular |= isRecomputed(generic);
   if (generic.getNumReductionLoops()) {
     IndexExpr extent = getReducedExtent(generic);
     position.push_back(IndexExpr::variable(loops.nextVariable++, extent));
@@ -347,7 +358,7 @@ void Grouper::readOperands(Operation *op, const Access &read) {
     Access shared = accesses[scatter.getUpdates()].back();
     for (Value indices : scatter.getIndices())
       addAccess(indices, shared);
-  } else if (getDemandedEmitter(role)) {
+  } else if (getDemandedEmitter(role) || role == Role::Pool) {
     for (Value operand : getReadTensors(op))
       readWhole(operand, *read.loops, /*irregular=*/role != Role::Scan);
   } else {
@@ -364,7 +375,14 @@ void Grouper::visit(Operation *op) {
     return;
   }
   SmallVector<Access, 1> reads = std::move(accesses[op->getResult(0)]);
-  if (reads.empty() || !canInline(op, reads))
+  bool isNeeded = reads.empty() || stored.contains(op->getResult(0)) ||
+                  isa<MaterializeOp>(op);
+  StringRef reason = isNeeded ? "" : whyStored(op, reads);
+  if (!reason.empty())
+    remark::missed(op->getLoc(),
+                   remark::RemarkOpts::name("NotFused").category("graft-fuse"))
+        << remark::reason("{0}", reason);
+  if (isNeeded || !reason.empty())
     reads = {startKernel(op)};
   for (const Access &read : reads) {
     SmallVector<Operation *> &ops = read.loops->group->ops;
@@ -380,7 +398,7 @@ std::deque<KernelGroup> Grouper::run() {
     prologues = findPrologues(block);
   for (Operation &op : block) {
     Role role = roles[&op] = getRole(&op);
-    if (role == Role::Matmul || role == Role::Attention)
+    if (takesEpilogue(role))
       claimEpilogue(&op);
   }
   for (Operation &op : llvm::reverse(block))

@@ -12,6 +12,9 @@ namespace graft {
 /// A concatenation of more must be nested before it is grouped.
 inline constexpr size_t kMaxConcatInputs = 192;
 
+/// Bounds on the code that fusion can produce.
+inline constexpr unsigned kMaxEpilogueOps = 32, kMaxKernelOps = 256;
+
 /// The ops of one kernel.
 struct KernelGroup {
   Emitter emitter = Emitter::Loop;

@@ -6,7 +6,6 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -129,9 +128,12 @@ static Role getGenericRole(GenericOp generic) {
 Role graft::getRole(Operation *op) {
   if (auto generic = dyn_cast<GenericOp>(op))
     return getGenericRole(generic);
-  if (isa<ReshapeOp, PermuteOp, BroadcastOp, SliceOp, ConcatOp, MaterializeOp>(
-          op))
+  if (isa<MovementOpInterface>(op))
     return Role::View;
+  if (isa<PoolOp>(op))
+    return Role::Pool;
+  if (isa<ChannelsLastConvolutionOp>(op))
+    return Role::Convolution;
   if (isa<AttentionOp>(op))
     return Role::Attention;
   if (isa<ScatterOp>(op))
@@ -141,7 +143,7 @@ Role graft::getRole(Operation *op) {
   if (isa<ArgsortOp>(op))
     return Role::Sort;
   if (isa<func::CallOp, func::ReturnOp, LaunchOp, ObjectOp, IfOp, WhileOp,
-          YieldOp, CheckOp>(op))
+          YieldOp, CheckOp, BindSizesOp, AllocOp>(op))
     return Role::Boundary;
   if (!isa<SizeOp, arith::ConstantOp, arith::IndexCastOp, tensor::EmptyOp,
            linalg::FillOp>(op))
@@ -160,6 +162,8 @@ std::optional<Emitter> graft::getDemandedEmitter(Role role) {
   switch (role) {
   case Role::Matmul:
     return Emitter::Matmul;
+  case Role::Convolution:
+    return Emitter::Convolution;
   case Role::Attention:
     return Emitter::Attention;
   case Role::Scatter:
@@ -171,6 +175,11 @@ std::optional<Emitter> graft::getDemandedEmitter(Role role) {
   default:
     return std::nullopt;
   }
+}
+
+bool graft::takesEpilogue(Role role) {
+  return role == Role::Matmul || role == Role::Convolution ||
+         role == Role::Attention;
 }
 
 void graft::sinkScalars(Operation *function) {
@@ -210,13 +219,22 @@ bool graft::isPointwise(Operation *op) {
                       [](AffineMap map) { return map.isIdentity(); });
 }
 
+bool graft::isCostly(Operation *op) {
+  auto generic = dyn_cast<GenericOp>(op);
+  return generic && llvm::any_of(*generic.getBody(), [](Operation &scalar) {
+           return isa<math::MathDialect>(scalar.getDialect());
+         });
+}
+
+bool graft::isRecomputed(Operation *op) {
+  return op && op->hasAttr(attr::kRecompute) &&
+         (op->hasTrait<trait::Pointwise>() ||
+          (isPointwise(op) && !getReadTensors(op).empty()));
+}
+
 Shape graft::getResultIndex(Operation *op, ArrayRef<IndexExpr> index) {
-  if (auto reshape = dyn_cast<ReshapeOp>(op))
-    return reshapeIndex(index, getShape(reshape.getInput()),
-                        getShape(reshape.getType()));
-  if (auto permute = dyn_cast<PermuteOp>(op))
-    return Shape(applyPermutation(index, permute.getOrder()));
-  return Shape(index);
+  auto view = dyn_cast<InvertibleViewOpInterface>(op);
+  return view ? view.getResultIndex(index) : Shape(index);
 }
 
 bool graft::isWidening(Operation *op) {
@@ -244,29 +262,4 @@ bool graft::repeatsVector(Operation *op) {
   int64_t length = vector.getShape().back();
   return length > 1 && length == vector.getNumElements() &&
          length * getElementBytes(vector.getElementType()) <= kMaxBytes;
-}
-
-StoredForm graft::getStoredForm(Value tensor) {
-  Shape index = getAnyIndex(getShape(tensor));
-  unsigned last = index.size() - 1;
-  while (Operation *op = tensor.getDefiningOp()) {
-    if (isIntricate(index))
-      break;
-    if (isa<ReshapeOp, PermuteOp, BroadcastOp, SliceOp>(op))
-      index = getInputIndex(op, index);
-    else if (!isWidening(op))
-      break;
-    tensor = op->getOperand(0);
-  }
-  func::FuncOp function = getFunctionOfArgument(tensor);
-  Shape strides =
-      function ? getArgumentStrides(function,
-                                    cast<BlockArgument>(tensor).getArgNumber())
-               : getContiguousStrides(getShape(tensor));
-  IndexExpr offset = linearize(index, strides);
-  auto isContiguous = [&](unsigned dim) {
-    std::optional<IndexExpr::Linear> address = offset.splitLinear(dim);
-    return address && (address->stride == 1 || address->stride == 0);
-  };
-  return {tensor, isContiguous(last), isContiguous(last - 1)};
 }

@@ -15,7 +15,7 @@ struct PrologueFinder {
   bool visit(Value tensor, unsigned depth) {
     Operation *op = tensor.getDefiningOp();
     if (!op || depth > kMaxDepth ||
-        !(isa<ReshapeOp, PermuteOp, BroadcastOp>(op) || isPointwise(op) ||
+        !((isa<ViewOpInterface>(op) && !isa<SliceOp>(op)) || isPointwise(op) ||
           isStatistic(op)))
       return false;
     if (!visited.insert(op).second)

@@ -1,6 +1,6 @@
 //===- ReduceThinProducts.cpp - Matrix times vector as a reduction --------===//
 
-#include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Codegen/Fusion/Sources.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
 

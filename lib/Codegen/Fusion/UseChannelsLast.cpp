@@ -1,7 +1,9 @@
-//===- UseChannelsLast.cpp - Convolutions as products over views ----------===//
+//===- UseChannelsLast.cpp - Keep channels innermost ----------------------===//
 
-#include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Codegen/Fusion/Im2col.h"
+#include "graft/Codegen/Fusion/Sources.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Conversion/ScalarMath.h"
 #include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
 
@@ -22,67 +24,95 @@ static Value permute(TensorBuilder &b, Value tensor, ArrayRef<int64_t> order) {
                : b.permute(tensor, order);
 }
 
-/// Makes a dimension two: the offset within a window, and the window. Copies of
-/// a line, laid end to end and cut into longer lines, each start a little
-/// further in, so this takes views alone.
-static Value slide(TensorBuilder &b, Value tensor, int64_t dim, int64_t size,
-                   int64_t dilation, const IndexExpr &count, int64_t stride) {
-  Shape shape = getShape(tensor);
-  IndexExpr length = shape[dim];
-  Value lines = b.unsqueeze(tensor, dim);
-  if (size > 1) {
-    Shape copies = getShape(lines);
-    copies[dim] = size + 2;
-    shape[dim] = length * (size + 2);
-    lines = b.slice(b.reshape(b.broadcast(lines, copies), shape), dim, 0,
-                    (length + dilation) * size);
-    copies[dim] = size;
-    copies[dim + 1] = length + dilation;
-    lines = b.reshape(lines, copies);
-  }
-  return b.slice(lines, dim + 1, 0, count, stride);
+/// A row for each position of the window and channel of a group. One group's
+/// is stored as a linear layer's weight is.
+static Value getWeightMatrix(TensorBuilder &b, ConvolutionOp op,
+                             ArrayRef<int64_t> order) {
+  RankedTensorType filters = op.getWeight().getType();
+  int64_t outputs = filters.getDimSize(0);
+  Value weight = b.reshape(b.permute(op.getWeight(), order),
+                           {outputs, filters.getNumElements() / outputs});
+  if (op.getGroups() != 1)
+    return MaterializeOp::create(b, b.transpose(weight));
+  if (!getStoredForm(weight).hasContiguousRows)
+    weight = MaterializeOp::create(b, weight);
+  return b.transpose(weight);
+}
+
+/// Whether there is nothing to choose: it is a plain GEMM or a GEMV.
+static bool isProduct(ChannelsLastConvolutionOp op) {
+  Shape result = getShape(op.getType());
+  IndexExpr outputs = result.pop_back_val();
+  return op.getGroups() == 1 &&
+         (llvm::all_of(op.getWindow(),
+                       [](int64_t size) { return size == 1; }) ||
+          outputs == 1 || IndexExpr::product(result) == 1);
 }
 
 /// Gives null for a convolution that stays.
 static Value rewrite(ConvolutionOp op) {
   RankedTensorType filters = op.getWeight().getType();
-  if (op.getGroups() != 1 || !filters.hasStaticShape() ||
-      !filters.getNumElements() || filters.getRank() < 3)
+  if (!filters.hasStaticShape() || !filters.getNumElements())
     return {};
   TensorBuilder b(op);
-  int64_t rank = getRank(op), spatial = rank - 2;
-  auto order = llvm::to_vector(llvm::seq(rank));
+  auto order = llvm::to_vector(llvm::seq(getRank(op)));
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  Shape result(applyPermutation(getShape(op.getType()), order));
+  Shape shape(applyPermutation(getShape(op.getType()), order));
+  Value input = permute(b, op.getInput(), order);
+  Value weight = b.widen(getWeightMatrix(b, op, order));
+  auto moved = ChannelsLastConvolutionOp::create(
+      b, getTensorType(shape, getElementTypeOrSelf(weight)), input, weight,
+      filters.getShape().drop_front(2), op.getStride(), op.getPadding(),
+      op.getDilation(), op.getGroups());
 
-  Value input = permute(b, op.getInput(), order), padded = input;
-  Value zero = b.full({}, filters.getElementType(), 0.0);
-  for (auto [dim, width] : llvm::enumerate(op.getPadding()))
-    padded = b.pad(padded, static_cast<int64_t>(dim) + 1, width, width, zero);
-  if (padded != input || !getStoredForm(input).hasContiguousRows)
-    padded = MaterializeOp::create(b, padded);
-  Value windows = padded;
-  SmallVector<int64_t> positionsFirst{0};
-  for (int64_t dim : llvm::seq(spatial)) {
-    windows =
-        slide(b, windows, 1 + 2 * dim, filters.getDimSize(2 + dim),
-              op.getDilation()[dim], result[1 + dim], op.getStride()[dim]);
-    positionsFirst.insert(positionsFirst.begin() + 1 + dim, 2 + 2 * dim);
-    positionsFirst.push_back(1 + 2 * dim);
+  // A GEMM reads each element many times, and should not test for the margin.
+  b.setInsertionPoint(moved);
+  Value stored = input;
+  if (!prefersDirect(moved)) {
+    stored = padInput(b, moved);
+    moved.setPadding(SmallVector<int64_t>(op.getPadding().size(), 0));
   }
-  positionsFirst.push_back(1 + 2 * spatial);
+  if (stored != input || !getStoredForm(input).hasContiguousRows)
+    stored = MaterializeOp::create(b, stored);
+  moved.getInputMutable().assign(b.widen(stored));
 
-  Shape rows = result;
-  rows.back() = filters.getNumElements() / filters.getDimSize(0);
-  windows = b.reshape(b.permute(windows, positionsFirst), rows);
-  Value weight =
-      b.reshape(b.permute(op.getWeight(), order), {result.back(), rows.back()});
-  if (!getStoredForm(weight).hasContiguousRows)
-    weight = MaterializeOp::create(b, weight);
-  Value product =
-      LinearOp::create(b, getTensorType(result, filters.getElementType()),
-                       windows, weight, op.getBias());
-  return b.permute(product, invertPermutationVector(order));
+  b.setInsertionPoint(op);
+  Value result = moved;
+  if (isProduct(moved)) {
+    Value patches = getPatches(b, moved);
+    patches = b.reshape(patches, ArrayRef(getShape(patches)).drop_front());
+    result = b.reshape(b.matmul(patches, weight), shape);
+  }
+  if (op.getBias())
+    result = b.binary(BinaryKind::Add, result, b.widen(op.getBias()));
+  return b.permute(b.convert(result, filters.getElementType()),
+                   invertPermutationVector(order));
+}
+
+/// Vectors run along the last dimension, so its padding is stored.
+static void padRows(PoolOp op) {
+  int64_t last = getRank(op) - 1;
+  if (last < 0)
+    return;
+  IndexExpr before = op.getPadding().back();
+  IndexExpr after =
+      (getShape(op.getType()).back() - 1) * op.getStride().back() +
+      (op.getWindow().back() - 1) * op.getDilation().back() + 1 - before -
+      getShape(op.getInput()).back();
+  if (SymbolRanges(op->getParentOfType<func::FuncOp>()).isAtMost(after, 0))
+    after = 0;
+  else if (!after.getConstant())
+    after = before + op.getStride().back() - 1;
+  if (before == 0 && after == 0)
+    return;
+  TensorBuilder b(op);
+  Type element = op.getType().getElementType();
+  Value neutral = b.full({}, element, getNeutralElement(op.getKind(), element));
+  op.getInputMutable().assign(MaterializeOp::create(
+      b, b.pad(op.getInput(), last, before, after, neutral)));
+  SmallVector<int64_t> padding(op.getPadding());
+  padding.back() = 0;
+  op.setPadding(padding);
 }
 
 namespace {
@@ -107,6 +137,12 @@ struct UseChannelsLast : graft::impl::UseChannelsLastBase<UseChannelsLast> {
                                  getElementTypeOrSelf(result)));
     if (auto concat = dyn_cast<ConcatOp>(copy))
       concat.setDim(back.getOrder()[concat.getDim()]);
+    if (auto pool = dyn_cast<PoolOp>(copy)) {
+      pool.setWindow(applyPermutation(pool.getWindow(), order));
+      pool.setStride(applyPermutation(pool.getStride(), order));
+      pool.setPadding(applyPermutation(pool.getPadding(), order));
+      pool.setDilation(applyPermutation(pool.getDilation(), order));
+    }
     result = b.permute(result, back.getOrder());
     moved.insert(result);
     op->getResult(0).replaceAllUsesWith(result);
@@ -133,8 +169,8 @@ struct UseChannelsLast : graft::impl::UseChannelsLastBase<UseChannelsLast> {
           convolution.replaceAllUsesWith(result);
         }
       } else if (PermuteOp back = findMoved(op)) {
-        if (isa<UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp, ConcatOp,
-                MaterializeOp>(op))
+        if (op->hasTrait<trait::Pointwise>() ||
+            isa<ConcatOp, MaterializeOp, PoolOp>(op))
           sink(op, back);
         else if (auto reduction = dyn_cast<ReduceOp>(op))
           sinkReduction(reduction, back);
@@ -142,6 +178,7 @@ struct UseChannelsLast : graft::impl::UseChannelsLastBase<UseChannelsLast> {
     });
     for (Block &block : getOperation().getBody())
       eraseDeadOps(block);
+    getOperation().walk(padRows);
   }
 
   DenseSet<Value> moved;

@@ -1,10 +1,11 @@
 //===- AssembleCuda.cpp - Compile the kernels to PTX and a cubin ----------===//
 
-#include "GpuEmitter.h"
 #include "Ptxas.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Codegen/Toolchain.h"
 #include "graft/Dialect/Plan/Plan.h"
+#include "graft/Target/Hardware.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -50,20 +51,6 @@ SmallVector<std::string> graft::getCudaToolkitFiles() {
   return {root + "/bin/ptxas", root + "/nvvm/libdevice/libdevice.10.bc"};
 }
 
-/// The first version of PTX, from 7.8 on, that knows the architecture. The most
-/// drivers accept that.
-static std::optional<StringRef> getPtxFeature(StringRef arch) {
-  static const std::pair<StringRef, StringRef> versions[] = {
-      {"sm_75", "+ptx78"},  {"sm_80", "+ptx78"},  {"sm_86", "+ptx78"},
-      {"sm_87", "+ptx78"},  {"sm_89", "+ptx78"},  {"sm_90", "+ptx78"},
-      {"sm_100", "+ptx86"}, {"sm_103", "+ptx88"}, {"sm_110", "+ptx90"},
-      {"sm_120", "+ptx87"}, {"sm_121", "+ptx88"}};
-  for (auto [known, feature] : versions)
-    if (known == arch)
-      return feature;
-  return std::nullopt;
-}
-
 namespace {
 struct AssembleCuda : graft::impl::AssembleCudaBase<AssembleCuda> {
   using Base::Base;
@@ -73,18 +60,19 @@ struct AssembleCuda : graft::impl::AssembleCudaBase<AssembleCuda> {
     auto code = getOperation().lookupSymbol<gpu::GPUModuleOp>(kKernelModule);
     if (!code)
       return emitError(location, "expected the output of graft-emit-gpu");
-    std::optional<StringRef> feature = getPtxFeature(arch);
-    if (!feature)
-      return emitError(location, "'")
-             << arch
-             << "' is no supported GPU architecture; those are sm_75, "
-                "80, 86, 87, 89, 90, 100, 103, 110, 120 and 121";
-    if (auto emitted = code->getAttrOfType<StringAttr>(plan::kArch);
-        emitted && GpuFeatures(emitted).hasAmpereInstructions &&
-        !GpuFeatures(arch).hasAmpereInstructions)
-      return emitError(location, "the kernels were emitted for ")
-             << emitted.getValue() << ", whose instructions " << arch
-             << " lacks";
+    std::string asked = getArch(getOperation(), kCudaTarget, arch);
+    llvm::Expected<const Gpu &> hardware = Gpu::get(asked);
+    if (!hardware)
+      return emitError(location, llvm::toString(hardware.takeError()));
+    if (auto name = code->getAttrOfType<StringAttr>(plan::kArch)) {
+      llvm::Expected<const Gpu &> emitted = Gpu::get(name);
+      if (!emitted)
+        return emitError(location, llvm::toString(emitted.takeError()));
+      if (!hardware->hasInstructionsOf(*emitted))
+        return emitError(location, "the kernels were emitted for ")
+               << name.getValue() << ", whose instructions " << asked
+               << " lacks";
+    }
     std::string root = toolkit.empty() ? findToolkit() : toolkit;
     if (!isToolkit(root))
       return emitError(
@@ -94,7 +82,8 @@ struct AssembleCuda : graft::impl::AssembleCudaBase<AssembleCuda> {
 
     OpBuilder builder(code);
     auto target = NVVM::NVVMTargetAttr::get(
-        &getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda", arch, *feature);
+        &getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda",
+        hardware->getName(), "+ptx" + std::to_string(hardware->ptxVersion));
     gpu::TargetOptions options(root, {}, {}, {},
                                gpu::CompilationTarget::Assembly);
     std::optional<SmallVector<char, 0>> text =
@@ -103,7 +92,7 @@ struct AssembleCuda : graft::impl::AssembleCudaBase<AssembleCuda> {
       return failure();
     std::string ptx = StringRef(text->data(), text->size()).rtrim('\0').str();
     llvm::Expected<std::string> cubin =
-        runPtxas(root + "/bin/ptxas", arch, ptx);
+        runPtxas(root + "/bin/ptxas", hardware->getName(), ptx);
     if (!cubin)
       return emitError(location, llvm::toString(cubin.takeError()));
     auto makeObject = [&](gpu::CompilationTarget format, StringRef bytes) {

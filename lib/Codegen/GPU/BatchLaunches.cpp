@@ -1,7 +1,8 @@
 //===- BatchLaunches.cpp - Run independent kernels in one launch ----------===//
 
+#include "../KernelDialects.h"
+#include "graft/Analysis/FrozenValues.h"
 #include "graft/Codegen/Passes.h"
-#include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Plan/Plan.h"
 
@@ -103,7 +104,13 @@ struct Batch {
   }
 
   void add(const Batch &other) {
-    other.launches.front()->moveAfter(launches.back());
+    LaunchOp launch = other.launches.front();
+    launch->moveAfter(launches.back());
+    for (Value target : launch.getTargets())
+      if (auto fresh = target.getDefiningOp<AllocOp>();
+          fresh && fresh->getBlock() == launch->getBlock() &&
+          launches.front()->isBeforeInBlock(fresh))
+        fresh->moveBefore(launches.front());
     launches.append(other.launches);
     kernels.append(other.kernels);
     reads.insert_range(other.reads);
@@ -131,18 +138,18 @@ public:
   DenseSet<Operation *> used;
 
 private:
-  std::optional<Batch> describe(LaunchOp launch, const SymbolRanges &ranges);
+  std::optional<Batch> describe(LaunchOp launch, const SymbolRanges &ranges,
+                                const FrozenValues &constants);
   void finish(SmallVectorImpl<Batch> &batches);
 
   SymbolTable declarations, definitions;
   std::map<Kernels, gpu::GPUFuncOp> combined;
-  /// What follows from frozen inputs alone, and so may go to the initializer.
-  DenseSet<Value> constants;
 };
 } // namespace
 
 std::optional<Batch> Batcher::describe(LaunchOp launch,
-                                       const SymbolRanges &ranges) {
+                                       const SymbolRanges &ranges,
+                                       const FrozenValues &constants) {
   if (auto name = launch->getAttrOfType<StringAttr>(plan::kBatch)) {
     used.insert(definitions.lookup(name));
     return std::nullopt;
@@ -158,19 +165,16 @@ std::optional<Batch> Batcher::describe(LaunchOp launch,
   batch.kernels = {kernel};
   for (Value input : launch.getInputs())
     batch.reads.insert(getMemoryOwner(input));
-  batch.writes = {getMemoryOwner(launch)};
+  batch.writes.insert_range(
+      llvm::map_range(launch.getOutputs(), getMemoryOwner));
   batch.emitter =
       declaration->getAttrOfType<EmitterAttr>(attr::kKernel).getValue();
   if (batch.emitter == Emitter::Scatter)
     batch.emitter = Emitter::Loop;
   batch.threads = config.getThreads();
   batch.parameters = kernel.getNumArguments() + 1;
-  if (!launch.getTarget() && llvm::all_of(launch.getInputs(), [&](Value input) {
-        return isFrozenArgument(input) || constants.contains(input);
-      }))
-    constants.insert(launch);
-  else
-    batch.isOpen = ranges.getHint(config.getTasks().getValue()) <= kMaxBlocks;
+  batch.isOpen = !constants.contains(launch.getResult(0)) &&
+                 ranges.getHint(config.getTasks().getValue()) <= kMaxBlocks;
   return batch;
 }
 
@@ -198,15 +202,16 @@ void Batcher::finish(SmallVectorImpl<Batch> &batches) {
 
 void Batcher::run(func::FuncOp program) {
   SymbolRanges ranges(program);
+  FrozenValues constants(program, &declarations);
   SmallVector<Batch> batches;
   SmallVector<Block *> blocks = getHostBlocks(program);
   for (Block *block : blocks) {
     for (Operation &op : llvm::make_early_inc_range(*block)) {
       auto launch = dyn_cast<LaunchOp>(op);
       std::optional<Batch> own =
-          launch ? describe(launch, ranges) : std::nullopt;
+          launch ? describe(launch, ranges, constants) : std::nullopt;
       if (!own) {
-        if (!isa<SizeOp>(op))
+        if (!isa<SizeOp, AllocOp>(op))
           finish(batches);
         continue;
       }

@@ -10,39 +10,24 @@
 using namespace mlir;
 using namespace graft;
 
-bool graft::emitGpuColumns(GpuEmitter &b) {
-  constexpr int64_t kThreads = 256, kTermsForOne = 8, kSectorBytes = 32;
-  int64_t terms = 0;
-  for (Operation &op : b.kernel.function.front())
-    if (getRole(&op) == Role::ColumnReduction)
-      terms = std::max(terms, b.getHint(getReducedExtent(&op)));
+void graft::emit(GpuEmitter &b, schedule::GpuColumnsAttr schedule) {
   RowsAndColumns space(b.kernel);
-  unsigned width = b.getVectorWidth(space.getColumns());
+  unsigned width = schedule.getWidth();
+  int64_t members = schedule.getSplit(), across = schedule.getAcross();
   Shape vectors{space.getRows(), space.getColumns().floorDiv(width)};
   IndexExpr count = IndexExpr::product(vectors);
-  if (b.kernel.dominant || terms <= 2 * kTermsForOne || count == 0)
-    return false;
-
-  int64_t members = 1;
-  while (members * kTermsForOne < terms && members < kThreads / kWarpSize)
-    members *= 2;
-  int64_t across = kWarpSize;
-  for (; b.getHint(count) < across * kEnoughBlocks &&
-         members * kTermsForOne < terms && across * width * 2 > kSectorBytes;
-       across /= 2)
-    members *= 2;
-
   IndexExpr block = b.launch(count.ceilDiv(across), across * members);
+  if (count == 0)
+    return;
   IndexExpr number = block * across + b.thread.mod(across);
   Shape point = b.getPoint(b.clamp(number, count), vectors);
   Shape index = space.getIndex(point[0], point[1] * width + b.getLane(width));
   Team team(b, members, across);
-  b.reduceWith(Role::ColumnReduction,
+  b.reduceWith(Role::ColumnReduction, index,
                [&](Operation *reduction, ArrayRef<IndexExpr> position) {
                  return team.reduce(reduction, position, 1);
                });
-  Value result = b.read(b.kernel.result, index);
+  LoopBuilder::Values results = b.readResults(index);
   b.when(b.both(b.isBelow(number, count), b.isBelow(b.thread, across)),
-         [&] { b.storeResult(index, result); });
-  return true;
+         [&] { b.storeResults(index, results); });
 }

@@ -1,14 +1,14 @@
 //===- EmitGpu.cpp - Write each kernel as a gpu.func ----------------------===//
 
+#include "../KernelDialects.h"
+#include "../Schedulers.h"
 #include "GpuEmitter.h"
 #include "graft/Codegen/Passes.h"
-#include "graft/Dialect/Graft/Transforms/Attention.h"
-#include "graft/Dialect/Plan/Plan.h"
+#include "graft/Codegen/Stages.h"
+#include "graft/Dialect/Graft/IR/Scopes.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace graft {
 #define GEN_PASS_DEF_EMITGPU
@@ -17,6 +17,7 @@ namespace graft {
 
 using namespace mlir;
 using namespace graft;
+using namespace graft::schedule;
 
 namespace {
 struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
@@ -24,43 +25,32 @@ struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    WalkResult walk = module.walk([](Operation *op) -> WalkResult {
-      if (isDelegated(op))
-        return WalkResult::advance();
-      auto sort = dyn_cast<ArgsortOp>(op);
-      auto attention = dyn_cast<AttentionOp>(op);
-      if ((attention && !suitsGpuAttention(attention)) ||
-          (sort && getShape(sort.getInput()) != getShape(sort.getType())))
-        return emitError(op->getLoc())
-               << "this " << op->getName().stripDialect()
-               << " must be decomposed";
-      return WalkResult::advance();
-    });
-    if (walk.wasInterrupted())
+    if (failed(prepareToSchedule(module, getArgument(), kCudaTarget, arch)) ||
+        failed(scheduleForTarget(module)))
       return signalPassFailure();
     OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
     auto code =
         gpu::GPUModuleOp::create(builder, module.getLoc(), kKernelModule);
-    code->setAttr(plan::kArch, builder.getStringAttr(arch));
-    GpuFeatures features(arch);
-    auto emit = [&](const Kernel &kernel) {
-      GpuEmitter b(kernel, features, code);
-      if (auto attention = dyn_cast_if_present<AttentionOp>(kernel.dominant))
-        (hasFewQueries(attention) ? emitGpuThinAttention
-                                  : emitGpuTiledAttention)(b);
-      else if (kernel.emitter == Emitter::Matmul)
-        emitGpuMatmul(b);
-      else if (kernel.emitter == Emitter::Row)
-        emitGpuRows(b);
-      else if (kernel.emitter == Emitter::Scan)
-        emitGpuScan(b);
-      else if (kernel.emitter == Emitter::Sort)
-        emitGpuSort(b);
-      else
-        emitGpuLoop(b);
+    const Gpu &hardware =
+        llvm::cantFail(Gpu::get(getArch(module, kCudaTarget, arch)));
+    code->setAttr(plan::kArch, builder.getStringAttr(hardware.getName()));
+    auto follow = [&](const Kernel &kernel,
+                      Attribute schedule) -> FailureOr<LaunchShape> {
+      GpuEmitter b(kernel, hardware, code);
+      TypeSwitch<Attribute>(schedule)
+          .Case<GpuLoopAttr, GpuOrderedScatterAttr, GpuColumnsAttr,
+                GpuTransposeAttr, GpuRowsAttr, GpuMatmulAttr,
+                GpuFlashAttentionAttr, GpuDecodeAttentionAttr, GpuScanAttr,
+                GpuSortAttr>([&](auto typed) { emit(b, typed); });
+      if (b.launchShape.sharedBytes > hardware.sharedBytes)
+        return emitErrorInScope(kernel.getLoc())
+               << "the kernel '" << kernel.function.getName()
+               << "' cannot have the schedule " << schedule << ": it takes "
+               << b.launchShape.sharedBytes << " bytes of shared memory, and "
+               << hardware.getName() << " has " << hardware.sharedBytes;
       return b.launchShape;
     };
-    if (failed(emitKernels(module, emit)))
+    if (failed(emitKernels(module, follow)))
       signalPassFailure();
   }
 };

@@ -21,7 +21,9 @@ static Type chooseIndexType(const Kernel &kernel) {
     return kernel.ranges.getMaximum(bound).value_or(kLimit) < kLimit;
   };
   func::FuncOp function = kernel.function;
-  bool small = fits(kernel.result.getType(), getResultStrides(function, 0));
+  bool small = true;
+  for (auto [position, type] : llvm::enumerate(function.getResultTypes()))
+    small &= fits(type, getResultStrides(function, position));
   for (BlockArgument argument : function.getArguments())
     small &= fits(argument.getType(),
                   getArgumentStrides(function, argument.getArgNumber()));
@@ -31,10 +33,10 @@ static Type chooseIndexType(const Kernel &kernel) {
   return IntegerType::get(function.getContext(), small ? 32 : 64);
 }
 
-GpuEmitter::GpuEmitter(const Kernel &kernel, const GpuFeatures &features,
+GpuEmitter::GpuEmitter(const Kernel &kernel, const Gpu &hardware,
                        gpu::GPUModuleOp module)
     : ElementEmitter(kernel, chooseIndexType(kernel), /*isGpu=*/true),
-      features(features) {
+      hardware(hardware) {
   SmallVector<Type> parameters(kernel.getNumPointers(),
                                LLVM::LLVMPointerType::get(getContext()));
   parameters.append(kernel.symbols.size(), getI64Type());
@@ -129,21 +131,13 @@ Value GpuEmitter::select(Value condition, Value value, Value otherwise) {
                    : value;
 }
 
-unsigned GpuEmitter::getVectorWidth(Type element, const IndexExpr &extent) {
-  unsigned width = kVectorBytes / std::max(2u, getElementBytes(element));
+unsigned graft::fitWidth(int64_t width, const IndexExpr &extent) {
   while (!extent.isMultipleOf(width))
     width /= 2;
   return width;
 }
 
-unsigned GpuEmitter::getVectorWidth(const IndexExpr &extent) const {
-  auto getBytes = [&](Value tensor) {
-    return getHint(IndexExpr::product(getShape(tensor))) *
-           getElementBytes(getElementTypeOrSelf(tensor));
-  };
-  Value largest = kernel.result;
-  for (Value argument : kernel.function.getArguments())
-    if (getBytes(argument) > getBytes(largest))
-      largest = argument;
-  return getVectorWidth(getElementTypeOrSelf(largest), extent);
+unsigned graft::getVectorWidth(Type element, const IndexExpr &extent) {
+  return fitWidth(kVectorBytes / std::max(2u, getElementBytes(element)),
+                  extent);
 }

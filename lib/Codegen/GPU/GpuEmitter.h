@@ -4,32 +4,28 @@
 #define GRAFT_LIB_CODEGEN_GPU_GPUEMITTER_H
 
 #include "graft/Codegen/Emit/ElementEmitter.h"
+#include "graft/Codegen/Emit/EmitKernels.h"
+#include "graft/Dialect/Schedule/Schedule.h"
+#include "graft/Target/Hardware.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace graft {
 
-inline constexpr unsigned kWarpSize = 32, kBlockThreads = 128;
-/// So many blocks give every multiprocessor of a big GPU work.
-inline constexpr int64_t kEnoughBlocks = 128;
+inline constexpr unsigned kWarpSize = 32;
 /// The bytes of the widest access.
 inline constexpr unsigned kVectorBytes = 16;
 
-/// What emitters may rely on. A later GPU can run the PTX of an earlier one.
-struct GpuFeatures {
-  explicit GpuFeatures(llvm::StringRef arch)
-      : hasAmpereInstructions(arch != "sm_75"),
-        sharedBytes(int64_t{hasAmpereInstructions ? 99 : 64} << 10) {}
-
-  /// `mma.sync` in the shapes that are used here, and `cp.async`.
-  bool hasAmpereInstructions;
-  int64_t sharedBytes;
-};
+/// The most elements, up to `width`, that can be accessed at once along
+/// `extent`.
+unsigned fitWidth(int64_t width, const IndexExpr &extent);
+/// Likewise up to 16 bytes.
+unsigned getVectorWidth(mlir::Type element, const IndexExpr &extent);
 
 /// Writes a `gpu.func` for a grid and blocks of one dimension.
 class GpuEmitter : public ElementEmitter {
 public:
-  GpuEmitter(const Kernel &kernel, const GpuFeatures &features,
+  GpuEmitter(const Kernel &kernel, const Gpu &hardware,
              mlir::gpu::GPUModuleOp module);
 
   /// Fixes the launch, and gives the variable of this block.
@@ -49,15 +45,11 @@ public:
   /// `value` where `condition` holds or is null.
   Value select(Value condition, Value value, Value otherwise);
 
-  /// The elements, up to 16 bytes, that can be accessed at once along `extent`.
-  static unsigned getVectorWidth(mlir::Type element, const IndexExpr &extent);
-  /// Likewise for the kernel's largest argument or result.
-  unsigned getVectorWidth(const IndexExpr &extent) const;
   int64_t getHint(const IndexExpr &size) const {
     return kernel.ranges.getHint(size);
   }
 
-  const GpuFeatures &features;
+  const Gpu &hardware;
   LaunchShape launchShape;
   IndexExpr thread;
 
@@ -66,16 +58,22 @@ private:
   int64_t sharedEnd = 0;
 };
 
-void emitGpuLoop(GpuEmitter &b);
-/// These give false, and emit nothing, for a loop kernel that they do not suit.
-bool emitGpuColumns(GpuEmitter &b);
-bool emitGpuTranspose(GpuEmitter &b);
-void emitGpuRows(GpuEmitter &b);
-void emitGpuMatmul(GpuEmitter &b);
-void emitGpuTiledAttention(GpuEmitter &b);
-void emitGpuThinAttention(GpuEmitter &b);
-void emitGpuScan(GpuEmitter &b);
-void emitGpuSort(GpuEmitter &b);
+/// The first normalized vector that all rows of a kernel read, if any. One is
+/// all that a layer has, and is sure to fit in shared memory.
+mlir::Value findSharedVector(const Kernel &kernel);
+/// Whether a loop kernel reads an input across the rows of its results.
+bool readsTransposed(const Kernel &kernel);
+
+void emit(GpuEmitter &b, schedule::GpuLoopAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuOrderedScatterAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuColumnsAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuTransposeAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuRowsAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuMatmulAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuFlashAttentionAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuDecodeAttentionAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuScanAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuSortAttr schedule);
 
 } // namespace graft
 

@@ -11,18 +11,18 @@ using namespace graft;
 /// All of the result is one row, whose length need not be a multiple of a
 /// vector's. The last thread checks, and takes what is left one by one.
 static void emitRaggedRow(GpuEmitter &b, const RowsAndColumns &space,
-                          unsigned width) {
+                          unsigned threads, unsigned width) {
   IndexExpr length = space.getColumns(), whole = length.floorDiv(width);
-  IndexExpr block = b.launch((whole + 1).ceilDiv(kBlockThreads), kBlockThreads);
-  IndexExpr number = block * kBlockThreads + b.thread;
+  IndexExpr block = b.launch((whole + 1).ceilDiv(threads), threads);
+  IndexExpr number = block * threads + b.thread;
   b.when(b.isBelow(number, whole), [&] {
     IndexExpr vector = b.bind(b.index(number), whole);
-    b.emitResult(space.getIndex(0, vector * width + b.getLane(width)));
+    b.emitResults(space.getIndex(0, vector * width + b.getLane(width)));
   });
   b.when(buildCompare(b, Predicate::Eq, b.index(number), b.index(whole)), [&] {
     b.loop(whole * width, length, length, {},
            [&](const IndexExpr &position, ValueRange) {
-             b.emitResult(space.getIndex(0, position));
+             b.emitResults(space.getIndex(0, position));
              return LoopBuilder::Values();
            });
   });
@@ -31,7 +31,7 @@ static void emitRaggedRow(GpuEmitter &b, const RowsAndColumns &space,
 /// The position that a tensor holds at `index`, if it is a view of an iota.
 static std::optional<IndexExpr> findPosition(Value tensor, Shape index) {
   Operation *op = tensor.getDefiningOp();
-  for (; isa_and_present<ReshapeOp, PermuteOp, BroadcastOp, SliceOp>(op);
+  for (; isa_and_present<ViewOpInterface>(op);
        op = op->getOperand(0).getDefiningOp())
     index = getInputIndex(op, index);
   auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
@@ -47,7 +47,9 @@ static std::optional<IndexExpr> findPosition(Value tensor, Shape index) {
 /// Updates cannot meet if they differ along a dimension whose position is one
 /// of the indices. Threads share those dimensions out, and each goes through
 /// the others in order.
-static void emitOrderedScatter(GpuEmitter &b, ScatterOp scatter) {
+void graft::emit(GpuEmitter &b, schedule::GpuOrderedScatterAttr schedule) {
+  auto scatter = cast<ScatterOp>(b.kernel.dominant);
+  unsigned threads = schedule.getThreads();
   Shape shape = getShape(scatter.getUpdates()), any = getAnyIndex(shape);
   Shape apart(shape.size(), 1), serial = shape;
   for (Value indices : scatter.getIndices())
@@ -58,8 +60,8 @@ static void emitOrderedScatter(GpuEmitter &b, ScatterOp scatter) {
         serial[dim] = 1;
       }
   IndexExpr count = IndexExpr::product(apart);
-  IndexExpr block = b.launch(count.ceilDiv(kWarpSize), kWarpSize);
-  IndexExpr number = block * kWarpSize + b.thread;
+  IndexExpr block = b.launch(count.ceilDiv(threads), threads);
+  IndexExpr number = block * threads + b.thread;
   if (IndexExpr::product(shape) == 0)
     return;
   b.when(b.isBelow(number, count), [&] {
@@ -69,33 +71,25 @@ static void emitOrderedScatter(GpuEmitter &b, ScatterOp scatter) {
       for (auto [position, size, mine] : llvm::zip(index, apart, own))
         if (size != 1)
           position = mine;
-      b.emitResult(index);
+      b.emitResults(index);
     });
   });
 }
 
-void graft::emitGpuLoop(GpuEmitter &b) {
-  if (b.kernel.isOrdered)
-    return emitOrderedScatter(b, cast<ScatterOp>(b.kernel.dominant));
-  if (emitGpuColumns(b) || emitGpuTranspose(b))
-    return;
+void graft::emit(GpuEmitter &b, schedule::GpuLoopAttr schedule) {
   RowsAndColumns space(b.kernel);
-  unsigned width =
-      b.kernel.accumulates ? 1 : b.getVectorWidth(space.getColumns());
-  // A short row is better spread over more threads.
-  constexpr int64_t kLongRow = 4096;
-  if (unsigned widest = b.getVectorWidth(kVectorBytes);
-      width < widest && !b.kernel.dominant && space.getRows() == 1 &&
-      b.getHint(space.getColumns()) >= kLongRow)
-    return emitRaggedRow(b, space, widest);
+  unsigned threads = schedule.getThreads(), width = schedule.getWidth();
+  if (!space.getColumns().isMultipleOf(width))
+    return emitRaggedRow(b, space, threads, width);
   Shape vectors{space.getRows(), space.getColumns().floorDiv(width)};
   IndexExpr count = IndexExpr::product(vectors);
-  IndexExpr block = b.launch(count.ceilDiv(kBlockThreads), kBlockThreads);
-  IndexExpr number = block * kBlockThreads + b.thread;
+  IndexExpr block = b.launch(count.ceilDiv(threads), threads);
+  IndexExpr number = block * threads + b.thread;
   if (count == 0)
     return;
   b.when(b.isBelow(number, count), [&] {
     Shape point = b.getPoint(b.bind(b.index(number), count), vectors);
-    b.emitResult(space.getIndex(point[0], point[1] * width + b.getLane(width)));
+    b.emitResults(
+        space.getIndex(point[0], point[1] * width + b.getLane(width)));
   });
 }

@@ -13,53 +13,8 @@
 
 using namespace mlir;
 using namespace graft;
+using schedule::GpuMatmulAttr;
 using Values = LoopBuilder::Values;
-
-namespace {
-struct Tiling {
-  int64_t rows, columns;
-  int64_t warpRows, warpColumns, slices;
-  /// The depth of a stage, for one slice.
-  int64_t sliceBytes;
-};
-} // namespace
-
-/// Small tiles give more multiprocessors work, but each loads more for the
-/// arithmetic that it does.
-static Tiling chooseTiling(GpuEmitter &b, const Arithmetic &arithmetic) {
-  static const Tiling tilings[] = {
-      {128, 128, 64, 32, 1, 128}, {128, 64, 32, 32, 1, 128},
-      {64, 64, 32, 32, 2, 64},    {64, 32, 32, 32, 4, 64},
-      {32, 32, 32, 32, 8, 32},    {32, 16, 32, 16, 8, 64}};
-  ArrayRef<Tiling> usable = tilings;
-  // Multiply-adds lack the registers for the first, and f64 the shared memory
-  // for all but the last.
-  if (!arithmetic.usesTensorCores)
-    usable =
-        arithmetic.element.isF32() ? usable.drop_front() : usable.take_back();
-  Shape shape = getShape(b.kernel.dominant->getResult(0));
-  int64_t columns = b.getHint(shape.pop_back_val());
-  int64_t rows = b.getHint(shape.pop_back_val());
-  int64_t batch = b.getHint(IndexExpr::product(shape));
-  // The multiply-adds that take as long as loading one element.
-  int64_t balance = arithmetic.usesTensorCores ? 128 : 8;
-  auto getCost = [&](const Tiling &each) {
-    int64_t blocks = batch * llvm::divideCeilSigned(rows, each.rows) *
-                     llvm::divideCeilSigned(columns, each.columns);
-    return llvm::divideCeilSigned(std::max<int64_t>(blocks, 1), kEnoughBlocks) *
-           (each.rows * each.columns / balance + each.rows + each.columns);
-  };
-  Tiling tiling =
-      *llvm::min_element(usable, [&](const Tiling &lhs, const Tiling &rhs) {
-        return getCost(lhs) < getCost(rhs);
-      });
-  int64_t depthBytes =
-      b.getHint(getReducedExtent(b.kernel.dominant)) * arithmetic.getBytes();
-  while (tiling.slices > 2 &&
-         tiling.slices * tiling.sliceBytes >= 2 * depthBytes)
-    tiling.slices /= 2;
-  return tiling;
-}
 
 /// Moves the sums of a block of the depth into the totals that follow them.
 static Values closeBlock(GpuEmitter &b, ValueRange sums) {
@@ -71,27 +26,29 @@ static Values closeBlock(GpuEmitter &b, ValueRange sums) {
 }
 
 /// Adds up the slices, and passes each vector of the tile to the epilogue.
-static void finish(GpuEmitter &b, const Tiling &tiling,
+static void finish(GpuEmitter &b, GpuMatmulAttr schedule,
                    const WarpProduct &product, const Shape &warp,
                    const Shape &corner, ValueRange sums) {
-  int64_t pitch = tiling.columns + 8, sliceSize = tiling.rows * pitch;
+  int64_t pitch = schedule.getColumns() + 8,
+          sliceSize = schedule.getRows() * pitch;
   b.releaseShared();
   Memory partial =
-      b.allocateShared(sums[0].getType(), tiling.slices * sliceSize);
+      b.allocateShared(sums[0].getType(), schedule.getSplitK() * sliceSize);
   product.store(partial,
-                warp[0] * sliceSize + warp[1] * tiling.warpRows * pitch +
-                    warp[2] * tiling.warpColumns,
+                warp[0] * sliceSize + warp[1] * schedule.getWarpRows() * pitch +
+                    warp[2] * schedule.getWarpColumns(),
                 pitch, sums);
   b.barrier();
 
   Shape shape = getShape(b.kernel.dominant->getResult(0));
   IndexExpr rows = shape.end()[-2], columns = shape.back();
-  unsigned width = GpuEmitter::getVectorWidth(partial.element, columns);
-  while (width > 1 &&
-         tiling.rows * tiling.columns < int64_t{width} * b.launchShape.threads)
+  unsigned width = getVectorWidth(partial.element, columns);
+  while (width > 1 && schedule.getRows() * schedule.getColumns() <
+                          int64_t{width} * b.launchShape.threads)
     width /= 2;
   b.forEachPoint(
-      {tiling.rows, tiling.columns / width}, [&](const Shape &point) {
+      {schedule.getRows(), schedule.getColumns() / width},
+      [&](const Shape &point) {
         Shape index = corner;
         IndexExpr &row = index.end()[-2], &column = index.back();
         row = row + point[0];
@@ -100,7 +57,7 @@ static void finish(GpuEmitter &b, const Tiling &tiling,
         b.when(b.both(b.isBelow(row, rows), b.isBelow(column, vectors)), [&] {
           IndexExpr offset = point[0] * pitch + point[1] * width + lane;
           Value sum = b.load(partial, offset);
-          for (int64_t other : llvm::seq<int64_t>(1, tiling.slices))
+          for (int64_t other : llvm::seq<int64_t>(1, schedule.getSplitK()))
             sum = b.apply<arith::AddFOp>(
                 {sum, b.load(partial, offset + other * sliceSize)});
           row = b.bind(b.index(row), rows);
@@ -110,53 +67,41 @@ static void finish(GpuEmitter &b, const Tiling &tiling,
       });
 }
 
-void graft::emitGpuMatmul(GpuEmitter &b) {
+void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
   Value lhs = b.kernel.dominant->getOperand(0);
   Value rhs = b.kernel.dominant->getOperand(1);
-  Arithmetic arithmetic(b, {lhs, rhs});
-  Tiling tiling = chooseTiling(b, arithmetic);
-  int64_t sliceSteps = tiling.sliceBytes / arithmetic.getBytes();
-  int64_t steps = tiling.slices * sliceSteps;
-  StoredForm leftForm = getStoredForm(lhs);
-  TileShape leftShape{tiling.rows, steps, true,
-                      leftForm.hasContiguousRows ||
-                          !leftForm.hasContiguousColumns};
-  TileShape rightShape{tiling.columns, steps, false,
-                       !getStoredForm(rhs).hasContiguousRows};
+  Arithmetic arithmetic(b.kernel, schedule.getTensorCores());
+  int64_t steps = schedule.getDepth(),
+          sliceSteps = steps / schedule.getSplitK();
+  auto [leftShape, rightShape] = getOperandTiles(b.kernel, schedule.getRows(),
+                                                 schedule.getColumns(), steps);
 
   // Neighbouring blocks share the tile of the larger operand, in the cache.
   Shape space = getShape(b.kernel.dominant->getResult(0));
-  space.end()[-2] = space.end()[-2].ceilDiv(tiling.rows);
-  space.back() = space.back().ceilDiv(tiling.columns);
+  space.end()[-2] = space.end()[-2].ceilDiv(schedule.getRows());
+  space.back() = space.back().ceilDiv(schedule.getColumns());
   bool rowsFirst = b.getHint(space.end()[-2]) < b.getHint(space.back());
   if (rowsFirst)
     std::swap(space.end()[-2], space.back());
-  Shape warps{tiling.slices, tiling.rows / tiling.warpRows,
-              tiling.columns / tiling.warpColumns};
+  Shape warps{schedule.getSplitK(), schedule.getRows() / schedule.getWarpRows(),
+              schedule.getColumns() / schedule.getWarpColumns()};
   IndexExpr block = b.launch(IndexExpr::product(space),
                              b.getHint(IndexExpr::product(warps)) * kWarpSize);
   Shape corner = b.getPoint(block, space);
   if (rowsFirst)
     std::swap(corner.end()[-2], corner.back());
-  corner.end()[-2] = corner.end()[-2] * tiling.rows;
-  corner.back() = corner.back() * tiling.columns;
+  corner.end()[-2] = corner.end()[-2] * schedule.getRows();
+  corner.back() = corner.back() * schedule.getColumns();
   ArrayRef<IndexExpr> batch = ArrayRef(corner).drop_back(2);
   Shape warp = b.getPoint(b.thread.floorDiv(kWarpSize), warps);
 
   IndexExpr stages = getReducedExtent(b.kernel.dominant).ceilDiv(steps);
-  int64_t stageBytes = arithmetic.getBytes() * (leftShape.getSize(arithmetic) +
-                                                rightShape.getSize(arithmetic));
-  // Three slots keep the loads going. More are taken only while three blocks
-  // still fit on a multiprocessor.
-  constexpr int64_t kModestBytes = 72 << 10;
-  int64_t slots =
-      std::min({std::clamp<int64_t>(kModestBytes / stageBytes, 3, 5),
-                b.features.sharedBytes / stageBytes, b.getHint(stages) + 1});
-  slots = stages == 1 ? 1 : std::max<int64_t>(slots, 2);
+  int64_t slots = schedule.getStages();
   Tile left(b, arithmetic, lhs, leftShape, slots);
   Tile right(b, arithmetic, rhs, rightShape, slots);
-  auto product = WarpProduct::create(b, arithmetic, leftShape, rightShape,
-                                     tiling.warpRows, tiling.warpColumns);
+  auto product =
+      WarpProduct::create(b, arithmetic, leftShape, rightShape,
+                          schedule.getWarpRows(), schedule.getWarpColumns());
   size_t count = product->ownRows * product->ownColumns;
   // Tensor cores lack the registers for a second set of sums.
   bool hasBlocks =
@@ -172,9 +117,10 @@ void graft::emitGpuMatmul(GpuEmitter &b) {
       [&](const IndexExpr &stage, const IndexExpr &slot, ValueRange before) {
         Values running = before.take_front(count);
         IndexExpr first = warp[0] * sliceSteps;
-        product->multiply({left, slot, warp[1] * tiling.warpRows, first},
-                          {right, slot, warp[2] * tiling.warpColumns, first},
-                          sliceSteps, running);
+        product->multiply(
+            {left, slot, warp[1] * schedule.getWarpRows(), first},
+            {right, slot, warp[2] * schedule.getWarpColumns(), first},
+            sliceSteps, running);
         if (!hasBlocks)
           return running;
         llvm::append_range(running, before.drop_front(count));
@@ -183,5 +129,5 @@ void graft::emitGpuMatmul(GpuEmitter &b) {
       });
   if (hasBlocks)
     sums = closeBlock(b, sums);
-  finish(b, tiling, *product, warp, corner, ArrayRef(sums).take_back(count));
+  finish(b, schedule, *product, warp, corner, ArrayRef(sums).take_back(count));
 }

@@ -91,9 +91,7 @@ void OnlineSoftmax::finish(const Memory &parts, int64_t count, int64_t rows,
                            const IndexExpr &firstQuery) {
   b.barrier();
   int64_t columns = op.getType().getShape().back();
-  unsigned lanes = rows == 1 || op.getLogSum()
-                       ? 1
-                       : GpuEmitter::getVectorWidth(element, columns);
+  unsigned lanes = rows == 1 ? 1 : getVectorWidth(element, columns);
   b.forEachPoint({rows, columns / lanes}, [&](const Shape &point) {
     IndexExpr query = firstQuery + point[0];
     IndexExpr column = point[1] * lanes + b.getLane(lanes);
@@ -113,20 +111,23 @@ void OnlineSoftmax::finish(const Memory &parts, int64_t count, int64_t rows,
               {running, b.apply<arith::MulFOp>({weight, load(part, offset)})});
         };
         total = add(total, paddedWidth + 1);
-        sum = add(sum,
-                  b.clamp(point[1], width / lanes) * lanes + b.getLane(lanes));
+        sum = add(sum, column);
       }
       Value scale = b.apply<arith::DivFOp>({b.constant(element, 1), total});
       scale =
           b.select(buildCompare(b, Predicate::Eq, total, zero), zero, scale);
       Value result = b.apply<arith::MulFOp>({sum, scale});
-      if (op.getLogSum())
-        result = b.select(
-            b.isBelow(column, width), result,
-            b.apply<arith::AddFOp>({peak, math::LogOp::create(b, total)}));
       if (Type stored = op.getType().getElementType(); stored != element)
         result = b.roundTo(result, stored);
-      b.emitEpilogue(at(b.bind(b.index(query), queries), column), result);
+      Shape index = at(b.bind(b.index(query), queries), column);
+      b.emitEpilogue(index, result);
+      if (op.getLogSumExp())
+        b.when(b.isBelow(point[1], 1), [&] {
+          b.emitEpilogue(
+              ArrayRef(index).drop_back(),
+              b.apply<arith::AddFOp>({peak, math::LogOp::create(b, total)}),
+              /*source=*/1);
+        });
     });
   });
 }

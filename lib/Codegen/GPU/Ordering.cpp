@@ -9,21 +9,14 @@ using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-/// A warp takes each line if that runs along the last dimension. Otherwise a
-/// thread does, and its neighbours read next to it.
-void graft::emitGpuScan(GpuEmitter &b) {
+void graft::emit(GpuEmitter &b, schedule::GpuScanAttr schedule) {
   auto op = cast<ScanOp>(b.kernel.dominant);
   Shape space = getShape(op.getType());
   IndexExpr length = std::exchange(space[op.getDim()], 1);
-  unsigned members =
-      IndexExpr::product(ArrayRef(space).drop_front(op.getDim())) == 1
-          ? kWarpSize
-          : 1;
+  unsigned members = schedule.getTeam(), threads = schedule.getThreads();
   IndexExpr lines = IndexExpr::product(space);
-  IndexExpr block =
-      b.launch((lines * members).ceilDiv(kBlockThreads), kBlockThreads);
-  IndexExpr line =
-      block * (kBlockThreads / members) + b.thread.floorDiv(members);
+  IndexExpr block = b.launch((lines * members).ceilDiv(threads), threads);
+  IndexExpr line = block * (threads / members) + b.thread.floorDiv(members);
   IndexExpr member = b.thread.mod(members);
   if (lines == 0)
     return;
@@ -65,15 +58,11 @@ void graft::emitGpuScan(GpuEmitter &b) {
 
 /// A block sorts the positions of each row where they are stored, with a
 /// bitonic network. Its comparators all point one way, so any length will do.
-void graft::emitGpuSort(GpuEmitter &b) {
-  constexpr uint64_t kMaxThreads = 1024;
+void graft::emit(GpuEmitter &b, schedule::GpuSortAttr schedule) {
   auto op = cast<ArgsortOp>(b.kernel.dominant);
   Shape rows = getShape(op.getType());
   IndexExpr length = rows.pop_back_val();
-  auto threads = static_cast<unsigned>(std::clamp<uint64_t>(
-      llvm::bit_ceil<uint64_t>(b.kernel.ranges.getHint(length)), kWarpSize,
-      kMaxThreads));
-  IndexExpr block = b.launch(IndexExpr::product(rows), threads);
+  IndexExpr block = b.launch(IndexExpr::product(rows), schedule.getThreads());
   if (IndexExpr::product(rows) * length == 0)
     return;
   Shape row = b.getPoint(block, rows);

@@ -13,24 +13,6 @@ using namespace graft;
 using Values = LoopBuilder::Values;
 using Index = ElementEmitter::Index;
 
-/// As few as keep a row in registers, but enough that a warp reads whole lines.
-static unsigned chooseTeamSize(GpuEmitter &b, const RowsAndColumns &space) {
-  constexpr int64_t kMaxSize = 512, kShortRow = 9, kTurns = 8;
-  Shape extents = b.kernel.rowExtents;
-  extents.push_back(space.getColumns());
-  int64_t size = 1;
-  for (const IndexExpr &extent : extents) {
-    int64_t vectors = b.getHint(extent) / b.getVectorWidth(extent);
-    if (!extent.getConstant())
-      size = std::max<int64_t>(size, kWarpSize);
-    if (b.getHint(extent) <= kShortRow)
-      continue;
-    while (size < kMaxSize && vectors > size * (size < kWarpSize ? 1 : kTurns))
-      size *= 2;
-  }
-  return size;
-}
-
 /// Whether the tensor follows from reductions, all of which give one element.
 static bool isNormalized(Value tensor) {
   SetVector<Value> sources;
@@ -50,9 +32,7 @@ static bool isNormalized(Value tensor) {
   return found;
 }
 
-/// The first normalized vector, if any. One is all that a layer has, and is
-/// sure to fit.
-static Value findSharedVector(const Kernel &kernel) {
+Value graft::findSharedVector(const Kernel &kernel) {
   for (auto broadcast : kernel.function.getOps<BroadcastOp>()) {
     Value vector = broadcast.getInput();
     if (!repeatsVector(broadcast) || !isNormalized(vector))
@@ -68,43 +48,45 @@ static Value findSharedVector(const Kernel &kernel) {
 namespace {
 class RowEmitter {
 public:
-  explicit RowEmitter(GpuEmitter &b)
-      : b(b), space(b.kernel), size(chooseTeamSize(b, space)),
-        threads(std::max(size, kBlockThreads)),
+  RowEmitter(GpuEmitter &b, schedule::GpuRowsAttr schedule)
+      : b(b), size(schedule.getTeam()), threads(schedule.getThreads()),
+        widest(schedule.getWidth()), repeats(schedule.getRows()),
         shared(findSharedVector(b.kernel)) {}
 
   void emit();
 
 private:
-  void reduceWith(Team &team);
+  unsigned getWidth(const IndexExpr &extent) const {
+    return fitWidth(widest, extent);
+  }
+  void reduceWith(Team &team, const IndexExpr &row);
   void loadEarly(Team &team, Value tensor, Index index);
   void share(Value vector);
   void emitRow(Team &team, const IndexExpr &number, const IndexExpr &row);
 
   GpuEmitter &b;
-  RowsAndColumns space;
   unsigned size, threads;
+  int64_t widest, repeats;
   Value shared;
 };
 } // namespace
 
-void RowEmitter::reduceWith(Team &team) {
-  b.reduceWith(Role::RowReduction, [&](Operation *reduction, Index index) {
-    return team.reduce(reduction, index,
-                       b.getVectorWidth(getReducedExtent(reduction)));
+void RowEmitter::reduceWith(Team &team, const IndexExpr &row) {
+  b.reduceWith(Role::RowReduction, row, [&](Operation *reduction, Index index) {
+    return team.reduce(reduction, index, getWidth(getReducedExtent(reduction)));
   });
 }
 
 /// Starts the loads of the matrix, which arrive while the vector is computed.
 void RowEmitter::loadEarly(Team &team, Value tensor, Index index) {
-  b.forEachSource(tensor, index, [&](Value source, Index position) {
+  forEachSource(tensor, index, [&](Value source, Index position) {
     Operation *op = source.getDefiningOp();
     if (!op)
       b.read(source, position);
     if (!op || getRole(op) != Role::RowReduction)
       return source != shared;
     IndexExpr extent = getReducedExtent(op);
-    if (auto turns = team.getTurns(extent, b.getVectorWidth(extent))) {
+    if (auto turns = team.getTurns(extent, getWidth(extent))) {
       for (const Team::Turn &turn : *turns) {
         Shape term(position);
         term.push_back(turn.position);
@@ -118,7 +100,7 @@ void RowEmitter::loadEarly(Team &team, Value tensor, Index index) {
 void RowEmitter::share(Value vector) {
   Shape shape = getShape(vector);
   IndexExpr length = IndexExpr::product(shape);
-  unsigned width = b.getVectorWidth(length);
+  unsigned width = getWidth(length);
   // With room for a whole last round, the stores need no branch.
   int64_t round = int64_t{threads} * width;
   int64_t rounds = llvm::divideCeilSigned(b.getHint(length), round);
@@ -138,26 +120,24 @@ void RowEmitter::share(Value vector) {
 
 void RowEmitter::emitRow(Team &team, const IndexExpr &number,
                          const IndexExpr &row) {
-  reduceWith(team);
-  Value exists = b.isBelow(number, space.getRows());
-  team.loop(space.getColumns(), b.getVectorWidth(space.getColumns()), {},
-            [&](const Team::Turn &turn, ValueRange) {
-              Shape index = space.getIndex(row, turn.position);
-              Value result = b.read(b.kernel.result, index);
-              b.when(b.both(exists, turn.counts),
-                     [&] { b.storeResult(index, result); });
-              return Values();
-            });
+  reduceWith(team, row);
+  Value exists = b.isBelow(number, b.kernel.rows);
+  for (unsigned lead : b.kernel.getLeads()) {
+    RowsAndColumns space(b.kernel, lead);
+    team.loop(space.getColumns(), getWidth(space.getColumns()), {},
+              [&](const Team::Turn &turn, ValueRange) {
+                Shape index = space.getIndex(row, turn.position);
+                Values results = b.readResults(index, lead);
+                b.when(b.both(exists, turn.counts),
+                       [&] { b.storeResults(index, results, lead); });
+                return Values();
+              });
+  }
 }
 
 void RowEmitter::emit() {
-  constexpr int64_t kResidentBlocks = 8 * kEnoughBlocks;
-  IndexExpr rows = space.getRows();
+  IndexExpr rows = b.kernel.rows;
   int64_t teams = threads / size;
-  // A block that has paid for the vector uses it for many rows.
-  int64_t repeats =
-      shared ? std::max<int64_t>(b.getHint(rows) / teams / kResidentBlocks, 1)
-             : 1;
   IndexExpr block = b.launch(rows.ceilDiv(teams * repeats), threads);
   if (rows == 0)
     return;
@@ -166,9 +146,10 @@ void RowEmitter::emit() {
     return (block * repeats + round) * teams + b.thread.floorDiv(size);
   };
   IndexExpr first = b.clamp(getNumber(0), rows);
-  reduceWith(team);
-  if (shared && repeats == 1 && space.getColumns() == 1)
-    loadEarly(team, b.kernel.result, space.getIndex(first, 0));
+  reduceWith(team, first);
+  if (RowsAndColumns space(b.kernel);
+      shared && repeats == 1 && space.getColumns() == 1)
+    loadEarly(team, b.kernel.results.front(), space.getIndex(first, 0));
   if (shared)
     share(shared);
   team.repeats = repeats > 1;
@@ -178,4 +159,6 @@ void RowEmitter::emit() {
   });
 }
 
-void graft::emitGpuRows(GpuEmitter &b) { RowEmitter(b).emit(); }
+void graft::emit(GpuEmitter &b, schedule::GpuRowsAttr schedule) {
+  RowEmitter(b, schedule).emit();
+}

@@ -1,10 +1,11 @@
 //===- SplitReductions.cpp - Spread few long reductions over the GPU ------===//
 
-#include "GpuEmitter.h"
+#include "graft/Codegen/Emit/AttentionLimits.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Conversion/ScalarMath.h"
-#include "graft/Dialect/Graft/Transforms/Attention.h"
 #include "graft/Dialect/Graft/Transforms/Formula.h"
+#include "graft/Target/Hardware.h"
 
 namespace graft {
 #define GEN_PASS_DEF_SPLITREDUCTIONS
@@ -33,7 +34,8 @@ static Value divide(TensorBuilder &b, Value tensor, int64_t dim, int64_t parts,
   return b.reshape(b.pad(tensor, dim, 0, part * parts - length, filler), shape);
 }
 
-static void split(ReduceOp op, const SymbolRanges &ranges) {
+static void split(ReduceOp op, const SymbolRanges &ranges,
+                  const Gpu &hardware) {
   constexpr int64_t kBlockTerms = 16384, kUnit = 8;
   Shape from = getShape(op.getInput()), shape = getShape(op.getType());
   SmallVector<int64_t> order;
@@ -52,7 +54,7 @@ static void split(ReduceOp op, const SymbolRanges &ranges) {
   int64_t results =
       std::max<int64_t>(ranges.getHint(IndexExpr::product(shape)), 1);
   int64_t lines = alongRows ? 1 : std::min(results, kUnit);
-  int64_t parts = std::min(4 * kEnoughBlocks * lines / results,
+  int64_t parts = std::min(4 * hardware.multiprocessors * lines / results,
                            ranges.getHint(length) * lines / kBlockTerms);
   if (parts < 4)
     return;
@@ -73,23 +75,25 @@ static void split(ReduceOp op, const SymbolRanges &ranges) {
 
 /// Each part of the keys is attended to alone. The softmax of the parts'
 /// logarithmic sums then says how much each counts.
-static void split(AttentionOp op, const SymbolRanges &ranges) {
+static void split(AttentionOp op, const SymbolRanges &ranges,
+                  const Gpu &hardware) {
   constexpr int64_t kBlockKeys = 512;
   Shape shape = getShape(op.getType());
   IndexExpr keys = getShape(op.getKey()).end()[-2], width = shape.back();
   if (!hasFewQueries(op) || !suitsGpuAttention(op) || op.getCausal() ||
-      op.getLogSum() || shape.size() < 3)
+      op.getLogSumExp() || shape.size() < 3)
     return;
   int64_t queries =
       ranges.getHint(IndexExpr::product(ArrayRef(shape).drop_back()));
-  int64_t parts = std::min(2 * kEnoughBlocks / std::max<int64_t>(queries, 1),
-                           ranges.getHint(keys) / kBlockKeys);
+  int64_t parts =
+      std::min(2 * hardware.multiprocessors / std::max<int64_t>(queries, 1),
+               ranges.getHint(keys) / kBlockKeys);
   if (parts < 4)
     return;
 
   parts = preferDivisor(keys, parts, 1);
   TensorBuilder b(op);
-  int64_t rank = getRank(op);
+  int64_t rank = getRank(op.getQuery());
   auto inParts = [&](Value tensor, int64_t dim, double filler) {
     auto order = llvm::to_vector(llvm::seq(rank + 1));
     std::rotate(order.begin(), order.begin() + dim, order.begin() + dim + 1);
@@ -108,29 +112,40 @@ static void split(AttentionOp op, const SymbolRanges &ranges) {
   Value query = b.widen(b.broadcast(op.getQuery(), shape));
   Value key = inParts(op.getKey(), rank - 2, 0);
   Value value = inParts(op.getValue(), rank - 2, 0);
-  shape.back() = width + 1;
-  Value partial = AttentionOp::create(
-      b, getTensorType(shape, getElementTypeOrSelf(query)), query, key, value,
-      mask, op.getScale(), /*causal=*/false, /*logSum=*/true);
+  shape.back() = width;
+  Type element = getElementTypeOrSelf(query);
+  auto partial =
+      AttentionOp::create(b, getTensorType(shape, element),
+                          getTensorType(ArrayRef(shape).drop_back(), element),
+                          query, key, value, mask, op.getScale());
 
-  Value sums = b.transpose(b.slice(partial, rank, width, 1), 0, rank);
+  Value sums = b.transpose(b.unsqueeze(partial.getLogSumExp(), rank), 0, rank);
   Formula shares(b, b.transpose(SoftmaxOp::create(b, sums.getType(), sums, rank,
                                                   /*safe=*/true),
                                 0, rank));
   Value total =
-      b.reduce(BinaryKind::Add, shares * b.slice(partial, rank, 0, width), 0);
-  op.replaceAllUsesWith(b.convert(total, op.getType().getElementType()));
+      b.reduce(BinaryKind::Add, shares * Value(partial.getResult()), 0);
+  op.getResult().replaceAllUsesWith(
+      b.convert(total, op.getType().getElementType()));
   op.erase();
 }
 
 namespace {
 struct SplitReductions : graft::impl::SplitReductionsBase<SplitReductions> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (!isProgram(getOperation()))
       return;
+    llvm::Expected<const Gpu &> hardware =
+        Gpu::get(getArch(getOperation(), kCudaTarget, arch));
+    if (!hardware) {
+      emitError(getOperation().getLoc(), llvm::toString(hardware.takeError()));
+      return signalPassFailure();
+    }
     SymbolRanges ranges(getOperation());
-    getOperation().walk([&](AttentionOp op) { split(op, ranges); });
-    getOperation().walk([&](ReduceOp op) { split(op, ranges); });
+    getOperation().walk([&](AttentionOp op) { split(op, ranges, *hardware); });
+    getOperation().walk([&](ReduceOp op) { split(op, ranges, *hardware); });
   }
 };
 } // namespace

@@ -9,25 +9,43 @@ using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-/// The narrowest type that holds the tensor's elements exactly.
-static Type getExactType(Value tensor) {
-  Operation *op = tensor.getDefiningOp();
-  if (isa_and_present<ReshapeOp, PermuteOp, BroadcastOp, SliceOp>(op) ||
-      (op && isWidening(op)))
-    return getExactType(op->getOperand(0));
-  return getElementTypeOrSelf(tensor);
-}
-
-Arithmetic::Arithmetic(const GpuEmitter &b, ValueRange operands)
-    : element(getComputeType(getElementTypeOrSelf(operands[0]))) {
-  if (!element.isF32() || !b.features.hasAmpereInstructions)
-    return;
-  SmallVector<Type> types = llvm::map_to_vector(operands, getExactType);
+/// The narrowest type that holds the factors of the dominant op exactly.
+static Type getExactType(const Kernel &kernel) {
+  SmallVector<Type> types;
+  for (Value operand : kernel.dominant->getOperands().take_front(
+           kernel.emitter == Emitter::Attention ? 3 : 2))
+    types.push_back(getElementTypeOrSelf(
+        findSource(operand, getAnyIndex(getShape(operand))).tensor));
   // Either half type holds an int8.
   llvm::erase_if(types, [](Type type) { return type.isInteger(8); });
-  if (!types.empty() && llvm::all_equal(types))
-    element = types[0];
-  usesTensorCores = !element.isF32() || b.kernel.function->hasAttr(attr::kTf32);
+  Type wide = Arithmetic(kernel, false).element;
+  return wide.isF32() && !types.empty() && llvm::all_equal(types) ? types[0]
+                                                                  : wide;
+}
+
+bool Arithmetic::allowsTensorCores(const Kernel &kernel, const Gpu &hardware) {
+  Type element = getExactType(kernel);
+  if (hardware.mma.depth < kMmaShape.depth || element.isF64())
+    return false;
+  return !element.isF32() || (kernel.emitter == Emitter::Matmul &&
+                              kernel.function->hasAttr(attr::kTf32));
+}
+
+Arithmetic::Arithmetic(const Kernel &kernel, bool usesTensorCores)
+    : element(usesTensorCores ? getExactType(kernel)
+                              : getComputeType(getElementTypeOrSelf(
+                                    kernel.dominant->getOperand(0)))),
+      usesTensorCores(usesTensorCores) {}
+
+std::pair<TileShape, TileShape> graft::getOperandTiles(const Kernel &kernel,
+                                                       int64_t rows,
+                                                       int64_t columns,
+                                                       int64_t depth) {
+  StoredForm left = getStoredForm(kernel.dominant->getOperand(0));
+  StoredForm right = getStoredForm(kernel.dominant->getOperand(1));
+  return {
+      {rows, depth, true, left.hasContiguousRows || !left.hasContiguousColumns},
+      {columns, depth, false, !right.hasContiguousRows}};
 }
 
 int64_t TileShape::getPitch(const Arithmetic &arithmetic) const {
@@ -71,7 +89,7 @@ bool Tile::copyAsync(ArrayRef<IndexExpr> index, const IndexExpr &offset,
   constexpr unsigned kGlobalSpace = 1;
   std::optional<GpuEmitter::Place> source = b.locate(tensor, index);
   unsigned bytes = b.getWidth(offset) * getElementBytes(memory.element);
-  if (!b.features.hasAmpereInstructions || !source || bytes < 4 ||
+  if (!b.hardware.hasAsyncCopy || !source || bytes < 4 ||
       source->memory.element != memory.element ||
       b.getWidth(source->offset) != b.getWidth(offset))
     return false;
@@ -110,7 +128,7 @@ void Tile::fill(const IndexExpr &slot, ArrayRef<IndexExpr> batch,
     std::swap(first[0], first[1]);
     std::swap(outer, inner);
   }
-  unsigned width = GpuEmitter::getVectorWidth(memory.element, extents[1]);
+  unsigned width = getVectorWidth(memory.element, extents[1]);
   IndexExpr lane = b.getLane(width), vectors = extents[1].floorDiv(width);
   int64_t across = inner / width, count = outer * across;
   for (int64_t start = 0; start < count; start += b.launchShape.threads) {
@@ -156,20 +174,20 @@ Values graft::runPipeline(
       for (const std::function<void()> &store : stores)
         store();
     });
-    if (b.features.hasAmpereInstructions)
+    if (b.hardware.hasAsyncCopy)
       NVVM::CpAsyncCommitGroupOp::create(b);
   };
   int64_t ahead = std::max<int64_t>(slots - 1, 1);
   b.forEach(ahead, start);
   return b.loop(
       0, count, extent, inits, [&](const IndexExpr &stage, ValueRange running) {
-        if (b.features.hasAmpereInstructions)
+        if (b.hardware.hasAsyncCopy)
           NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
         // This also frees the slot that the last round read.
         b.barrier();
         if (count.getConstant().value_or(INT64_MAX) > ahead && slots > 1)
           start(stage + ahead);
-        else if (b.features.hasAmpereInstructions)
+        else if (b.hardware.hasAsyncCopy)
           NVVM::CpAsyncCommitGroupOp::create(b);
         return compute(stage, getSlot(stage), running);
       });

@@ -7,17 +7,22 @@
 
 namespace graft {
 
+/// The `mma.sync` that is emitted for halves.
+inline constexpr MmaShape kMmaShape{16, 8, 16};
+
 /// How products are computed, which decides how their operands are staged.
 struct Arithmetic {
   /// Tensor cores serve if the operands widen one half type, some perhaps int8
-  /// instead, and for f32 if the program allows TF32.
-  Arithmetic(const GpuEmitter &b, mlir::ValueRange operands);
+  /// instead, and for f32 if the program allows TF32. PyTorch's setting for
+  /// that does not extend to attention.
+  static bool allowsTensorCores(const Kernel &kernel, const Gpu &hardware);
+  Arithmetic(const Kernel &kernel, bool usesTensorCores);
 
   int64_t getBytes() const { return getElementBytes(element); }
 
   /// The type in shared memory.
   mlir::Type element;
-  bool usesTensorCores = false;
+  bool usesTensorCores;
 };
 
 /// The last two dimensions of an operand, seen as lines by the steps of a
@@ -34,6 +39,11 @@ struct TileShape {
     return (hasStepsInnermost ? lines : steps) * getPitch(arithmetic);
   }
 };
+
+/// The tiles of the left and the right operand of a matmul kernel.
+std::pair<TileShape, TileShape> getOperandTiles(const Kernel &kernel,
+                                                int64_t rows, int64_t columns,
+                                                int64_t depth);
 
 /// Slots of shared memory that each hold a block of a tensor. Elements past the
 /// tensor's end are zero. The vectors of each row are shuffled, so that eight

@@ -198,30 +198,42 @@ static Value lower(TensorBuilder &b, MatmulOp op) {
       });
 }
 
+template <typename Op>
+static void replace(Op op) {
+  TensorBuilder builder(op);
+  Value lowered = lower(builder, op);
+  if (Attribute mark = op->getAttr(attr::kRecompute);
+      mark && !llvm::is_contained(op->getOperands(), lowered))
+    lowered.getDefiningOp()->setAttr(attr::kRecompute, mark);
+  op.replaceAllUsesWith(lowered);
+  op.erase();
+}
+
+LogicalResult graft::convertToLinalg(func::FuncOp function) {
+  bool isComplete = true;
+  function.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<FullOp, IotaOp, UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp,
+              GatherOp, ReduceOp, MatmulOp>([](auto typed) { replace(typed); })
+        .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, RmsNormOp>(
+            [&](Operation *composite) {
+              emitErrorInScope(composite->getLoc())
+                  << "'" << composite->getName()
+                  << "' has no linalg form; run graft-decompose first";
+              isComplete = false;
+            });
+  });
+  for (Block &block : function.getBody())
+    eraseDeadOps(block);
+  return success(isComplete);
+}
+
 namespace {
 struct ConvertGraftToLinalg
     : graft::impl::ConvertGraftToLinalgBase<ConvertGraftToLinalg> {
   void runOnOperation() override {
-    if (!isProgram(getOperation()))
-      return;
-    getOperation().walk([&](Operation *op) {
-      TensorBuilder builder(op);
-      TypeSwitch<Operation *>(op)
-          .Case<FullOp, IotaOp, UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp,
-                GatherOp, ReduceOp, MatmulOp>([&](auto typed) {
-            typed.replaceAllUsesWith(lower(builder, typed));
-            typed.erase();
-          })
-          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, RmsNormOp>(
-              [&](Operation *composite) {
-                emitErrorInScope(composite->getLoc())
-                    << "'" << composite->getName()
-                    << "' has no linalg form; run graft-decompose first";
-                signalPassFailure();
-              });
-    });
-    for (Block &block : getOperation().getBody())
-      eraseDeadOps(block);
+    if (isProgram(getOperation()) && failed(convertToLinalg(getOperation())))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -1,7 +1,8 @@
 //===- GraftToPlan.cpp - Turn a program into steps over buffers -----------===//
 
 #include "Descriptions.h"
-#include "VerifyLaunches.h"
+#include "graft/Analysis/FrozenValues.h"
+#include "graft/Analysis/VerifyLaunches.h"
 #include "graft/Conversion/Passes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/IR/SharedState.h"
@@ -23,7 +24,8 @@ class PlanBuilder {
 public:
   PlanBuilder(ModuleOp module, func::FuncOp function)
       : function(function), symbols(module), context(module.getContext()),
-        declarations(context), initializer(context), steps(context) {}
+        declarations(context), initializer(context), steps(context),
+        constants(function, &symbols) {}
 
   LogicalResult run();
 
@@ -35,7 +37,6 @@ private:
   }
   void declareInputs();
   LogicalResult declareOutputs();
-  bool isConstant(LaunchOp launch) const;
   Value getBuffer(Value tensor);
   LogicalResult convert(LaunchOp launch);
   LogicalResult convert(func::CallOp call);
@@ -50,8 +51,7 @@ private:
   MLIRContext *context;
   OpBuilder declarations, initializer, steps;
   DenseMap<Value, Value> buffers;
-  /// Frozen inputs, and what the initializer computes from them.
-  DenseSet<Value> constants;
+  FrozenValues constants;
   /// The symbols that the inputs bind, before any step runs.
   SmallVector<unsigned> earlySymbols;
   Initializer firstSteps{symbols};
@@ -72,8 +72,6 @@ void PlanBuilder::declareInputs() {
       plan::ScalarOp::create(declarations, argument.getLoc(), label, size);
     if (!isa<TensorType>(argument.getType()))
       continue;
-    if (isFrozenArgument(argument))
-      constants.insert(argument);
     // A delegate's state is bound as early as a constant is.
     bool frozen = isBoundOnce(argument);
     plan::BufferType type =
@@ -111,13 +109,6 @@ LogicalResult PlanBuilder::declareOutputs() {
   return success();
 }
 
-bool PlanBuilder::isConstant(LaunchOp launch) const {
-  return !launch.getTarget() && !buffers.contains(launch) &&
-         llvm::none_of(launch->getUses(), donatesMemory) &&
-         llvm::all_of(launch.getInputs(),
-                      [&](Value input) { return constants.contains(input); });
-}
-
 Value PlanBuilder::getBuffer(Value tensor) {
   tensor = getMemoryOwner(tensor);
   Value &buffer = buffers[tensor];
@@ -141,21 +132,20 @@ LogicalResult PlanBuilder::convert(LaunchOp launch) {
   if (!config)
     return emitErrorInScope(launch.getLoc())
            << "the kernel '" << launch.getKernel() << "' has not been emitted";
-  // An index check stays in the call, which is when eager PyTorch would raise.
-  bool hoisted =
-      config.getSymbols().empty() && !config.getChecks() && isConstant(launch);
-  if (hoisted) {
-    constants.insert(launch);
+  bool hoisted = constants.contains(launch.getResult(0));
+  if (hoisted)
     firstSteps.steps.try_emplace(launch, firstSteps.steps.size());
-  } else {
+  else
     runSteps.push_back(launch);
-  }
-  SmallVector<Value> inputs = llvm::map_to_vector(
-      launch.getInputs(), [&](Value input) { return getBuffer(input); });
+  auto getBuffers = [&](ValueRange tensors) {
+    return llvm::map_to_vector(tensors,
+                               [&](Value tensor) { return getBuffer(tensor); });
+  };
+  SmallVector<Value> inputs = getBuffers(launch.getInputs());
   auto batch = launch->getAttrOfType<StringAttr>(plan::kBatch);
   plan::LaunchOp::create(hoisted ? initializer : steps, launch.getLoc(),
                          batch ? batch.getValue() : launch.getKernel(), inputs,
-                         getBuffer(launch), config,
+                         getBuffers(launch.getOutputs()), config,
                          launch->hasAttr(plan::kJoined));
   return success();
 }
@@ -248,16 +238,16 @@ LogicalResult PlanBuilder::convert(Block &block) {
   }
   ops.append(late);
   return success(llvm::all_of(ops, [&](Operation *op) {
-    return succeeded(
-        TypeSwitch<Operation *, LogicalResult>(op)
-            .Case<LaunchOp, func::CallOp, CheckOp, IfOp, WhileOp>(
-                [&](auto step) { return convert(step); })
-            .Case<SizeOp, ObjectOp, AllocOp>([](auto) { return success(); })
-            .Default([](Operation *other) -> LogicalResult {
-              return emitErrorInScope(other->getLoc())
-                     << "'" << other->getName()
-                     << "' is in no kernel or region";
-            }));
+    return succeeded(TypeSwitch<Operation *, LogicalResult>(op)
+                         .Case<LaunchOp, func::CallOp, CheckOp, IfOp, WhileOp>(
+                             [&](auto step) { return convert(step); })
+                         .Case<SizeOp, ObjectOp, AllocOp, BindSizesOp>(
+                             [](auto) { return success(); })
+                         .Default([](Operation *other) -> LogicalResult {
+                           return emitErrorInScope(other->getLoc())
+                                  << "'" << other->getName()
+                                  << "' is in no kernel or region";
+                         }));
   }));
 }
 
@@ -302,6 +292,7 @@ struct ConvertGraftToPlan
     for (func::FuncOp function : *functions)
       if (failed(PlanBuilder(module, function).run()))
         return signalPassFailure();
+    module->removeAttr(attr::kStage);
     for (auto done : llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
       done.erase();
   }

@@ -18,6 +18,24 @@ using namespace graft::plan;
 #define GET_ATTRDEF_CLASSES
 #include "graft/Dialect/Plan/PlanAttrs.cpp.inc"
 
+/// A list of buffer types, each without its prefix.
+static ParseResult parseBufferTypes(OpAsmParser &parser,
+                                    SmallVectorImpl<Type> &types) {
+  return parser.parseCommaSeparatedList([&] {
+    BufferType type;
+    ParseResult outcome = parser.parseCustomTypeWithFallback(type);
+    types.push_back(type);
+    return outcome;
+  });
+}
+
+static void printBufferTypes(OpAsmPrinter &printer, Operation *,
+                             TypeRange types) {
+  llvm::interleaveComma(types, printer, [&](Type type) {
+    printer.printStrippedAttrOrType(cast<BufferType>(type));
+  });
+}
+
 #define GET_OP_CLASSES
 #include "graft/Dialect/Plan/PlanOps.cpp.inc"
 
@@ -52,6 +70,9 @@ bool graft::plan::isCondition(Type type) {
 }
 
 LogicalResult LaunchOp::verify() {
+  if (getOutputs().empty() ||
+      (getOutputs().size() > 1 && isa<InitializerOp>((*this)->getParentOp())))
+    return emitOpError("expects an output, and in an initializer only one");
   auto before = dyn_cast_if_present<LaunchOp>((*this)->getPrevNode());
   if (getJoined() && (!before || before.getKernel() != getKernel()))
     return emitOpError("must follow a launch of its kernel, to join it");

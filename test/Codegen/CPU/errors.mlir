@@ -23,7 +23,7 @@ func.func private @kernel(%x: tensor<4xf32>)
 // -----
 
 // A scatter needs its destination.
-// expected-error @below {{expected a kernel as graft-fuse and graft-assign-destinations make them}}
+// expected-error @below {{a scatter needs its target; run graft-assign-destinations first}}
 func.func private @kernel(%x: tensor<4xf32>, %u: tensor<2xf32>, %i: tensor<2xi64>)
     -> tensor<4xf32>
     attributes {graft.kernel = #graft.emitter<scatter>} {

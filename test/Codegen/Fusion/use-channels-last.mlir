@@ -6,26 +6,41 @@
 // the channels innermost, so the second layer reads it as it is.
 // CHECK-LABEL: @layers(
 func.func @layers(%x: !x, %wide: tensor<8x8x3x3xf32>, %point: tensor<8x8x1x1xf32>) -> !x {
-  // CHECK: graft.materialize %{{.*}} : tensor<1x7x7x8xf32>
   // CHECK: graft.materialize %{{.*}} : tensor<8x72xf32>
-  // CHECK: %[[FIRST:.*]] = graft.linear {{.*}} (tensor<1x5x5x72xf32>, tensor<8x72xf32>)
+  // CHECK: %[[PADDED:.*]] = graft.materialize %{{.*}} : tensor<1x7x7x8xf32>
+  // CHECK: %[[FIRST:.*]] = graft.channels_last_convolution %[[PADDED]], {{.*}} padding = array<i64: 0, 0>
   %0 = graft.convolution %x, %wide {stride = array<i64: 1, 1>, padding = array<i64: 1, 1>,
       dilation = array<i64: 1, 1>, groups = 1} : (!x, tensor<8x8x3x3xf32>) -> !x
   // CHECK-NEXT: graft.unary relu %[[FIRST]] : tensor<1x5x5x8xf32>
   %1 = graft.unary relu %0 : !x
   // CHECK-NOT: materialize
-  // CHECK: %[[SECOND:.*]] = graft.linear
+  // CHECK: graft.matmul {{.*}} (tensor<25x8xf32>, tensor<8x8xf32>)
+  // CHECK-NEXT: %[[SECOND:.*]] = graft.reshape
   // CHECK-NEXT: graft.permute %[[SECOND]] [0, 3, 1, 2]
   %2 = graft.convolution %1, %point {stride = array<i64: 1, 1>, padding = array<i64: 0, 0>,
       dilation = array<i64: 1, 1>, groups = 1} : (!x, tensor<8x8x1x1xf32>) -> !x
   return %2 : !x
 }
 
-// A convolution with groups is left.
-// CHECK-LABEL: @grouped(
-func.func @grouped(%x: !x, %w: tensor<8x1x1x1xf32>) -> !x {
-  // CHECK-NEXT: graft.convolution
-  %0 = graft.convolution %x, %w {stride = array<i64: 1, 1>, padding = array<i64: 0, 0>,
-      dilation = array<i64: 1, 1>, groups = 8} : (!x, tensor<8x1x1x1xf32>) -> !x
-  return %0 : !x
+// A depthwise convolution keeps its padding, and so does the pool that follows it.
+// CHECK-LABEL: @depthwise(
+func.func @depthwise(%x: !x, %w: tensor<8x1x3x3xf32>) -> !x {
+  // CHECK: %[[FILTERS:.*]] = graft.materialize %{{.*}} : tensor<9x8xf32>
+  // CHECK: %[[Y:.*]] = graft.channels_last_convolution %{{.*}}, %[[FILTERS]] {{.*}} groups = 8 : i64, padding = array<i64: 1, 1>
+  %0 = graft.convolution %x, %w {stride = array<i64: 1, 1>, padding = array<i64: 1, 1>,
+      dilation = array<i64: 1, 1>, groups = 8} : (!x, tensor<8x1x3x3xf32>) -> !x
+  // CHECK-NEXT: graft.pool max %[[Y]] {{.*}} padding = array<i64: 0, 1, 1, 0>, {{.*}} window = array<i64: 1, 3, 3, 1>
+  %1 = graft.pool max %0 {window = array<i64: 1, 1, 3, 3>, stride = array<i64: 1, 1, 1, 1>,
+      padding = array<i64: 0, 0, 1, 1>, dilation = array<i64: 1, 1, 1, 1>} : !x -> !x
+  return %1 : !x
+}
+
+// Padding along the vectors is stored.
+// CHECK-LABEL: @rows(
+func.func @rows(%x: tensor<8xf32>) -> tensor<8xf32> {
+  // CHECK: %[[PADDED:.*]] = graft.materialize %{{.*}} : tensor<10xf32>
+  // CHECK: graft.pool add %[[PADDED]] {{.*}} padding = array<i64: 0>
+  %0 = graft.pool add %x {window = array<i64: 3>, stride = array<i64: 1>, padding = array<i64: 1>,
+      dilation = array<i64: 1>} : tensor<8xf32> -> tensor<8xf32>
+  return %0 : tensor<8xf32>
 }

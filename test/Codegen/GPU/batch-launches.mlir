@@ -12,10 +12,10 @@
 // CHECK-NEXT: plan.launch joined "[[BATCH]]"({{.*}}) -> %[[SECOND]]
 // CHECK-NEXT: plan.launch "batch
 // CHECK-NEXT: plan.launch joined
-func.func @independent(%x: tensor<8x8xf32>) -> (tensor<8x8xf32>, tensor<8x8xf32>) {
+func.func @independent(%x: tensor<8x8xf32>, %y: tensor<8x8xf32>) -> (tensor<8x8xf32>, tensor<8x8xf32>) {
   %0 = graft.unary exp %x : tensor<8x8xf32>
   %1 = graft.matmul %0, %0 : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
-  %2 = graft.unary sin %x : tensor<8x8xf32>
+  %2 = graft.unary sin %y : tensor<8x8xf32>
   %3 = graft.matmul %2, %2 : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
   return %1, %3 : tensor<8x8xf32>, tensor<8x8xf32>
 }
@@ -27,10 +27,10 @@ func.func @independent(%x: tensor<8x8xf32>) -> (tensor<8x8xf32>, tensor<8x8xf32>
 // CHECK-NOT: joined
 // CHECK: plan.binary
 func.func @overwritten(%b: tensor<8xf32> {graft.origin = #graft.buffer<"m.b">})
-    -> (tensor<8xf32>, tensor<8xf32> {graft.writes = #graft.path<"m.b">}) {
-  %0 = graft.unary exp %b : tensor<8xf32>
+    -> (tensor<4xf32>, tensor<8xf32> {graft.writes = #graft.path<"m.b">}) {
+  %0 = graft.slice %b dim 0 from <4> by 1 : tensor<8xf32> -> tensor<4xf32>
   %1 = graft.unary neg %b : tensor<8xf32>
-  return %0, %1 : tensor<8xf32>, tensor<8xf32>
+  return %0, %1 : tensor<4xf32>, tensor<8xf32>
 }
 
 // -----
@@ -40,8 +40,8 @@ func.func @overwritten(%b: tensor<8xf32> {graft.origin = #graft.buffer<"m.b">})
 // CHECK-NOT: joined
 // CHECK: plan.binary
 !big = tensor<16777216xf32>
-func.func @large(%x: !big) -> (!big, !big) {
+func.func @large(%x: !big, %y: !big) -> (!big, !big) {
   %0 = graft.unary exp %x : !big
-  %1 = graft.unary neg %x : !big
+  %1 = graft.unary neg %y : !big
   return %0, %1 : !big, !big
 }

@@ -6,6 +6,7 @@
 #include "graft/Codegen/Emit/Kernel.h"
 #include "graft/Codegen/Emit/LoopBuilder.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Codegen/Fusion/Sources.h"
 
 namespace graft {
 
@@ -32,10 +33,9 @@ public:
   /// Where an element lies, if the tensor only views or widens an argument.
   std::optional<Place> locate(Value tensor, Index index);
 
-  /// Visits the elements that one is computed from, each once, going back
-  /// through views and pointwise ops for as long as `visit` says so.
-  void forEachSource(Value tensor, Index index,
-                     llvm::function_ref<bool(Value, Index)> visit);
+  /// Likewise for the largest argument that it is recomputed from.
+  std::optional<Place> locateLargest(Value tensor, Index index);
+
   /// Says what a read of one element gives.
   void assume(Value tensor, Index index, Value value) {
     remember(tensor, index, {value});
@@ -43,15 +43,18 @@ public:
   /// Functions that give the elements of a tensor in place of its op.
   llvm::DenseMap<Value, std::function<Value(Index)>> substitutes;
 
-  /// Computes and stores the kernel's result at an index of its loops.
-  void emitResult(Index index);
-  void storeResult(Index index, Value value);
-  /// Reads back what this kernel has stored.
+  /// Computes and stores a result and its companions, at an index of the loops.
+  /// All are computed before any is stored, since a store may replace an input.
+  void emitResults(Index index, unsigned lead = 0);
+  Values readResults(Index index, unsigned lead = 0);
+  void storeResults(Index index, mlir::ValueRange values, unsigned lead = 0);
+  /// Stores the only result, and reads back what this kernel has stored.
+  void storeResult(Index index, Value value) { storeResults(index, value); }
   Value loadResult(Index index);
-  /// Computes and stores the result from an element of the product or
-  /// attention.
-  void emitEpilogue(Index index, Value element);
-  /// Where that writes, and where it reads inputs as large as the result.
+  /// Computes and stores what follows from an element of the dominant op's
+  /// result number `source`.
+  void emitEpilogue(Index index, Value element, unsigned source = 0);
+  /// Where that writes, and where it reads inputs as large as the results.
   llvm::SmallVector<Place> locateEpilogue(Index index);
 
   /// What a reduction adds at one step. Masked lanes hold the neutral element.
@@ -71,8 +74,9 @@ public:
   Value precedes(ArgsortOp sort, Index row, Value first, Value second);
 
   /// From now on `reducer` computes each reduction of that role, once, in the
-  /// current block and ahead of the statement that first reads it.
-  void reduceWith(Role role, Reducer reducer);
+  /// current block and ahead of the statement that first reads it. That
+  /// holds where its index has only variables of `known`.
+  void reduceWith(Role role, Index known, Reducer reducer);
 
   const Kernel &kernel;
 
@@ -102,6 +106,18 @@ private:
   Value evaluateReduction(mlir::Operation *reduction, Index index);
   void emitScatter(ScatterOp scatter, Index index);
   Memory getMemory(Value argument);
+  std::optional<Place> getPlace(const Source &source);
+  Place getResultPlace(unsigned result, Index index);
+
+  Value evaluatePool(PoolOp pool, Index index);
+  Value evaluateConvolution(ChannelsLastConvolutionOp convolution, Index index);
+  /// Folds `add` over the points of a window, unrolled if they are few.
+  Value forEachTap(llvm::ArrayRef<int64_t> window, Value start,
+                   llvm::function_ref<Value(const Shape &, Value)> add);
+  /// The input of a pool or a convolution at one point of the window for
+  /// `index`, or `filler` in the padding. Windows span dimensions from `first`.
+  template <typename Op>
+  Value readTap(Op op, Shape index, size_t first, Index tap, Value filler);
 
   /// Evaluates a generic's body as far as `wanted`, at a point of its loops.
   Element evaluateBody(mlir::Operation *generic, Index point, Value wanted);
@@ -112,9 +128,10 @@ private:
 
   Values pointers;
   llvm::DenseMap<Value, llvm::SmallVector<Cached, 1>> cache;
-  /// While an epilogue is emitted, the element of the dominant op.
-  Value dominantElement;
+  /// While an epilogue is emitted, the dominant op's result and its element.
+  Value epilogueSource, epilogueElement;
   Reducer reducer;
+  Shape reducerIndex;
   Role reducedRole = Role::RowReduction;
   mlir::Block *reducerBlock = nullptr;
 };

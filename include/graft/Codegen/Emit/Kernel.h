@@ -13,22 +13,40 @@ namespace graft {
 /// these adds up blocks of the second.
 inline constexpr int64_t kMaxUnblockedDepth = 8192, kDepthBlock = 1024;
 
-/// A function that `graft-fuse` made.
+/// Checks that a function is a kernel that the emitters can take, once it has
+/// given its generics their constants back.
+mlir::LogicalResult verifyKernel(mlir::func::FuncOp function);
+
+/// A function that `verifyKernel` accepts.
 struct Kernel {
   explicit Kernel(mlir::func::FuncOp function);
 
   mlir::Location getLoc() const { return function->getLoc(); }
-  /// Its inputs, its result, and a status word if it checks indices.
+  /// Its inputs, its results, and a status word if it checks indices.
   unsigned getNumPointers() const;
   /// A rough count of the scalar operations that it performs.
   IndexExpr estimateWork() const;
+  /// Whether a loop over its elements computes it. A convolution's sum must be
+  /// short enough not to drift.
+  bool goesByElement() const;
+  /// The numbers of the results that are stored in the same steps as `lead`.
+  llvm::SmallVector<unsigned> getCompanions(unsigned lead) const;
+  /// The element of such a result that is stored with `index` of `lead`.
+  Shape getCompanionIndex(unsigned result, unsigned lead,
+                          llvm::ArrayRef<IndexExpr> index) const;
+  /// The first of each such set. Only row and attention kernels have several.
+  llvm::SmallVector<unsigned> getLeads() const;
 
   mutable mlir::func::FuncOp function;
   SymbolRanges ranges;
   Emitter emitter;
-  mlir::Value result;
+  llvm::SmallVector<mlir::Value> results;
   /// The op that demands its emitter; null in a loop or row kernel.
   mlir::Operation *dominant = nullptr;
+  /// For each result of an epilogue, the dominant op's that it follows from.
+  llvm::SmallVector<mlir::Value> sources;
+  /// How many rows a row kernel has. Each result's first sizes multiply to it.
+  IndexExpr rows;
   /// The extents of its reductions along rows.
   Shape rowExtents;
   bool hasColumnReduction = false;
@@ -40,11 +58,20 @@ struct Kernel {
   llvm::SmallVector<unsigned> symbols;
 };
 
-/// The loops of a loop, row or scatter kernel, as rows and columns.
+/// The most leading sizes that multiply to `rows`.
+std::optional<size_t> findRowRank(llvm::ArrayRef<IndexExpr> shape,
+                                  const IndexExpr &rows);
+
+/// Where the element at `index` of `source` lands in each value that follows
+/// from it through pointwise ops and invertible views.
+llvm::DenseMap<mlir::Value, Shape>
+traceEpilogue(mlir::Value source, llvm::ArrayRef<IndexExpr> index);
+
+/// The loops that store a result and its companions, as rows and columns.
 class RowsAndColumns {
 public:
   /// Columns span as many inner dimensions as leave every access regular.
-  explicit RowsAndColumns(const Kernel &kernel);
+  explicit RowsAndColumns(const Kernel &kernel, unsigned lead = 0);
 
   IndexExpr getRows() const;
   IndexExpr getColumns() const;
@@ -58,21 +85,6 @@ private:
   Shape sizes;
   size_t rowRank = 0;
 };
-
-/// Whether the op lies in a function that a delegate runs.
-bool isDelegated(mlir::Operation *op);
-
-/// How an emitted kernel is launched.
-struct LaunchShape {
-  IndexExpr tasks;
-  unsigned threads = 0, sharedBytes = 0;
-};
-
-/// Calls `emit` on each kernel of a module, and leaves a declaration of it that
-/// says how to launch it. Fails if a kernel is not as `graft-fuse` makes them.
-mlir::LogicalResult
-emitKernels(mlir::ModuleOp module,
-            llvm::function_ref<LaunchShape(const Kernel &)> emit);
 
 } // namespace graft
 

@@ -43,6 +43,7 @@ public:
   IndexExpr getLane(unsigned width);
   /// The lanes that an index varies over: one if it is uniform.
   unsigned getWidth(const IndexExpr &expr) const;
+  unsigned getIndexWidth(llvm::ArrayRef<IndexExpr> index) const;
 
   /// The value of an expression, in the index type unless another is given.
   Value index(const IndexExpr &expr, mlir::Type type = {});

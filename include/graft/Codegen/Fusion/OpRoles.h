@@ -17,7 +17,9 @@ enum class Role : uint8_t {
   Elementwise,
   RowReduction,
   ColumnReduction,
+  Pool,
   Matmul,
+  Convolution,
   Attention,
   Scatter,
   Scan,
@@ -30,6 +32,9 @@ enum class Role : uint8_t {
 Role getRole(mlir::Operation *op);
 /// The emitter that alone can compute an op, and only one of them to a kernel.
 std::optional<Emitter> getDemandedEmitter(Role role);
+
+/// Whether ops may follow one of that role in its kernel.
+bool takesEpilogue(Role role);
 
 /// Gives the body of each generic its own copies of the constants and sizes
 /// that canonicalization and CSE have moved out of it.
@@ -45,8 +50,13 @@ IndexExpr getReducedExtent(mlir::Operation *op);
 /// Whether the op is a generic that reads each input at the index it writes.
 bool isPointwise(mlir::Operation *op);
 
+/// Whether a generic calls a math function.
+bool isCostly(mlir::Operation *op);
+/// Whether the op is elementwise, and marked with `graft.recompute`.
+bool isRecomputed(mlir::Operation *op);
+
 /// Where the element at `index` of an op's input lands in its result. The op is
-/// pointwise, a reshape or a permutation.
+/// pointwise or an invertible view.
 Shape getResultIndex(mlir::Operation *op, llvm::ArrayRef<IndexExpr> index);
 
 /// Whether the op only converts its first operand to a float that holds it
@@ -59,16 +69,6 @@ bool isStatistic(mlir::Operation *op);
 /// Whether the op repeats, for each row of a matrix, a vector that fits in a
 /// GPU's shared memory.
 bool repeatsVector(mlir::Operation *op);
-
-/// What `tensor` is a view or a widening of, and how it lies in memory.
-struct StoredForm {
-  mlir::Value source;
-  /// Whether neighbours along the tensor's last dimension are so in `source`.
-  bool hasContiguousRows;
-  /// Likewise for the dimension before.
-  bool hasContiguousColumns;
-};
-StoredForm getStoredForm(mlir::Value tensor);
 
 } // namespace graft
 

@@ -38,8 +38,8 @@ def Plan_KernelAttr : AttrDef<Plan_Dialect, "Kernel"> {
   let mnemonic = "kernel";
   let summary = "how to launch a kernel";
   let description = [{
-    A kernel takes its inputs, its result, a status word if it `checks` indices,
-    and the values of `symbols`. On CUDA a task is a block of `threads` with
+    A kernel takes its inputs, its results, a status word if it `checks`
+    indices, and the values of `symbols`. On CUDA a task is a block of `threads` with
     `shared` bytes. On the CPU, threads share the tasks out if `work`, a rough
     count of operations, repays waking them.
 
@@ -216,7 +216,7 @@ def Plan_CheckOp : Plan_ControlOp<"check"> {
   let assemblyFormat = "$condition $message attr-dict";
 }
 
-def Plan_LaunchOp : Plan_StepOp<"launch"> {
+def Plan_LaunchOp : Plan_StepOp<"launch", [AttrSizedOperandSegments]> {
   let summary = "runs a kernel of the binary";
   let description = [{
     A `joined` launch runs at the same time as the one before it. Their kernel
@@ -229,12 +229,12 @@ def Plan_LaunchOp : Plan_StepOp<"launch"> {
     ```
   }];
   let arguments = (ins StrAttr:$kernel, Variadic<Plan_BufferType>:$inputs,
-                       Plan_BufferType:$output, Plan_KernelAttr:$config,
-                       UnitAttr:$joined);
+                       Variadic<Plan_BufferType>:$outputs,
+                       Plan_KernelAttr:$config, UnitAttr:$joined);
   let hasVerifier = 1;
   let assemblyFormat = [{
-    (`joined` $joined^)? $kernel `(` $inputs `)` `->` $output $config attr-dict
-    `:` (`(` type($inputs)^ `)`)? `->` type($output)
+    (`joined` $joined^)? $kernel `(` $inputs `)` `->` $outputs $config attr-dict
+    `:` (`(` type($inputs)^ `)`)? `->` custom<BufferTypes>(type($outputs))
   }];
 }
 

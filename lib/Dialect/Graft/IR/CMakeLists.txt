@@ -8,6 +8,7 @@ graft_library(GraftDialect
   Lifetimes.cpp
   MemoryDonors.cpp
   ModuleSelection.cpp
+  Movements.cpp
   OpVerifiers.cpp
   Scopes.cpp
   SharedState.cpp

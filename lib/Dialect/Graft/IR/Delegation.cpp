@@ -31,27 +31,26 @@ bool graft::isFrozenArgument(Value value) {
          cast<TensorType>(value.getType()).hasStaticShape();
 }
 
-static ArrayRef<int64_t> getList(Operation *op, StringRef name) {
-  auto list = op->getAttrOfType<DenseI64ArrayAttr>(name);
-  return list ? list.asArrayRef() : ArrayRef<int64_t>();
+PathAttr graft::getInputPath(Value value) {
+  func::FuncOp function = getFunctionOfArgument(value);
+  if (!function)
+    return {};
+  ArrayRef<PathAttr> paths =
+      getPaths(getOrigin(function, cast<BlockArgument>(value).getArgNumber()));
+  return paths.empty() ? PathAttr() : paths.front();
+}
+
+static bool isListed(OpOperand &operand, StringRef name) {
+  auto list = operand.getOwner()->getAttrOfType<ArrayAttr>(name);
+  return list && llvm::is_contained(list, getInputPath(operand.get()));
 }
 
 bool graft::isOwned(OpOperand &operand) {
-  return llvm::is_contained(getList(operand.getOwner(), attr::kOwns),
-                            operand.getOperandNumber());
-}
-
-OpOperand *graft::getUpdatedOperand(OpResult result) {
-  ArrayRef<int64_t> updates = getList(result.getOwner(), attr::kUpdates);
-  if (updates.empty() || updates[result.getResultNumber()] < 0)
-    return nullptr;
-  return &result.getOwner()->getOpOperand(updates[result.getResultNumber()]);
+  return isListed(operand, attr::kOwns);
 }
 
 static std::string describeInput(Value value) {
   func::FuncOp function = getFunctionOfArgument(value);
-  if (!function)
-    return "a computed value";
   Attribute origin =
       getOrigin(function, cast<BlockArgument>(value).getArgNumber());
   return (origin.getAbstractAttribute().getName().split('.').second + " '" +
@@ -72,8 +71,17 @@ static Value getNewValue(Value value) {
   return {};
 }
 
-std::string graft::checkUpdate(func::CallOp call, StringRef name, Value operand,
-                               Value result) {
+OpOperand *graft::getUpdatedOperand(OpResult result) {
+  if (result.getOwner()->hasAttr(attr::kUpdates))
+    for (OpOperand &operand : result.getOwner()->getOpOperands())
+      if (isListed(operand, attr::kUpdates) &&
+          getNewValue(operand.get()) == result)
+        return &operand;
+  return nullptr;
+}
+
+std::string graft::checkUpdate(func::CallOp call, StringRef name,
+                               Value operand) {
   auto program = dyn_cast<func::FuncOp>(call->getParentOp());
   DelegateAttr delegate =
       program ? findDelegate(program, name) : DelegateAttr();
@@ -86,7 +94,7 @@ std::string graft::checkUpdate(func::CallOp call, StringRef name, Value operand,
     return "that is no buffer of a fixed shape";
   if (!operand.hasOneUse())
     return "it is not the only user";
-  if (getNewValue(operand) != result)
+  if (!llvm::is_contained(call.getResults(), getNewValue(operand)))
     return "it does not give the buffer's new value";
   WalkResult walk = program.walk([&](CheckOp check) {
     return !check.getLate() && mayFollow(check, call, call->getBlock())
@@ -96,42 +104,28 @@ std::string graft::checkUpdate(func::CallOp call, StringRef name, Value operand,
   return walk.wasInterrupted() ? "a later check must leave it unchanged" : "";
 }
 
-LogicalResult graft::verifyOwnership(Operation *op) {
-  auto call = dyn_cast<func::CallOp>(op);
-  ArrayRef<int64_t> owns = getList(op, attr::kOwns),
-                    updates = getList(op, attr::kUpdates);
-  bool wellFormed =
-      call && call.getCalleeAttr() &&
-      llvm::all_of(
-          owns,
-          [&](int64_t at) { return at >= 0 && at < op->getNumOperands(); }) &&
-      (updates.empty() || updates.size() == op->getNumResults()) &&
-      llvm::all_of(updates, [&](int64_t at) {
-        return at == -1 || llvm::is_contained(owns, at);
-      });
-  if (!wellFormed)
-    return emitErrorInScope(op->getLoc())
-           << "'graft.owns' must list operands of a call, and 'graft.updates' "
-              "one of those or -1 for each result";
-  for (int64_t position : owns) {
-    Value operand = op->getOperand(position);
-    const int64_t *update = llvm::find(updates, position);
-    if (update == updates.end() && isFrozenArgument(operand))
+LogicalResult graft::verifyOwnership(func::CallOp call) {
+  Operation *op = call;
+  for (OpOperand &use : op->getOpOperands()) {
+    Value operand = use.get();
+    bool isUpdated = isListed(use, attr::kUpdates);
+    if (!call.getCalleeAttr() ||
+        (!isUpdated && (!isOwned(use) || isFrozenArgument(operand))))
       continue;
     Operation *callee =
         SymbolTable::lookupNearestSymbolFrom(op, call.getCalleeAttr());
     auto name = callee ? callee->getAttrOfType<StringAttr>(attr::kDelegate)
                        : StringAttr();
     StringRef delegate = name ? name.getValue() : call.getCallee();
-    if (update == updates.end()) {
+    if (!isUpdated) {
       Value written = getNewValue(operand);
       return emitErrorInScope(written ? written.getLoc() : op->getLoc())
              << describeInput(operand)
              << (written ? " is written here" : " is not frozen") << ", so '"
              << delegate << "' cannot own it as a constant";
     }
-    std::string problem = checkUpdate(call, delegate, operand,
-                                      op->getResult(update - updates.begin()));
+    std::string problem = isOwned(use) ? checkUpdate(call, delegate, operand)
+                                       : "that is missing from 'graft.owns'";
     if (!problem.empty())
       return emitErrorInScope(op->getLoc())
              << "'" << delegate << "' cannot take " << describeInput(operand)

@@ -1,8 +1,7 @@
-//===- GraftOps.cpp - Syntax, effects and folders of ops ------------------===//
+//===- GraftOps.cpp - Syntax and effects of ops ---------------------------===//
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
 
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Builders.h"
 
 using namespace mlir;
@@ -82,33 +81,54 @@ static void printAtenArguments(OpAsmPrinter &printer, Operation *,
   printer << ')';
 }
 
-/// A launch's target has the type of its result, so none is written.
+/// A launch's targets have the types of its results, so none is written.
 static ParseResult parseLaunchType(OpAsmParser &parser,
-                                   std::optional<UnresolvedOperand> target,
-                                   SmallVectorImpl<Type> &inputs, Type &result,
-                                   Type &targetType) {
+                                   ArrayRef<UnresolvedOperand> targets,
+                                   SmallVectorImpl<Type> &inputs,
+                                   SmallVectorImpl<Type> &results,
+                                   SmallVectorImpl<Type> &targetTypes) {
   FunctionType type;
   if (parser.parseType(type))
     return failure();
-  if (type.getNumResults() != 1)
-    return parser.emitError(parser.getNameLoc(), "a launch has one result");
   llvm::append_range(inputs, type.getInputs());
-  result = type.getResult(0);
-  targetType = target ? result : nullptr;
+  llvm::append_range(results, type.getResults());
+  if (!targets.empty())
+    targetTypes = results;
   return success();
 }
 
-static void printLaunchType(OpAsmPrinter &printer, Operation *, Value,
-                            TypeRange inputs, Type result, Type) {
-  printer.printFunctionalType(inputs, TypeRange(result));
+static void printLaunchType(OpAsmPrinter &printer, Operation *, ValueRange,
+                            TypeRange inputs, TypeRange results, TypeRange) {
+  printer.printFunctionalType(inputs, results);
 }
+
+#include "graft/Dialect/Graft/IR/GraftInterfaces.cpp.inc"
 
 #define GET_OP_CLASSES
 #include "graft/Dialect/Graft/IR/GraftOps.cpp.inc"
 
+/// Whether a result has a symbol that neither an operand nor an input gives.
+static bool bindsSizes(AtenOp op) {
+  SmallVector<unsigned> mentioned, known;
+  for (Type type : op.getResultTypes())
+    collectSymbols(type, mentioned);
+  auto function = op->getParentOfType<func::FuncOp>();
+  if (mentioned.empty() || !function)
+    return false;
+  for (Value input : op.getInputs()) {
+    collectSymbols(input.getType(), known);
+    if (auto size = input.getDefiningOp<SizeOp>())
+      collectSymbols(size.getValue(), known);
+  }
+  llvm::erase_if(mentioned,
+                 [&](unsigned id) { return llvm::is_contained(known, id); });
+  return !mentioned.empty() &&
+         !llvm::includes(getInputSymbols(function), mentioned);
+}
+
 void AtenOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  if (getOrdered())
+  if (getOrdered() || bindsSizes(*this))
     effects.emplace_back(MemoryEffects::Write::get());
 }
 
@@ -116,70 +136,24 @@ void LaunchOp::getEffects(
     SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   for (OpOperand &input : getInputsMutable())
     effects.emplace_back(MemoryEffects::Read::get(), &input);
-  if (getTarget())
-    effects.emplace_back(MemoryEffects::Write::get(), &getTargetMutable()[0]);
-  else
-    effects.emplace_back(MemoryEffects::Allocate::get(), (*this)->getResult(0));
+  for (OpOperand &target : getTargetsMutable())
+    effects.emplace_back(MemoryEffects::Write::get(), &target);
+  if (getTargets().empty())
+    for (OpResult result : getResults())
+      effects.emplace_back(MemoryEffects::Allocate::get(), result);
 }
 
-/// Folds a view of which two in a row are one, and which may change nothing.
-template <typename View>
-static OpFoldResult foldRepeatedView(View view) {
-  if (view.getInput().getType() == view.getType())
-    return view.getInput();
-  auto inner = view.getInput().template getDefiningOp<View>();
-  if (!inner)
-    return {};
-  if (inner.getInput().getType() == view.getType())
-    return inner.getInput();
-  view.getInputMutable().assign(inner.getInput());
-  return view.getResult();
+bool graft::checksIndices(Operation *root) {
+  WalkResult walk = root->walk([](Operation *op) {
+    return op->hasTrait<trait::ChecksIndices>() ? WalkResult::interrupt()
+                                                : WalkResult::advance();
+  });
+  return walk.wasInterrupted();
 }
 
-OpFoldResult ReshapeOp::fold(FoldAdaptor) { return foldRepeatedView(*this); }
-
-OpFoldResult BroadcastOp::fold(FoldAdaptor) { return foldRepeatedView(*this); }
-
-OpFoldResult PermuteOp::fold(FoldAdaptor) {
-  auto inner = getInput().getDefiningOp<PermuteOp>();
-  if (inner) {
-    setOrder(applyPermutation(inner.getOrder(), getOrder()));
-    getInputMutable().assign(inner.getInput());
-  }
-  if (isIdentityPermutation(getOrder()))
-    return getInput();
-  return inner ? getResult() : OpFoldResult();
-}
-
-OpFoldResult SliceOp::fold(FoldAdaptor) {
-  bool whole = getInput().getType() == getType() &&
-               getStart().getValue() == 0 && getStep() == 1;
-  return whole ? getInput() : OpFoldResult();
-}
-
-Shape graft::getInputIndex(Operation *view, ArrayRef<IndexExpr> index,
-                           unsigned input) {
-  Shape from = getShape(view->getOperand(input)), result(index);
-  if (isa<ReshapeOp>(view))
-    return reshapeIndex(index, getShape(view->getResult(0)), from);
-  if (auto permute = dyn_cast<PermuteOp>(view)) {
-    for (auto [position, dim] : llvm::zip(index, permute.getOrder()))
-      result[dim] = position;
-  } else if (isa<BroadcastOp>(view)) {
-    result = Shape(index.take_back(from.size()));
-    for (auto [position, size] : llvm::zip(result, from))
-      if (size == 1)
-        position = 0;
-  } else if (auto slice = dyn_cast<SliceOp>(view)) {
-    result[slice.getDim()] =
-        slice.getStart().getValue() +
-        index[slice.getDim()] * slice.getStepAttr().getInt();
-  } else if (auto concat = dyn_cast<ConcatOp>(view)) {
-    IndexExpr &position = result[concat.getDim()];
-    for (Value earlier : concat.getInputs().take_front(input))
-      position = position - getShape(earlier)[concat.getDim()];
-  }
-  return result;
+RankedTensorType AttentionOp::inferLogSumExpType() {
+  return getTensorType(ArrayRef(getShape(getQuery())).drop_back(),
+                       getComputeType(getElementTypeOrSelf(getQuery())));
 }
 
 int64_t AttentionOp::getGroupSize() {

@@ -13,7 +13,8 @@ Value graft::getMemoryDonor(Value value) {
   auto result = cast<OpResult>(value);
   unsigned position = result.getResultNumber();
   if (auto launch = dyn_cast<LaunchOp>(result.getOwner()))
-    return launch.getTarget();
+    return launch.getTargets().empty() ? Value()
+                                       : launch.getTargets()[position];
   if (auto loop = dyn_cast<WhileOp>(result.getOwner()))
     return loop.getInits()[position];
   if (auto branch = dyn_cast<IfOp>(result.getOwner()))
@@ -24,7 +25,7 @@ Value graft::getMemoryDonor(Value value) {
 
 bool graft::donatesMemory(OpOperand &use) {
   auto launch = dyn_cast<LaunchOp>(use.getOwner());
-  return launch ? launch.getTarget() == use.get()
+  return launch ? llvm::is_contained(launch.getTargets(), use.get())
                 : isa<WhileOp>(use.getOwner());
 }
 

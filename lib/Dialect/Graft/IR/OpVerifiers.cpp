@@ -282,17 +282,41 @@ LogicalResult LinearOp::verify() {
   return expectResult(*this, replaceTail(getInput(), 1, n), getInput());
 }
 
+/// Whether each list has `count` entries, none of them too small.
+template <typename Op>
+static bool areWindowsValid(Op op, size_t count, ArrayRef<int64_t> window) {
+  auto fits = [&](ArrayRef<int64_t> list, int64_t least) {
+    return list.size() == count &&
+           llvm::all_of(list, [&](int64_t value) { return value >= least; });
+  };
+  return fits(window, 1) && fits(op.getStride(), 1) &&
+         fits(op.getPadding(), 0) && fits(op.getDilation(), 1);
+}
+
+template <typename Op>
+static IndexExpr countWindows(Op op, size_t dim, const IndexExpr &length,
+                              const IndexExpr &window) {
+  IndexExpr reach = (window - 1) * op.getDilation()[dim];
+  return (length + 2 * op.getPadding()[dim] - reach - 1)
+             .floorDiv(op.getStride()[dim]) +
+         1;
+}
+
+LogicalResult PoolOp::verify() {
+  int64_t rank = getInput().getType().getRank();
+  if (getType().getRank() != rank || !areWindowsValid(*this, rank, getWindow()))
+    return emitOpError("expects a positive window, stride and dilation, and a "
+                       "padding, for each dimension");
+  return failure(failed(expectCombiner(*this, getKind())) ||
+                 failed(expectResult(*this, getShape(getType()), getInput())));
+}
+
 LogicalResult ConvolutionOp::verify() {
   Shape input = getShape(getInput()), weight = getShape(getWeight());
   size_t spatial = getStride().size();
   int64_t groups = getGroupsAttr().getInt();
-  auto fits = [&](ArrayRef<int64_t> list, int64_t least) {
-    return list.size() == spatial &&
-           llvm::all_of(list, [&](int64_t value) { return value >= least; });
-  };
   if (!spatial || input.size() != spatial + 2 || weight.size() != spatial + 2 ||
-      !fits(getStride(), 1) || !fits(getPadding(), 0) ||
-      !fits(getDilation(), 1))
+      !areWindowsValid(*this, spatial, SmallVector<int64_t>(spatial, 1)))
     return emitOpError(
         "expects a positive stride and dilation, and a padding, for each "
         "dimension after the second");
@@ -307,10 +331,37 @@ LogicalResult ConvolutionOp::verify() {
     return failure();
   Shape result{input[0], weight[0]};
   for (size_t dim : llvm::seq(spatial))
-    result.push_back((input[dim + 2] + 2 * getPadding()[dim] -
-                      (weight[dim + 2] - 1) * getDilation()[dim] - 1)
-                         .floorDiv(getStride()[dim]) +
-                     1);
+    result.push_back(countWindows(*this, dim, input[dim + 2], weight[dim + 2]));
+  return expectResult(*this, result, getInput());
+}
+
+LogicalResult ChannelsLastConvolutionOp::verify() {
+  Shape input = getShape(getInput()), weight = getShape(getWeight());
+  size_t spatial = getStride().size();
+  int64_t groups = getGroupsAttr().getInt();
+  if (!spatial || input.size() != spatial + 2 ||
+      !areWindowsValid(*this, spatial, getWindow()))
+    return emitOpError("expects a positive window, stride and dilation, and a "
+                       "padding, for each dimension but the first and last");
+  RankedTensorType matrix = getWeight().getType();
+  if (weight.size() != 2 || !matrix.hasStaticShape() ||
+      !matrix.getNumElements() || groups < 1 ||
+      !weight[1].isMultipleOf(groups) || !input.back().isMultipleOf(groups))
+    return emitOpError("expects a matrix of a fixed size as its weight, and "
+                       "the groups to divide the channels");
+  Type element = getInput().getType().getElementType();
+  if (element != getComputeType(element))
+    return emitOpError("expects f32 or f64");
+  IndexExpr depth = input.back().floorDiv(groups);
+  Shape result{input[0]};
+  for (auto [dim, size] : llvm::enumerate(getWindow())) {
+    depth = depth * size;
+    result.push_back(countWindows(*this, dim, input[dim + 1], size));
+  }
+  result.push_back(weight[1]);
+  if (failed(expectType(*this, "a weight", getWeight(), {depth, weight[1]},
+                        element)))
+    return failure();
   return expectResult(*this, result, getInput());
 }
 
@@ -365,6 +416,9 @@ LogicalResult AttentionOp::verify() {
                           isAllowed ? maskElement : element)))
       return failure();
   }
+  if (getLogSumExp() && getLogSumExp().getType() != inferLogSumExpType())
+    return emitOpError() << "expects a log-sum-exp of type "
+                         << inferLogSumExpType();
   return expectResult(*this, replaceTail(query, 1, width + getLogSum()), query);
 }
 
@@ -378,8 +432,8 @@ LogicalResult DelegateOp::verifyRegions() {
 }
 
 LogicalResult LaunchOp::verify() {
-  if (getTarget() && getTarget().getType() != getType())
-    return emitOpError("expects a target of the result's type");
+  if (!getTargets().empty() && getTargets().getTypes() != getResultTypes())
+    return emitOpError("expects a target of each result's type, or none");
   return success();
 }
 
@@ -389,7 +443,7 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   if (!kernel || !kernel->hasAttr(attr::kKernel))
     return emitOpError() << "names '" << getKernel() << "', which is no kernel";
   if (kernel.getFunctionType() !=
-      FunctionType::get(getContext(), getInputs().getTypes(), getType()))
+      FunctionType::get(getContext(), getInputs().getTypes(), getResultTypes()))
     return emitOpError() << "does not match its kernel's type "
                          << kernel.getFunctionType();
   return success();

@@ -81,14 +81,18 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
         failed(expect(isa<ConventionAttr>(value), "a #graft.convention")) ||
         failed(verifyConvention(function, cast<ConventionAttr>(value))));
   if (name == attr::kKernel)
-    return expect(isa<EmitterAttr>(value) && function.getNumResults() == 1,
-                  "a #graft.emitter, on a function with one result");
+    return expect(isa<EmitterAttr>(value) && function.getNumResults() > 0,
+                  "a #graft.emitter, on a function with results");
+  if (name == attr::kSchedule)
+    return expect(value.getDialect().getNamespace() == "schedule" &&
+                      function->hasAttr(attr::kKernel),
+                  "an attribute of the schedule dialect, on a kernel");
   if (name == attr::kRowRank)
-    return expect(isa<IntegerAttr>(value) && function.getNumResults() == 1 &&
+    return expect(isa<IntegerAttr>(value) && function.getNumResults() > 0 &&
                       isSizedTensor(function.getResultTypes()[0]) &&
                       cast<IntegerAttr>(value).getValue().ule(
                           getShape(function.getResultTypes()[0]).size()),
-                  "an integer no greater than the rank of the one result");
+                  "an integer no greater than the rank of the first result");
   if (llvm::is_contained(
           {attr::kDeterministic, attr::kGuarded, attr::kInPlace, attr::kTf32},
           name))
@@ -110,10 +114,17 @@ LogicalResult GraftDialect::verifyOperationAttribute(Operation *op,
       return success();
     return emitAt(op) << "'" << name << "' must be " << what;
   };
+  if (isa<ModuleOp>(op) && name == attr::kStage)
+    return expect(isa<StageAttr>(value), "a #graft.stage");
+  if (isa<ModuleOp>(op) && (name == attr::kTarget || name == attr::kArch))
+    return expect(isa<StringAttr>(value), "a string");
+  if (name == attr::kRecompute)
+    return expect(isa<UnitAttr>(value), "a unit attribute");
   if (name == attr::kOwns || name == attr::kUpdates)
     return failure(
-        failed(expect(isa<DenseI64ArrayAttr>(value), "an array<i64>")) ||
-        failed(verifyOwnership(op)));
+        failed(expect(isArrayOf<PathAttr>(value) && isa<func::CallOp>(op),
+                      "an array of #graft.path, on a call")) ||
+        failed(verifyOwnership(cast<func::CallOp>(op))));
   if (name == attr::kId || name == attr::kRegion)
     return expect(isa<IntegerAttr>(value) &&
                       cast<IntegerAttr>(value).getType().isSignlessInteger(64),

@@ -1,7 +1,6 @@
 graft_library(GraftTransforms
   Attention.cpp
   DeadOps.cpp
-  Decompose.cpp
   ExtractModule.cpp
   FilterArguments.cpp
   GuardViews.cpp
@@ -29,9 +28,9 @@ graft_library(GraftTransforms
   OutlineDelegates.cpp
   Partition.cpp
   Quantize.cpp
+  Recognize.cpp
   Recognize/Attention.cpp
   Recognize/Formulas.cpp
-  Recognize.cpp
   TagConstants.cpp
   TagState.cpp
   TagStaticMemory.cpp

@@ -26,6 +26,9 @@ static void inlineCall(func::CallOp call, func::FuncOp function) {
       builder,
       llvm::map_to_vector(function.front().back().getOperands(),
                           [&](Value value) { return mapping.lookup(value); }));
+  for (Operation *user : llvm::make_early_inc_range(call->getUsers()))
+    if (isa<BindSizesOp>(user))
+      user->erase();
   call.replaceAllUsesWith(region);
   call.erase();
 }

@@ -2,6 +2,8 @@
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/SharedState.h"
+#include "graft/Dialect/Graft/Transforms/LateSizes.h"
+#include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -16,24 +18,31 @@ using namespace graft;
 
 static void assignOwnership(func::CallOp call, StringRef delegate,
                             const SharedState &state) {
-  SmallVector<int64_t> owns, updates(call.getNumResults(), -1);
-  for (auto [position, operand] : llvm::enumerate(call.getOperands())) {
-    auto update =
-        llvm::find_if(call.getResults(), [&, input = operand](Value result) {
-          return checkUpdate(call, delegate, input, result).empty() &&
-                 !state.isShared(cast<BlockArgument>(input));
-        });
-    if (update != call.getResults().end())
-      updates[(*update).getResultNumber()] = static_cast<int64_t>(position);
+  SmallVector<Attribute> owns, updates;
+  for (Value operand : call.getOperands()) {
+    if (checkUpdate(call, delegate, operand).empty() &&
+        !state.isShared(cast<BlockArgument>(operand)))
+      updates.push_back(getInputPath(operand));
     else if (!isFrozenArgument(operand))
       continue;
-    owns.push_back(static_cast<int64_t>(position));
+    owns.push_back(getInputPath(operand));
   }
   Builder builder(call);
   if (!owns.empty())
-    call->setAttr(attr::kOwns, builder.getDenseI64ArrayAttr(owns));
-  if (llvm::any_of(updates, [](int64_t position) { return position >= 0; }))
-    call->setAttr(attr::kUpdates, builder.getDenseI64ArrayAttr(updates));
+    call->setAttr(attr::kOwns, builder.getArrayAttr(owns));
+  if (!updates.empty())
+    call->setAttr(attr::kUpdates, builder.getArrayAttr(updates));
+}
+
+static void markBinders(Block &block) {
+  LateSizes sizes(block);
+  for (Value binder : sizes.getBinders()) {
+    if (!binder.getDefiningOp<DelegateOp>() ||
+        llvm::any_of(binder.getUsers(), llvm::IsaPred<BindSizesOp>))
+      continue;
+    OpBuilder builder(binder.getDefiningOp()->getNextNode());
+    BindSizesOp::create(builder, binder.getLoc(), binder);
+  }
 }
 
 static void outline(DelegateOp region, unsigned number, SymbolTable &symbols,
@@ -74,6 +83,9 @@ struct OutlineDelegates : graft::impl::OutlineDelegatesBase<OutlineDelegates> {
     SmallVector<DelegateOp> regions;
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
       function.walk([&](DelegateOp region) { regions.push_back(region); });
+    for (func::FuncOp program : getPrograms(getOperation()))
+      for (Block *block : getHostBlocks(program))
+        markBinders(*block);
     SharedState state(getOperation());
     for (auto [number, region] : llvm::enumerate(regions))
       outline(region, number, symbols, state);

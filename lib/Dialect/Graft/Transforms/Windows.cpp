@@ -44,6 +44,27 @@ Value Windows::read(TensorBuilder &b, Value tensor, Value filler) const {
   return b.gather(padded, getIndices(b));
 }
 
+Value Windows::reduce(TensorBuilder &b, BinaryKind kind, Value tensor,
+                      Value neutral) const {
+  // One thread takes a pool's window, and many may share a reduction.
+  constexpr int64_t kMaxWindow = 256;
+  if (IndexExpr::product(kernel).getConstant().value_or(INT64_MAX) > kMaxWindow)
+    return b.reduce(kind, read(b, tensor, neutral), getKernelDims());
+  auto extend = [&](ArrayRef<int64_t> list, int64_t leading) {
+    SmallVector<int64_t> all(getLeadingRank(), leading);
+    llvm::append_range(all, list);
+    return all;
+  };
+  auto window = llvm::map_to_vector(kernel, [](const IndexExpr &size) {
+    return size.getConstant().value_or(1);
+  });
+  Shape shape(ArrayRef(input).drop_back(kernel.size()));
+  shape.append(result);
+  return PoolOp::create(b, getTensorType(shape, getElementTypeOrSelf(tensor)),
+                        kind, tensor, extend(window, 1), extend(stride, 1),
+                        extend(padding, 0), extend(dilation, 1));
+}
+
 Value Windows::accumulate(TensorBuilder &b, Value updates) const {
   Shape padded = input;
   for (int64_t dim : llvm::seq(getSpatialRank()))

@@ -4,7 +4,7 @@
 // CHECK-LABEL: @forward(
 // CHECK-SAME: %[[W:[^:]+]]:{{[^%]*}}%[[X:[^:]+]]:
 func.func @forward(%w: tensor<4xf32> {graft.frozen}, %x: tensor<4xf32>) -> tensor<4xf32> {
-  // CHECK-NEXT: %[[Y:[a-z0-9_]+]] = call @[[REGION:mine_[0-9]+]](%[[X]], %[[W]]) {graft.owns = array<i64: 1>}
+  // CHECK-NEXT: %[[Y:[a-z0-9_]+]] = call @[[REGION:mine_[0-9]+]](%[[X]], %[[W]]) {graft.owns = [#graft.path<"arg0">]}
   // CHECK-NEXT: return %[[Y]]
   %0 = graft.delegate "mine" -> tensor<4xf32> {
     %1 = graft.binary sub %x, %w : tensor<4xf32>

@@ -25,20 +25,23 @@ DelegateAttr findDelegate(mlir::func::FuncOp program, llvm::StringRef name);
 
 /// Whether the value is an argument of its program, tagged `graft.frozen`.
 bool isFrozenArgument(mlir::Value value);
+/// The first path of an argument of a function; null for any other value.
+PathAttr getInputPath(mlir::Value value);
 /// Whether the delegate that a call runs owns one of its operands.
 bool isOwned(mlir::OpOperand &operand);
 /// The owned operand whose memory a call's result takes over, or null.
 mlir::OpOperand *getUpdatedOperand(mlir::OpResult result);
 
 /// Says why the delegate of `call` may not take an operand as state that it
-/// writes, giving its new value as `result`; or nothing if it may.
+/// writes; or nothing if it may.
 std::string checkUpdate(mlir::func::CallOp call, llvm::StringRef delegate,
-                        mlir::Value operand, mlir::Value result);
+                        mlir::Value operand);
 
 mlir::LogicalResult verifyDelegates(mlir::func::FuncOp program,
                                     mlir::ArrayAttr delegates);
-/// Checks `graft.owns` and `graft.updates`.
-mlir::LogicalResult verifyOwnership(mlir::Operation *op);
+/// Checks `graft.owns` and `graft.updates`. They may name what is no operand
+/// any more.
+mlir::LogicalResult verifyOwnership(mlir::func::CallOp call);
 
 } // namespace graft
 

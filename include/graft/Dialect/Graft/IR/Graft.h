@@ -35,11 +35,6 @@ mlir::Type getComputeType(mlir::Type element);
 /// The bytes that one element takes in memory.
 unsigned getElementBytes(mlir::Type element);
 
-/// Where the element at `index` of a view lies in its operand `input`. For a
-/// concatenation that is out of range unless the operand holds the element.
-Shape getInputIndex(mlir::Operation *view, llvm::ArrayRef<IndexExpr> index,
-                    unsigned input = 0);
-
 /// The value whose memory `value` has taken over, or null. For the result of a
 /// branch or a loop, that holds once destinations are assigned.
 mlir::Value getMemoryDonor(mlir::Value value);
@@ -56,10 +51,23 @@ void printIndexExpr(mlir::AsmPrinter &printer, const IndexExpr &expr);
 mlir::FailureOr<Path> parsePath(mlir::AsmParser &parser);
 void printPath(mlir::AsmPrinter &printer, const Path &path);
 
+namespace trait {
+/// Each element of the result follows from the operands' at the same index.
+template <typename Op>
+struct Pointwise : mlir::OpTrait::TraitBase<Op, Pointwise> {};
+/// An index that is out of range fails the call.
+template <typename Op>
+struct ChecksIndices : mlir::OpTrait::TraitBase<Op, ChecksIndices> {};
+} // namespace trait
+
+/// Whether the op, or one inside it, has the trait `ChecksIndices`.
+bool checksIndices(mlir::Operation *root);
+
 } // namespace graft
 
 #include "graft/Dialect/Graft/IR/GraftDialect.h.inc"
 #include "graft/Dialect/Graft/IR/GraftEnums.h.inc"
+#include "graft/Dialect/Graft/IR/GraftInterfaces.h.inc"
 
 #define GET_TYPEDEF_CLASSES
 #include "graft/Dialect/Graft/IR/GraftTypes.h.inc"
@@ -69,5 +77,13 @@ void printPath(mlir::AsmPrinter &printer, const Path &path);
 
 #define GET_OP_CLASSES
 #include "graft/Dialect/Graft/IR/GraftOps.h.inc"
+
+namespace graft {
+inline Shape getInputIndex(mlir::Operation *movement,
+                           llvm::ArrayRef<IndexExpr> index,
+                           unsigned input = 0) {
+  return mlir::cast<MovementOpInterface>(movement).getInputIndex(index, input);
+}
+} // namespace graft
 
 #endif // GRAFT_DIALECT_GRAFT_IR_GRAFT_H

@@ -25,6 +25,9 @@ class Graft_Flag<string summary>
 def Graft_UnaryKindAttr : EnumAttr<Graft_Dialect, Graft_UnaryKind, "unary">;
 def Graft_BinaryKindAttr : EnumAttr<Graft_Dialect, Graft_BinaryKind, "binary">;
 def Graft_PredicateAttr : EnumAttr<Graft_Dialect, Graft_Predicate, "predicate">;
+def Graft_StageAttr : EnumAttr<Graft_Dialect, Graft_Stage, "stage"> {
+  let assemblyFormat = "`<` $value `>`";
+}
 def Graft_EmitterAttr : EnumAttr<Graft_Dialect, Graft_Emitter, "emitter"> {
   let assemblyFormat = "`<` $value `>`";
 }

@@ -16,6 +16,8 @@ def Graft_Dialect : Dialect {
 
     | Attribute | On | Value |
     |---|---|---|
+    | `graft.target`, `graft.arch` | module | strings: what its kernels are formed for |
+    | `graft.stage` | module | the last `#graft.stage` of the back end that it has passed |
     | `graft.symbols` | function | a `#graft.symbol` for each of `s0`, `s1`, ... |
     | `graft.guards` | function | `#graft.guard`s and `#graft.argument_guard`s that every call must meet |
     | `graft.guarded` | function | its guards keep every view inside its input |
@@ -27,9 +29,10 @@ def Graft_Dialect : Dialect {
     | `graft.delegates` | function | its `#graft.delegate`s, in order of priority |
     | `graft.report` | function | what `graft-explain` found, for the artifact |
     | `graft.delegate` | private function | the delegate that runs it |
-    | `graft.kernel` | private function | the `#graft.emitter` that compiles it |
-    | `graft.row_rank` | row kernel | how many leading dimensions of the result number its rows |
-    | `graft.in_place` | kernel | its result may share memory with an argument |
+    | `graft.kernel` | private function | a `#graft.emitter`: the kind of kernel that it is |
+    | `graft.schedule` | kernel | an attribute of the `schedule` dialect: how it is emitted |
+    | `graft.row_rank` | row kernel | how many leading dimensions of its first result number its rows |
+    | `graft.in_place` | kernel | its results may share memory with an argument |
     | `graft.origin` | argument | `#graft.parameter`, `buffer`, `constant` or `argument` |
     | `graft.keys` | argument | strings: other keys under which checkpoints hold it |
     | `graft.value` | argument | an integer's `#graft.size`, an object's guarded value, or a tensor's initial bytes |
@@ -44,8 +47,9 @@ def Graft_Dialect : Dialect {
     | `graft.claim` | op | the delegate that gets it |
     | `graft.region` | op | a number: the claims of one delegate that share it must be one region |
     | `graft.id` | op | the number of the imported op that it came from |
-    | `graft.owns` | call | the operands that the delegate is given once, and may repack |
-    | `graft.updates` | call | for each result, the owned buffer that it replaces in place, or -1 |
+    | `graft.recompute` | op | it is computed in each kernel that reads it, and never stored |
+    | `graft.owns` | call | the `#graft.path`s of the inputs that the delegate is given once, and may repack |
+    | `graft.updates` | call | those of them that it replaces in place |
   }];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;

@@ -36,7 +36,11 @@ def Graft_Predicate : Graft_Enum<"Predicate", "comparison", [
 def Graft_Emitter : Graft_Enum<"Emitter", "kind of kernel", [
   ["Loop", "loop"], ["Row", "row"], ["Matmul", "matmul"],
   ["Attention", "attention"], ["Scatter", "scatter"], ["Scan", "scan"],
-  ["Sort", "sort"]]>;
+  ["Sort", "sort"], ["Convolution", "convolution"]]>;
+
+def Graft_Stage : Graft_Enum<"Stage", "stage of the back end", [
+  ["Fused", "fused"], ["Placed", "placed"], ["Scheduled", "scheduled"],
+  ["Emitted", "emitted"]]>;
 
 def Graft_Property : Graft_Enum<"Property", "property of an argument", [
   ["Rank", "rank"], ["Shape", "shape"], ["DType", "dtype"], ["Value", "value"]]>;

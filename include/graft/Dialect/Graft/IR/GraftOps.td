@@ -2,6 +2,7 @@
 #define GRAFT_OPS_TD
 
 include "graft/Dialect/Graft/IR/GraftAttrs.td"
+include "graft/Dialect/Graft/IR/GraftInterfaces.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -38,6 +39,11 @@ class Graft_TensorOp<string mnemonic, list<Trait> traits = []>
   let hasVerifier = 1;
 }
 
+defvar Graft_Movement = [DeclareOpInterfaceMethods<Graft_MovementOpInterface>];
+defvar Graft_View = Graft_Movement # [Graft_ViewOpInterface];
+defvar Graft_InvertibleView =
+    Graft_View # [DeclareOpInterfaceMethods<Graft_InvertibleViewOpInterface>];
+
 //===----------------------------------------------------------------------===//
 // PyTorch operators and Python values
 //===----------------------------------------------------------------------===//
@@ -50,6 +56,7 @@ def Graft_AtenOp : Graft_Op<"aten",
     (`unit` is None, a type is a dtype) or a list of those. A result that is a
     list of tensors is flattened. `ordered` marks an effect, such as drawing
     random numbers: the op is neither removed, merged nor moved past another.
+    So is an op whose result gives a symbol its value, as `nonzero` does.
 
     ```mlir
     %0 = graft.aten "aten.view.default"(self = %x, size = [%n, 4])
@@ -124,7 +131,8 @@ def Graft_IotaOp : Graft_TensorOp<"iota"> {
 // Elementwise
 //===----------------------------------------------------------------------===//
 
-def Graft_UnaryOp : Graft_TensorOp<"unary", [SameOperandsAndResultType]> {
+def Graft_UnaryOp : Graft_TensorOp<"unary",
+    [Graft_Pointwise, SameOperandsAndResultType]> {
   let summary = "a function of each element";
   let description = [{
     `abs`, `neg` and `relu` take any number, `not` an integer, and the rest a
@@ -138,7 +146,8 @@ def Graft_UnaryOp : Graft_TensorOp<"unary", [SameOperandsAndResultType]> {
   let assemblyFormat = "$kind $input attr-dict `:` type($result)";
 }
 
-def Graft_BinaryOp : Graft_TensorOp<"binary", [SameOperandsAndResultType]> {
+def Graft_BinaryOp : Graft_TensorOp<"binary",
+    [Graft_Pointwise, SameOperandsAndResultType]> {
   let summary = "a function of each pair of elements";
   let description = [{
     `atan2` and `copysign` take floats; `and`, `or`, `xor`, `shl` and `shr` take
@@ -156,7 +165,8 @@ def Graft_BinaryOp : Graft_TensorOp<"binary", [SameOperandsAndResultType]> {
   let assemblyFormat = "$kind $lhs `,` $rhs attr-dict `:` type($result)";
 }
 
-def Graft_CompareOp : Graft_TensorOp<"compare", [SameTypeOperands]> {
+def Graft_CompareOp : Graft_TensorOp<"compare",
+    [Graft_Pointwise, SameTypeOperands]> {
   let summary = "compares each pair of elements";
   let description = [{
     Only `ne` holds for NaN.
@@ -174,7 +184,7 @@ def Graft_CompareOp : Graft_TensorOp<"compare", [SameTypeOperands]> {
 }
 
 def Graft_SelectOp : Graft_TensorOp<"select",
-    [AllTypesMatch<["onTrue", "onFalse", "result"]>]> {
+    [Graft_Pointwise, AllTypesMatch<["onTrue", "onFalse", "result"]>]> {
   let summary = "picks each element from one of two tensors";
   let description = [{
     ```mlir
@@ -189,14 +199,15 @@ def Graft_SelectOp : Graft_TensorOp<"select",
   }];
 }
 
-class Graft_OneInputOp<string mnemonic, dag extra = (ins), string syntax = "">
-    : Graft_TensorOp<mnemonic> {
+class Graft_OneInputOp<string mnemonic, list<Trait> traits, dag extra = (ins),
+                       string syntax = "">
+    : Graft_TensorOp<mnemonic, traits> {
   let arguments = !con((ins Graft_Tensor:$input), extra);
   let assemblyFormat =
       "$input " # syntax # " attr-dict `:` type($input) `->` type($result)";
 }
 
-def Graft_CastOp : Graft_OneInputOp<"cast"> {
+def Graft_CastOp : Graft_OneInputOp<"cast", [Graft_Pointwise]> {
   let summary = "converts each element, as `Tensor.to` does";
   let arguments = (ins Graft_CastTensor:$input);
   let results = (outs Graft_CastTensor:$result);
@@ -214,7 +225,7 @@ def Graft_CastOp : Graft_OneInputOp<"cast"> {
 // absorbed into the addressing of the kernels that read them.
 //===----------------------------------------------------------------------===//
 
-def Graft_ReshapeOp : Graft_OneInputOp<"reshape"> {
+def Graft_ReshapeOp : Graft_OneInputOp<"reshape", Graft_InvertibleView> {
   let summary = "the same elements in row-major order, in another shape";
   let description = [{
     ```mlir
@@ -224,7 +235,7 @@ def Graft_ReshapeOp : Graft_OneInputOp<"reshape"> {
   let hasFolder = 1;
 }
 
-def Graft_PermuteOp : Graft_OneInputOp<"permute",
+def Graft_PermuteOp : Graft_OneInputOp<"permute", Graft_InvertibleView,
     (ins DenseI64ArrayAttr:$order), "$order"> {
   let summary = "reorders dimensions";
   let description = [{
@@ -237,7 +248,7 @@ def Graft_PermuteOp : Graft_OneInputOp<"permute",
   let hasFolder = 1;
 }
 
-def Graft_BroadcastOp : Graft_OneInputOp<"broadcast"> {
+def Graft_BroadcastOp : Graft_OneInputOp<"broadcast", Graft_View> {
   let summary = "repeats along new leading dimensions and those of size one";
   let description = [{
     ```mlir
@@ -247,7 +258,7 @@ def Graft_BroadcastOp : Graft_OneInputOp<"broadcast"> {
   let hasFolder = 1;
 }
 
-def Graft_SliceOp : Graft_OneInputOp<"slice",
+def Graft_SliceOp : Graft_OneInputOp<"slice", Graft_View,
     (ins I64Attr:$dim, Graft_SizeAttr:$start, I64Attr:$step),
     "`dim` $dim `from` $start `by` $step"> {
   let summary = "every `step`th position of a dimension, from `start`";
@@ -261,7 +272,7 @@ def Graft_SliceOp : Graft_OneInputOp<"slice",
   let hasFolder = 1;
 }
 
-def Graft_ConcatOp : Graft_TensorOp<"concat"> {
+def Graft_ConcatOp : Graft_TensorOp<"concat", Graft_Movement> {
   let summary = "joins tensors along a dimension";
   let description = [{
     ```mlir
@@ -279,7 +290,7 @@ def Graft_ConcatOp : Graft_TensorOp<"concat"> {
 // Indexing
 //===----------------------------------------------------------------------===//
 
-def Graft_GatherOp : Graft_TensorOp<"gather"> {
+def Graft_GatherOp : Graft_TensorOp<"gather", [Graft_ChecksIndices]> {
   let summary = "reads elements at computed positions";
   let description = [{
     There is one index tensor of the result's shape for each dimension of the
@@ -300,7 +311,7 @@ def Graft_GatherOp : Graft_TensorOp<"gather"> {
 }
 
 def Graft_ScatterOp : Graft_TensorOp<"scatter",
-    [AllTypesMatch<["target", "result"]>]> {
+    [Graft_ChecksIndices, AllTypesMatch<["target", "result"]>]> {
   let summary = "replaces elements at computed positions";
   let description = [{
     Indices are as for `graft.gather`, with the shape of `updates`. Which of
@@ -341,6 +352,26 @@ def Graft_ReduceOp : Graft_TensorOp<"reduce"> {
   let assemblyFormat = [{
     $kind $input $dims attr-dict `:` type($input) `->` type($result)
   }];
+}
+
+def Graft_PoolOp : Graft_TensorOp<"pool"> {
+  let summary = "combines the elements of each sliding window";
+  let description = [{
+    The kinds are those of `graft.reduce`. Each list has an entry for every
+    dimension. Window `i` starts at `i * stride - padding`, and the result's
+    type says how many there are. Positions outside the input do not count.
+
+    ```mlir
+    %0 = graft.pool max %x {window = array<i64: 1, 3>, stride = array<i64: 1, 2>,
+                            padding = array<i64: 0, 1>, dilation = array<i64: 1, 1>}
+        : tensor<2x8xf32> -> tensor<2x4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_BinaryKindAttr:$kind, Graft_Tensor:$input,
+                       DenseI64ArrayAttr:$window, DenseI64ArrayAttr:$stride,
+                       DenseI64ArrayAttr:$padding, DenseI64ArrayAttr:$dilation);
+  let assemblyFormat =
+      "$kind $input attr-dict `:` type($input) `->` type($result)";
 }
 
 def Graft_ScanOp : Graft_TensorOp<"scan", [SameOperandsAndResultType]> {
@@ -472,9 +503,11 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
     may serve a group of consecutive heads of the queries. The mask is
     `[..., l, s]`: a float is added, and an i1 says which keys are visible. Beside
     queries of a half type, a float mask may be f32. With `causal`, query `i`
-    sees no key after the `i`th. A query that sees no key gives zeros. With
-    `logSum`, each row of the result ends with one more element: the logarithm
-    of the softmax's denominator.
+    sees no key after the `i`th. A query that sees no key gives zeros.
+
+    A second result, if there is one, is each query's log-sum-exp: the logarithm
+    of its softmax's denominator, as `[..., l]`, in f32 for a half type. With
+    `logSum` that is instead one more element at the end of each row.
 
     ```mlir
     %0 = graft.attention %q, %k, %v {scale = 0.5}
@@ -484,7 +517,11 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
   let arguments = (ins Graft_FloatTensor:$query, Graft_FloatTensor:$key,
                        Graft_FloatTensor:$value, Optional<Graft_Tensor>:$mask,
                        F64Attr:$scale, UnitAttr:$causal, UnitAttr:$logSum);
+  let results = (outs Graft_FloatTensor:$result,
+                      Optional<Graft_FloatTensor>:$logSumExp);
   let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getType() { return getResult().getType(); }
+    ::mlir::RankedTensorType inferLogSumExpType();
     /// How many heads of the queries share each head of the keys.
     int64_t getGroupSize();
   }];
@@ -615,7 +652,7 @@ def Graft_YieldOp : Graft_Op<"yield",
 //===----------------------------------------------------------------------===//
 
 def Graft_MaterializeOp : Graft_TensorOp<"materialize",
-    [SameOperandsAndResultType]> {
+    Graft_Movement # [SameOperandsAndResultType]> {
   let summary = "stores a tensor in row-major order, which ends fusion";
   let description = [{
     Between two views that undo each other, it chooses a layout in memory. Alone
@@ -631,8 +668,44 @@ def Graft_MaterializeOp : Graft_TensorOp<"materialize",
   let hasVerifier = 0;
 }
 
+def Graft_ChannelsLastConvolutionOp
+    : Graft_CompositeOp<"channels_last_convolution"> {
+  let summary = "a convolution in the layout that kernels compute it in";
+  let description = [{
+    The input is `[n, ..., c]` and the result `[n, ..., o]`, both f32 or f64.
+    The weight is a matrix with a column for each output channel. Its rows go
+    over the positions of the window, and within each over the `c / groups`
+    channels of a group. The lists are as for `graft.convolution`.
+
+    ```mlir
+    %0 = graft.channels_last_convolution %x, %w
+        {window = array<i64: 3>, stride = array<i64: 1>, padding = array<i64: 1>,
+         dilation = array<i64: 1>, groups = 1}
+        : (tensor<1x8x2xf32>, tensor<6x4xf32>) -> tensor<1x8x4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$input, Graft_FloatTensor:$weight,
+                       DenseI64ArrayAttr:$window, DenseI64ArrayAttr:$stride,
+                       DenseI64ArrayAttr:$padding, DenseI64ArrayAttr:$dilation,
+                       I64Attr:$groups);
+}
+
+def Graft_BindSizesOp : Graft_Op<"bind_sizes", [MemoryEffects<[MemWrite]>]> {
+  let summary = "marks the result of a call that gives symbols their values";
+  let description = [{
+    Later ops may depend on those sizes without using the tensor. This use keeps
+    upstream's passes from removing it as dead.
+
+    ```mlir
+    graft.bind_sizes %rows : tensor<?x1xi64, #graft.sizes<s0>>
+    ```
+  }];
+  let arguments = (ins Graft_AnyTensor:$tensor);
+  let assemblyFormat = "$tensor attr-dict `:` type($tensor)";
+}
+
 def Graft_AllocOp : Graft_Op<"alloc", [MemoryEffects<[MemAlloc]>]> {
-  let summary = "memory that either arm of a `graft.if` fills";
+  let summary = "memory that a launch, or either arm of a `graft.if`, fills";
   let description = [{
     ```mlir
     %0 = graft.alloc : tensor<4xf32>
@@ -642,7 +715,8 @@ def Graft_AllocOp : Graft_Op<"alloc", [MemoryEffects<[MemAlloc]>]> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 
-def Graft_CheckedIndexOp : Graft_Op<"checked_index", [Pure]> {
+def Graft_CheckedIndexOp : Graft_Op<"checked_index",
+    [Graft_ChecksIndices, Pure]> {
   let summary = "an index that is safe to read at";
   let description = [{
     Gives the index if it is below `size`. If not, it fails the call and gives
@@ -663,9 +737,9 @@ def Graft_LaunchOp : Graft_Op<"launch",
      DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "runs a kernel";
   let description = [{
-    The result has memory of its own, so two launches are never one. With a
-    `target` it takes over that tensor's memory instead, and nothing may use the
-    target afterwards.
+    Each result has memory of its own, so two launches are never one. With
+    `targets`, one for each result, the results take over the memory of those
+    tensors instead, and nothing may use a target afterwards.
 
     ```mlir
     %0 = graft.launch @add(%x) into %y : (tensor<4xf32>) -> tensor<4xf32>
@@ -673,11 +747,11 @@ def Graft_LaunchOp : Graft_Op<"launch",
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel,
                        Variadic<Graft_AnyTensor>:$inputs,
-                       Optional<Graft_AnyTensor>:$target);
-  let results = (outs Graft_AnyTensor:$result);
+                       Variadic<Graft_AnyTensor>:$targets);
+  let results = (outs Variadic<Graft_AnyTensor>:$outputs);
   let assemblyFormat = [{
-    $kernel `(` $inputs `)` (`into` $target^)? attr-dict
-    `:` custom<LaunchType>(ref($target), type($inputs), type($result), type($target))
+    $kernel `(` $inputs `)` (`into` $targets^)? attr-dict `:`
+    custom<LaunchType>(ref($targets), type($inputs), type($outputs), type($targets))
   }];
   let hasVerifier = 1;
 }

@@ -12,6 +12,7 @@ namespace graft {
 /// The dialect's description says what each of these means.
 namespace attr {
 inline constexpr llvm::StringLiteral kAlias = "graft.alias";
+inline constexpr llvm::StringLiteral kArch = "graft.arch";
 inline constexpr llvm::StringLiteral kConvention = "graft.convention";
 inline constexpr llvm::StringLiteral kDelegate = "graft.delegate";
 inline constexpr llvm::StringLiteral kDeterministic = "graft.deterministic";
@@ -25,10 +26,14 @@ inline constexpr llvm::StringLiteral kKeys = "graft.keys";
 inline constexpr llvm::StringLiteral kModules = "graft.modules";
 inline constexpr llvm::StringLiteral kOrigin = "graft.origin";
 inline constexpr llvm::StringLiteral kQuantized = "graft.quantized";
+inline constexpr llvm::StringLiteral kRecompute = "graft.recompute";
 inline constexpr llvm::StringLiteral kRowRank = "graft.row_rank";
+inline constexpr llvm::StringLiteral kSchedule = "graft.schedule";
+inline constexpr llvm::StringLiteral kStage = "graft.stage";
 inline constexpr llvm::StringLiteral kStatic = "graft.static";
 inline constexpr llvm::StringLiteral kStrides = "graft.strides";
 inline constexpr llvm::StringLiteral kSymbols = "graft.symbols";
+inline constexpr llvm::StringLiteral kTarget = "graft.target";
 inline constexpr llvm::StringLiteral kTf32 = "graft.tf32";
 inline constexpr llvm::StringLiteral kValue = "graft.value";
 inline constexpr llvm::StringLiteral kWrites = "graft.writes";

@@ -5,6 +5,8 @@
 
 #include "graft/Dialect/Graft/IR/Signature.h"
 
+#include "llvm/ADT/MapVector.h"
+
 namespace graft {
 
 /// A symbol that no input binds takes its value from the first result of a
@@ -15,12 +17,13 @@ public:
   explicit LateSizes(mlir::Block &block);
 
   bool isBinder(mlir::Operation *op) const;
+  auto getBinders() const { return llvm::make_second_range(binders); }
   /// The results of other ops of the block that bind the symbols which `op`
   /// mentions at any depth.
   llvm::SmallVector<mlir::Value> getBinders(mlir::Operation *op) const;
 
 private:
-  llvm::DenseMap<unsigned, mlir::Value> binders;
+  llvm::MapVector<unsigned, mlir::Value> binders;
 };
 
 } // namespace graft

@@ -135,20 +135,4 @@ def GuardViews : Pass<"graft-guard-views", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::graft::GraftDialect"];
 }
 
-def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
-  let summary = "Spell composite ops out as products, reductions and views";
-  let description = [{
-    Runs once delegates have had the chance to take them whole. It drops their
-    verdicts, which would keep equal ops from being merged.
-  }];
-  let options = [
-    Option<"keepAttention", "keep-attention", "bool", "false",
-           "Keep attention whole where the CPU's emitter suits it">,
-    Option<"keepGpuAttention", "keep-gpu-attention", "bool", "false",
-           "Keep attention whole where one of the GPU's emitters suits it">,
-    Option<"keepPartialSorts", "keep-partial-sorts", "bool", "false",
-           "Keep a sort that gives only its first positions">];
-  let dependentDialects = ["::graft::GraftDialect"];
-}
-
 #endif // GRAFT_TRANSFORMS_PASSES_TD

@@ -27,8 +27,11 @@ struct Windows {
   /// The elements of every window, with `filler` for the padding.
   mlir::Value read(TensorBuilder &b, mlir::Value tensor,
                    mlir::Value filler) const;
-  /// The reverse: a tensor of the input's shape, to which each element of
-  /// `updates` is added where it would be read.
+  /// Combines the elements of each window. `neutral` changes no outcome.
+  mlir::Value reduce(TensorBuilder &b, BinaryKind kind, mlir::Value tensor,
+                     mlir::Value neutral) const;
+  /// The reverse of reading: a tensor of the input's shape, to which each
+  /// element of `updates` is added where it would be read.
   mlir::Value accumulate(TensorBuilder &b, mlir::Value updates) const;
 
 private:

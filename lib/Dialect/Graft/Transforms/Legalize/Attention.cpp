@@ -28,7 +28,7 @@ enum class Corner : uint8_t { UpperLeft, LowerRight };
 
 /// Null if the call is declined. The result has the shape `shape`.
 static AttentionOp buildAttention(AtenCall &call, const Shape &shape,
-                                  Corner corner) {
+                                  Corner corner, bool givesLogSumExp = false) {
   Value query = call.tensor("query", 2), key = call.tensor("key", 2);
   Value value = call.tensor("value", 2);
   std::optional<int64_t> depth = getShape(query).back().getConstant();
@@ -80,8 +80,12 @@ static AttentionOp buildAttention(AtenCall &call, const Shape &shape,
     mask = call.broadcast(last >= call.iota(square, 1), scores);
     isCausal = false;
   }
-  auto op = AttentionOp::create(call, getTensorType(shape, element), query, key,
-                                value, mask, APFloat(scale), isCausal);
+  Type logSumExp = givesLogSumExp ? getTensorType(ArrayRef(shape).drop_back(),
+                                                  getComputeType(element))
+                                  : nullptr;
+  auto op =
+      AttentionOp::create(call, getTensorType(shape, element), logSumExp, query,
+                          key, value, mask, APFloat(scale), isCausal);
   // What follows reads its operands, which must be sound.
   bool fits = llvm::all_of(op->getOperands(), [&](Value operand) {
     return getShape(operand).size() == shape.size();
@@ -92,27 +96,23 @@ static AttentionOp buildAttention(AtenCall &call, const Shape &shape,
 }
 
 static Value attention(AtenCall &call, Corner corner) {
-  AttentionOp op = buildAttention(call, call.getResultShape(), corner);
+  AttentionOp op =
+      buildAttention(call, call.getResultShape(), corner, call.isResultUsed(1));
   if (!op)
     return {};
   call.giveZerosFrom(2);
-  if (!call.isResultUsed(1))
-    return op;
-  Formula scores = call.of(getScores(call, op));
-  int64_t last = getRank(scores) - 1;
-  Formula peak = call.of(call.reduceKeeping(BinaryKind::Max, scores, last));
-  Formula sum = call.of(call.reduceKeeping(
-      BinaryKind::Add, (scores - peak).apply(UnaryKind::Exp), last));
-  Formula logarithm =
-      (sum.apply(UnaryKind::Log) + peak).where(peak != -kInfinity, 0);
+  if (!op.getLogSumExp())
+    return op.getResult();
+  Formula logarithm = call.of(op.getLogSumExp());
+  logarithm = logarithm.where(logarithm != -kInfinity, 0);
   // One of PyTorch's kernels pads the queries to a multiple of its tile.
   Shape saved = call.getResultShape(1);
-  if (saved.size() < getShape(scores).size() - 1)
+  int64_t last = getRank(logarithm) - 1;
+  if (saved.size() < getShape(logarithm).size())
     return call.decline("its statistics have the wrong rank");
-  IndexExpr spare = saved[last - 1] - getShape(scores)[last - 1];
-  call.give(1,
-            call.pad(logarithm, last - 1, 0, spare, logarithm.like(kInfinity)));
-  return op;
+  IndexExpr spare = saved[last] - getShape(logarithm)[last];
+  call.give(1, call.pad(logarithm, last, 0, spare, logarithm.like(kInfinity)));
+  return op.getResult();
 }
 
 /// Sums what `matchHeads` or a broadcast repeated, to give a result.

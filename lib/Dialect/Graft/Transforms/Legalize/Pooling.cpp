@@ -49,23 +49,23 @@ static AtenRule maxPool(int64_t rank) {
     if (!windows)
       return Value();
     Formula input = call.tensor("self");
+    if (!call.isResultUsed(1))
+      return call.finish(windows->reduce(call, BinaryKind::Max, input,
+                                         getLowest(call, input)));
     Formula elements =
         call.of(windows->read(call, input, getLowest(call, input)));
     Value maximum =
         call.reduceKeeping(BinaryKind::Max, elements, windows->getKernelDims());
-    if (call.isResultUsed(1)) {
-      Formula flat = call.of(call.size(0, call.getI64Type())),
-              inside = flat == 0;
-      for (int64_t dim : llvm::seq(rank)) {
-        Formula position =
-            windows->getPosition(call, dim) - windows->padding[dim];
-        IndexExpr size = windows->input[windows->getLeadingRank() + dim];
-        flat = flat * size + position;
-        inside = inside & (position >= 0) & (position < size);
-      }
-      call.give(1, findMaximum(call, elements, maximum, flat.where(inside, -1),
-                               windows->getKernelDims()));
+    Formula flat = call.of(call.size(0, call.getI64Type())), inside = flat == 0;
+    for (int64_t dim : llvm::seq(rank)) {
+      Formula position =
+          windows->getPosition(call, dim) - windows->padding[dim];
+      IndexExpr size = windows->input[windows->getLeadingRank() + dim];
+      flat = flat * size + position;
+      inside = inside & (position >= 0) & (position < size);
     }
+    call.give(1, findMaximum(call, elements, maximum, flat.where(inside, -1),
+                             windows->getKernelDims()));
     return call.finish(maximum);
   };
 }
@@ -119,9 +119,8 @@ static AtenRule averagePool(int64_t rank) {
     if (!windows)
       return Value();
     Formula input = call.computed("self");
-    Formula sums = call.of(
-        call.reduce(BinaryKind::Add, windows->read(call, input, input.like(0)),
-                    windows->getKernelDims()));
+    Formula sums =
+        call.of(windows->reduce(call, BinaryKind::Add, input, input.like(0)));
     return call.finish(sums / getDivisor(call, *windows).to(sums.getElement()));
   };
 }

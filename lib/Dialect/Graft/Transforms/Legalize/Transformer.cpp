@@ -56,14 +56,14 @@ MultiheadAttention::MultiheadAttention(AtenCall &call, ArrayRef<Value> inputs,
   }
   Shape scores = getShape(parts[0]);
   scores.back() = getShape(inputs[1])[1];
-  op = AttentionOp::create(call, parts[0].getType(), parts[0], parts[1],
+  op = AttentionOp::create(call, parts[0].getType(), Type(), parts[0], parts[1],
                            parts[2],
                            visible ? call.broadcast(visible, scores) : Value(),
                            APFloat(1 / std::sqrt(std::max<int64_t>(depth, 1))));
 }
 
 Formula MultiheadAttention::getResult() const {
-  Formula heads = call.of(op);
+  Formula heads = call.of(op.getResult());
   if (visible)
     heads = heads.where(
         call.reduceKeeping(BinaryKind::Max, visible, getRank(visible) - 1),

@@ -22,8 +22,7 @@ struct Element {
   /// Moves to the operand of a view, if the tensor is one.
   bool stepBack() {
     Operation *view = tensor.getDefiningOp();
-    if (!isa_and_present<ReshapeOp, PermuteOp, BroadcastOp, SliceOp>(view) ||
-        isIntricate(index))
+    if (!isa_and_present<ViewOpInterface>(view) || isIntricate(index))
       return false;
     index = getInputIndex(view, index);
     tensor = view->getOperand(0);

@@ -118,7 +118,7 @@ func.func @f(%x: tensor<4xf32>) {
 
 // A target has the result's type.
 func.func @f(%x: tensor<8xf32>) {
-  // expected-error @below {{expects a target of the result's type}}
+  // expected-error @below {{expects a target of each result's type}}
   %0 = "graft.launch"(%x) <{kernel = @f, operandSegmentSizes = array<i32: 0, 1>}>
       : (tensor<8xf32>) -> tensor<4xf32>
   return
@@ -128,7 +128,7 @@ func.func @f(%x: tensor<8xf32>) {
 
 // A call that owns an operand has a callee.
 func.func @f(%x: tensor<8xf32>) {
-  // expected-error @below {{'graft.owns' must list operands of a call}}
-  "func.call"(%x) {graft.owns = array<i64: 0>} : (tensor<8xf32>) -> ()
+  // expected-error @below {{requires attribute 'callee'}}
+  "func.call"(%x) {graft.owns = [#graft.path<"arg0">]} : (tensor<8xf32>) -> ()
   return
 }

@@ -61,13 +61,13 @@ func.func private @f() -> tensor<4xf32> attributes {graft.kernel = "loop"}
 // -----
 
 // A kernel has one result.
-// expected-error @below {{on a function with one result}}
+// expected-error @below {{on a function with results}}
 func.func private @f() attributes {graft.kernel = #graft.emitter<loop>}
 
 // -----
 
 // Rows are numbered by dimensions of the result.
-// expected-error @below {{'graft.row_rank' must be an integer no greater than the rank of the one result}}
+// expected-error @below {{'graft.row_rank' must be an integer no greater than the rank of the first result}}
 func.func private @f() -> tensor<4xf32> attributes {graft.row_rank = 2}
 
 // -----

@@ -16,10 +16,9 @@ func.func @flash(%q: !q) -> !q {
 // The statistic is padded to 32 queries, and the seeds mean nothing without dropout.
 // CHECK-LABEL: @efficient(
 func.func @efficient(%q: !q, %bias: tensor<1x2x8x8xf16>) -> (!q, tensor<1x2x32xf32>, tensor<i64>) {
-  // CHECK: graft.attention %{{.*}}, %{{.*}}, %{{.*}}, %{{.*}} {scale
+  // CHECK: graft.attention %{{.*}}, %{{.*}}, %{{.*}}, %{{.*}} {scale{{.*}} -> ({{.*}}, tensor<1x2x8xf32>)
   // CHECK: graft.full 0 : i64
-  // CHECK: graft.unary log
-  // CHECK: graft.concat {{.*}} -> tensor<1x2x32x1xf32>
+  // CHECK: graft.concat {{.*}} -> tensor<1x2x32xf32>
   %0:4 = graft.aten "aten._scaled_dot_product_efficient_attention.default"(query = %q, key = %q, value = %q, attn_bias = %bias, compute_log_sumexp = true)
       : (!q, !q, !q, tensor<1x2x8x8xf16>) -> (!q, tensor<1x2x32xf32>, tensor<i64>, tensor<i64>)
   return %0#0, %0#1, %0#2 : !q, tensor<1x2x32xf32>, tensor<i64>

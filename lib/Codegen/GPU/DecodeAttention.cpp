@@ -1,4 +1,4 @@
-//===- ThinAttention.cpp - Attention in one pass, for few queries ---------===//
+//===- DecodeAttention.cpp - Attention in one pass, for few queries -------===//
 //
 // A block takes one query. Its threads form groups, each of which spans the
 // head with one vector a thread and takes keys in turn, several at a time. Keys
@@ -17,9 +17,9 @@ using namespace graft;
 using Values = LoopBuilder::Values;
 
 namespace {
-class ThinAttention {
+class DecodeAttention {
 public:
-  explicit ThinAttention(GpuEmitter &b);
+  DecodeAttention(GpuEmitter &b, schedule::GpuDecodeAttentionAttr schedule);
   void emit();
 
 private:
@@ -33,31 +33,21 @@ private:
   GpuEmitter &b;
   OnlineSoftmax softmax;
   unsigned lanes, members;
-  int64_t groups = 1, keysAtOnce;
+  int64_t groups, keysAtOnce;
   IndexExpr query, member;
 };
 } // namespace
 
-ThinAttention::ThinAttention(GpuEmitter &b)
-    : b(b), softmax(b),
-      lanes(GpuEmitter::getVectorWidth(
-          getElementTypeOrSelf(getStoredForm(softmax.op.getKey()).source),
-          std::gcd(softmax.depth, softmax.width))) {
-  auto vectors =
-      static_cast<unsigned>(std::max(softmax.depth, softmax.width) / lanes);
-  members = std::min(llvm::bit_ceil(vectors), kWarpSize);
-  keysAtOnce = vectors <= members ? 4 : 1;
-  int64_t blocks = b.getHint(IndexExpr::product(
-      ArrayRef(getShape(softmax.op.getQuery())).drop_back()));
-  int64_t mostThreads = blocks > 2 * kEnoughBlocks ? 128 : 512;
-  // A length that varies is likely to grow.
-  int64_t keys = softmax.keys.getConstant().value_or(INT64_MAX);
-  while (groups * members < kWarpSize ||
-         (groups * members < mostThreads && groups * keysAtOnce < keys))
-    groups *= 2;
-}
+DecodeAttention::DecodeAttention(GpuEmitter &b,
+                                 schedule::GpuDecodeAttentionAttr schedule)
+    : b(b), softmax(b), lanes(schedule.getWidth()),
+      members(std::min<uint64_t>(
+          llvm::PowerOf2Ceil(std::max(softmax.depth, softmax.width) / lanes),
+          kWarpSize)),
+      groups(schedule.getThreads() / members), keysAtOnce(schedule.getKeys()) {}
 
-Values ThinAttention::readRow(Value tensor, Shape batch, const IndexExpr &row) {
+Values DecodeAttention::readRow(Value tensor, Shape batch,
+                                const IndexExpr &row) {
   int64_t vectors =
       cast<ShapedType>(tensor.getType()).getShape().back() / lanes;
   batch.append({row, 0});
@@ -71,7 +61,7 @@ Values ThinAttention::readRow(Value tensor, Shape batch, const IndexExpr &row) {
   return parts;
 }
 
-Value ThinAttention::getProduct(ValueRange queryRow, ValueRange keyRow) {
+Value DecodeAttention::getProduct(ValueRange queryRow, ValueRange keyRow) {
   Value sum = b.constant(softmax.element, 0);
   for (auto [left, right] : llvm::zip(queryRow, keyRow)) {
     for (unsigned lane : llvm::seq(lanes)) {
@@ -84,8 +74,8 @@ Value ThinAttention::getProduct(ValueRange queryRow, ValueRange keyRow) {
   return softmax.addAcross(sum, 1, members);
 }
 
-Values ThinAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
-                             ValueRange state) {
+Values DecodeAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
+                               ValueRange state) {
   SmallVector<Values> keyRows, valueRows;
   for (int64_t turn : llvm::seq(keysAtOnce)) {
     IndexExpr key = b.clamp(firstKey + turn * groups, softmax.keys);
@@ -115,7 +105,7 @@ Values ThinAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
   return next;
 }
 
-void ThinAttention::emit() {
+void DecodeAttention::emit() {
   query = softmax.launch(softmax.queries, groups * members);
   Shape own = b.getPoint(b.thread, {groups, members});
   member = own[1];
@@ -148,4 +138,6 @@ void ThinAttention::emit() {
   softmax.finish(parts, warps, 1, query);
 }
 
-void graft::emitGpuThinAttention(GpuEmitter &b) { ThinAttention(b).emit(); }
+void graft::emit(GpuEmitter &b, schedule::GpuDecodeAttentionAttr schedule) {
+  DecodeAttention(b, schedule).emit();
+}

@@ -1,7 +1,7 @@
 //===- VerifyLaunches.h - What a plan relies on of launches -----*- C++ -*-===//
 
-#ifndef GRAFT_LIB_CONVERSION_GRAFTTOPLAN_VERIFYLAUNCHES_H
-#define GRAFT_LIB_CONVERSION_GRAFTTOPLAN_VERIFYLAUNCHES_H
+#ifndef GRAFT_ANALYSIS_VERIFYLAUNCHES_H
+#define GRAFT_ANALYSIS_VERIFYLAUNCHES_H
 
 #include "graft/Dialect/Graft/IR/Signature.h"
 
@@ -14,4 +14,4 @@ mlir::LogicalResult verifyLaunches(mlir::func::FuncOp program,
 
 } // namespace graft
 
-#endif // GRAFT_LIB_CONVERSION_GRAFTTOPLAN_VERIFYLAUNCHES_H
+#endif // GRAFT_ANALYSIS_VERIFYLAUNCHES_H

@@ -1,6 +1,6 @@
 //===- VerifyLaunches.cpp - What a plan relies on of launches -------------===//
 
-#include "VerifyLaunches.h"
+#include "graft/Analysis/VerifyLaunches.h"
 #include "graft/Dialect/Graft/IR/Lifetimes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Plan/Plan.h"
@@ -53,27 +53,31 @@ static bool isReadAcross(Value value, LaunchOp launch) {
     return false;
   return llvm::any_of(value.getUses(), [&](OpOperand &use) {
     auto user = dyn_cast<LaunchOp>(use.getOwner());
-    bool isTarget = user && use.getOperandNumber() == user.getInputs().size();
+    bool isTarget = user && use.getOperandNumber() >= user.getInputs().size();
     return !isTarget && mayFollow(use.getOwner(), launch, block);
   });
 }
 
 StringRef LaunchChecker::checkTarget(LaunchOp launch,
                                      func::FuncOp kernel) const {
-  Value target = launch.getTarget();
+  ValueRange targets = launch.getTargets();
   Emitter emitter =
       kernel->getAttrOfType<EmitterAttr>(attr::kKernel).getValue();
   if (emitter == Emitter::Scatter &&
-      (launch.getInputs().empty() || launch.getInputs()[0] != target))
+      (launch.getInputs().empty() || targets.empty() ||
+       launch.getInputs()[0] != targets[0]))
     return "is a scatter whose target is not its first input";
-  if (!target)
-    return "";
-  if (auto argument = dyn_cast<BlockArgument>(getMemoryOwner(target));
-      argument && !written[argument.getArgNumber()])
-    return "writes an input that no result of the program replaces";
-  for (Value held : holders.lookup(getMemoryOwner(target)))
-    if (isReadAcross(held, launch))
-      return "overwrites a tensor that is used afterwards";
+  DenseSet<Value> owners;
+  for (Value owner : llvm::map_range(targets, getMemoryOwner)) {
+    if (!owners.insert(owner).second)
+      return "gives two results the same memory";
+    if (auto argument = dyn_cast<BlockArgument>(owner);
+        argument && !written[argument.getArgNumber()])
+      return "writes an input that no result of the program replaces";
+    for (Value held : holders.lookup(owner))
+      if (isReadAcross(held, launch))
+        return "overwrites a tensor that is used afterwards";
+  }
   return "";
 }
 
@@ -83,7 +87,9 @@ StringRef LaunchChecker::checkStrides(LaunchOp launch,
     return assumed == strides.lookup_or(getMemoryOwner(tensor),
                                         getContiguousStrides(getShape(tensor)));
   };
-  bool allAgree = agrees(launch, getResultStrides(kernel, 0));
+  bool allAgree = true;
+  for (auto [position, output] : llvm::enumerate(launch.getOutputs()))
+    allAgree &= agrees(output, getResultStrides(kernel, position));
   for (auto [position, input] : llvm::enumerate(launch.getInputs()))
     allAgree &= agrees(input, getArgumentStrides(kernel, position));
   return allAgree ? ""

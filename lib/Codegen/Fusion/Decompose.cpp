@@ -1,15 +1,16 @@
 //===- Decompose.cpp - Spell composite ops out ----------------------------===//
 
+#include "graft/Codegen/Emit/AttentionLimits.h"
+#include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/Transforms/Attention.h"
-#include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Dialect/Graft/Transforms/Windows.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace graft {
 #define GEN_PASS_DEF_DECOMPOSE
-#include "graft/Dialect/Graft/Transforms/Passes.h.inc"
+#include "graft/Codegen/Passes.h.inc"
 } // namespace graft
 
 using namespace mlir;
@@ -103,14 +104,38 @@ static Value getLogSum(TensorBuilder &b, Value scores) {
          b.unary(UnaryKind::Log, b.reduceKeeping(Binary::Add, weights, last));
 }
 
-static Value decompose(TensorBuilder &b, AttentionOp op) {
+static void decompose(AttentionOp op) {
+  TensorBuilder b(op);
   Value scores = getScores(b, op);
-  Value weights = softmax(b, scores, getRank(scores) - 1, /*safe=*/true);
   int64_t last = getRank(scores) - 1;
+  Value weights = softmax(b, scores, last, /*safe=*/true);
   Value result = b.matmul(weights, b.widen(b.repeatEach(op.getValue(), last - 2,
                                                         op.getGroupSize())));
-  return op.getLogSum() ? b.concat({result, getLogSum(b, scores)}, last)
-                        : result;
+  op.getResult().replaceAllUsesWith(
+      b.convert(result, op.getType().getElementType()));
+  if (Value logarithm = op.getLogSumExp())
+    logarithm.replaceAllUsesWith(
+        b.reshape(getLogSum(b, scores), getShape(logarithm)));
+  op.erase();
+}
+
+/// Emitters know the log-sum-exp only as a second result.
+static AttentionOp separateLogSum(AttentionOp op) {
+  TensorBuilder b(op);
+  Shape shape = getShape(op.getType());
+  shape.back() = shape.back() - 1;
+  Type element = op.getType().getElementType();
+  auto apart = AttentionOp::create(
+      b, getTensorType(shape, element), op.inferLogSumExpType(), op.getQuery(),
+      op.getKey(), op.getValue(), op.getMask(), op.getScale(), op.getCausal());
+  int64_t last = getRank(op.getQuery()) - 1;
+  Value column = b.unsqueeze(b.convert(apart.getLogSumExp(), element), last);
+  op.getResult().replaceAllUsesWith(
+      b.concat({apart.getResult(), column}, last));
+  if (Value logarithm = op.getLogSumExp())
+    logarithm.replaceAllUsesWith(apart.getLogSumExp());
+  op.erase();
+  return apart;
 }
 
 static void completeSort(TensorBuilder &b, ArgsortOp op) {
@@ -132,20 +157,25 @@ struct Decompose : graft::impl::DecomposeBase<Decompose> {
     getOperation().walk([&](Operation *op) {
       op->removeAttr(attr::kId);
       op->removeAttr(attr::kVerdicts);
-      auto attention = dyn_cast<AttentionOp>(op);
-      if (attention && ((keepAttention && suitsCpuAttention(attention)) ||
-                        (keepGpuAttention && suitsGpuAttention(attention))))
+      if (auto attention = dyn_cast<AttentionOp>(op)) {
+        if (attention.getLogSum())
+          attention = separateLogSum(attention);
+        if (!(keepAttention && suitsCpuAttention(attention)) &&
+            !(keepGpuAttention && suitsGpuAttention(attention)))
+          decompose(attention);
         return;
+      }
       TensorBuilder builder(op);
       if (auto sort = dyn_cast<ArgsortOp>(op); sort && !keepPartialSorts)
         completeSort(builder, sort);
       TypeSwitch<Operation *>(op)
-          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, RmsNormOp,
-                AttentionOp>([&](auto whole) {
-            whole.replaceAllUsesWith(builder.convert(
-                decompose(builder, whole), whole.getType().getElementType()));
-            whole.erase();
-          });
+          .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, RmsNormOp>(
+              [&](auto whole) {
+                whole.replaceAllUsesWith(
+                    builder.convert(decompose(builder, whole),
+                                    whole.getType().getElementType()));
+                whole.erase();
+              });
     });
   }
 };

@@ -1,4 +1,4 @@
-//===- TiledAttention.cpp - Attention in one pass, for many queries -------===//
+//===- FlashAttention.cpp - Attention in one pass, for many queries -------===//
 //
 // A warp keeps 16 queries, and their scores and sums, in registers while tiles
 // of keys and values pass through shared memory. If there are too few queries
@@ -16,19 +16,17 @@ using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-static constexpr int64_t kWarpQueries = 16, kOwnQueries = 2, kWarps = 8;
+static constexpr int64_t kWarpQueries = kMmaShape.rows, kOwnQueries = 2;
 /// The lanes that hold one query's scores.
 static constexpr unsigned kGroup = 4;
 
 namespace {
-class TiledAttention {
+class FlashAttention {
 public:
-  explicit TiledAttention(GpuEmitter &b);
+  FlashAttention(GpuEmitter &b, schedule::GpuFlashAttentionAttr schedule);
   void emit();
 
 private:
-  void chooseWarps();
-  int64_t getSharedBytes() const;
   int64_t getSlots() const {
     return softmax.keys.ceilDiv(keyWarps * warpKeys) == 1 ? 1 : 2;
   }
@@ -51,54 +49,18 @@ private:
   GpuEmitter &b;
   OnlineSoftmax softmax;
   Arithmetic arithmetic;
-  int64_t queryWarps = kWarps, keyWarps = 1, warpKeys = 16;
+  int64_t queryWarps, keyWarps, warpKeys;
   std::unique_ptr<WarpProduct> scoring, summing;
 };
 } // namespace
 
-TiledAttention::TiledAttention(GpuEmitter &b)
-    : b(b), softmax(b), arithmetic(b, softmax.op->getOperands().take_front(3)) {
-  // PyTorch's TF32 setting does not extend to attention.
-  arithmetic.usesTensorCores &= !arithmetic.element.isF32();
-  chooseWarps();
-}
+FlashAttention::FlashAttention(GpuEmitter &b,
+                               schedule::GpuFlashAttentionAttr schedule)
+    : b(b), softmax(b), arithmetic(b.kernel, schedule.getTensorCores()),
+      queryWarps(schedule.getQueries() / kWarpQueries),
+      keyWarps(schedule.getSplitK()), warpKeys(schedule.getKeys() / keyWarps) {}
 
-int64_t TiledAttention::getSharedBytes() const {
-  int64_t tiles = getQueryShape().getSize(arithmetic) +
-                  getSlots() * (getKeyShape().getSize(arithmetic) +
-                                getValueShape().getSize(arithmetic));
-  return std::max(tiles * arithmetic.getBytes(),
-                  keyWarps * queryWarps * kWarpQueries * softmax.getPitch() *
-                      getElementBytes(softmax.element));
-}
-
-void TiledAttention::chooseWarps() {
-  constexpr int64_t kTileKeys = 64;
-  int64_t queries = b.getHint(softmax.queries), keys = b.getHint(softmax.keys);
-  int64_t heads = b.getHint(IndexExpr::product(
-      ArrayRef(getShape(softmax.op.getQuery())).drop_back(2)));
-  // Loading the keys and values costs a block as much as this many queries.
-  int64_t loading = arithmetic.usesTensorCores ? 32 : 8;
-  auto getCost = [&](int64_t warps) {
-    int64_t blocks =
-        heads * llvm::divideCeilSigned(queries, warps * kWarpQueries);
-    return llvm::divideCeilSigned(std::max<int64_t>(blocks, 1), kEnoughBlocks) *
-           (warps * kWarpQueries + loading);
-  };
-  for (int64_t warps = kWarps; warps; warps /= 2)
-    if (getCost(warps) < getCost(queryWarps))
-      queryWarps = warps;
-  while (queryWarps * keyWarps < kWarps && keyWarps * warpKeys < keys)
-    keyWarps *= 2;
-  int64_t mostKeys = arithmetic.usesTensorCores ? kTileKeys : kTileKeys / 2;
-  while (warpKeys < mostKeys &&
-         keyWarps * warpKeys < std::min(keys, 2 * mostKeys))
-    warpKeys *= 2;
-  while (getSharedBytes() > b.features.sharedBytes)
-    (warpKeys > 16 ? warpKeys : keyWarps > 1 ? keyWarps : queryWarps) /= 2;
-}
-
-void TiledAttention::weigh(Values &products, const IndexExpr &firstQuery,
+void FlashAttention::weigh(Values &products, const IndexExpr &firstQuery,
                            const IndexExpr &firstKey, Values &totals,
                            Values &sums) {
   int64_t keys = scoring->ownColumns, columns = summing->ownColumns;
@@ -122,7 +84,7 @@ void TiledAttention::weigh(Values &products, const IndexExpr &firstQuery,
   }
 }
 
-void TiledAttention::emit() {
+void FlashAttention::emit() {
   AttentionOp op = softmax.op;
   int64_t blockQueries = queryWarps * kWarpQueries;
   int64_t tileKeys = keyWarps * warpKeys;
@@ -186,4 +148,6 @@ void TiledAttention::emit() {
   softmax.finish(parts, keyWarps, blockQueries, firstQuery);
 }
 
-void graft::emitGpuTiledAttention(GpuEmitter &b) { TiledAttention(b).emit(); }
+void graft::emit(GpuEmitter &b, schedule::GpuFlashAttentionAttr schedule) {
+  FlashAttention(b, schedule).emit();
+}

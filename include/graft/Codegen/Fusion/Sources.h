@@ -1,0 +1,46 @@
+//===- Sources.h - Where a tensor's elements come from ----------*- C++ -*-===//
+
+#ifndef GRAFT_CODEGEN_FUSION_SOURCES_H
+#define GRAFT_CODEGEN_FUSION_SOURCES_H
+
+#include "graft/Dialect/Graft/IR/Graft.h"
+
+namespace graft {
+
+/// One element of a tensor.
+struct Source {
+  mlir::Value tensor;
+  Shape index;
+
+  /// Its distance from the start of the tensor's memory, in elements.
+  IndexExpr getOffset() const;
+  bool dependsOnVariable(unsigned id) const;
+};
+
+/// Goes back through views and widenings, which leave the element's value.
+Source findSource(mlir::Value tensor, llvm::ArrayRef<IndexExpr> index);
+/// Also goes through recomputed ops, to the largest tensor that they read.
+Source findLargestSource(mlir::Value tensor, llvm::ArrayRef<IndexExpr> index);
+
+/// Visits the elements that one is computed from, each once, going back through
+/// views and pointwise ops for as long as `visit` says so.
+void forEachSource(
+    mlir::Value tensor, llvm::ArrayRef<IndexExpr> index,
+    llvm::function_ref<bool(mlir::Value, llvm::ArrayRef<IndexExpr>)> visit);
+
+/// The largest source of a tensor, and how it lies in memory.
+struct StoredForm {
+  mlir::Value source;
+  /// Whether neighbours along the tensor's last dimension are so in `source`.
+  bool hasContiguousRows;
+  /// Likewise for the dimension before.
+  bool hasContiguousColumns;
+};
+StoredForm getStoredForm(mlir::Value tensor);
+
+/// Whether only pointwise ops lie between a tensor and its function's results.
+bool isReadPointwise(mlir::Value tensor);
+
+} // namespace graft
+
+#endif // GRAFT_CODEGEN_FUSION_SOURCES_H

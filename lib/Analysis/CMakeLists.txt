@@ -1,0 +1,5 @@
+graft_library(GraftAnalysis
+  FrozenValues.cpp
+  VerifyLaunches.cpp
+  LINK GraftPlan
+)

@@ -1,0 +1,36 @@
+//===- AttentionLimits.cpp - What the emitters take whole -----------------===//
+
+#include "graft/Codegen/Emit/AttentionLimits.h"
+
+using namespace mlir;
+using namespace graft;
+
+static bool hasHeadsUpTo(AttentionOp op, int64_t most) {
+  auto fits = [&](Value tensor) {
+    std::optional<int64_t> size = getShape(tensor).back().getConstant();
+    return size && *size > 0 && *size <= most;
+  };
+  return fits(op.getQuery()) && fits(op.getValue()) && !op.getLogSum();
+}
+
+bool graft::suitsCpuAttention(AttentionOp op) {
+  return hasHeadsUpTo(op, 256) && getShape(op.getQuery()).end()[-2] != 1;
+}
+
+bool graft::suitsFlashAttention(AttentionOp op) {
+  return hasHeadsUpTo(op, 128) && !op.getType().getElementType().isF64();
+}
+
+bool graft::suitsDecodeAttention(AttentionOp op) {
+  return hasHeadsUpTo(op, 256);
+}
+
+bool graft::hasFewQueries(AttentionOp op) {
+  return getShape(op.getQuery()).end()[-2].getConstant().value_or(INT64_MAX) <=
+         4;
+}
+
+bool graft::suitsGpuAttention(AttentionOp op) {
+  return IndexExpr::product(getShape(op.getType())) != 0 &&
+         (hasFewQueries(op) ? suitsDecodeAttention : suitsFlashAttention)(op);
+}

@@ -1,0 +1,204 @@
+//===- ProductSchedules.cpp - Tiles of GPU matmul and attention -----------===//
+
+#include "ProductSchedules.h"
+#include "Tile.h"
+#include "graft/Codegen/Emit/AttentionLimits.h"
+
+using namespace mlir;
+using namespace graft;
+using namespace graft::schedule;
+using llvm::divideCeilSigned;
+
+/// How many blocks the busiest multiprocessor gets.
+static int64_t countWaves(int64_t blocks, const Gpu &hardware) {
+  return divideCeilSigned(std::max<int64_t>(blocks, 1),
+                          hardware.multiprocessors);
+}
+
+namespace {
+struct Tiling {
+  int64_t rows, columns;
+  int64_t warpRows, warpColumns, splitK;
+  /// The depth of a stage, for one set of warps.
+  int64_t sliceBytes;
+};
+} // namespace
+
+/// Small tiles give more multiprocessors work, but each loads more for the
+/// arithmetic that it does.
+static Tiling chooseTiling(const Kernel &kernel, const Gpu &hardware,
+                           const Arithmetic &arithmetic) {
+  static const Tiling tilings[] = {
+      {128, 128, 64, 32, 1, 128}, {128, 64, 32, 32, 1, 128},
+      {64, 64, 32, 32, 2, 64},    {64, 32, 32, 32, 4, 64},
+      {32, 32, 32, 32, 8, 32},    {32, 16, 32, 16, 8, 64}};
+  ArrayRef<Tiling> usable = tilings;
+  // Multiply-adds lack the registers for the first, and f64 the shared memory
+  // for all but the last.
+  if (!arithmetic.usesTensorCores)
+    usable =
+        arithmetic.element.isF32() ? usable.drop_front() : usable.take_back();
+  const SymbolRanges &ranges = kernel.ranges;
+  Shape shape = getShape(kernel.dominant->getResult(0));
+  int64_t columns = ranges.getHint(shape.pop_back_val());
+  int64_t rows = ranges.getHint(shape.pop_back_val());
+  int64_t batch = ranges.getHint(IndexExpr::product(shape));
+  // The multiply-adds that take as long as loading one element.
+  int64_t balance = arithmetic.usesTensorCores ? 128 : 8;
+  auto getCost = [&](const Tiling &each) {
+    int64_t blocks = batch * divideCeilSigned(rows, each.rows) *
+                     divideCeilSigned(columns, each.columns);
+    return countWaves(blocks, hardware) *
+           (each.rows * each.columns / balance + each.rows + each.columns);
+  };
+  Tiling tiling =
+      *llvm::min_element(usable, [&](const Tiling &lhs, const Tiling &rhs) {
+        return getCost(lhs) < getCost(rhs);
+      });
+  int64_t depthBytes =
+      ranges.getHint(getReducedExtent(kernel.dominant)) * arithmetic.getBytes();
+  while (tiling.splitK > 2 &&
+         tiling.splitK * tiling.sliceBytes >= 2 * depthBytes)
+    tiling.splitK /= 2;
+  return tiling;
+}
+
+Attribute graft::chooseGpuMatmul(const Kernel &kernel, const Gpu &hardware) {
+  Arithmetic arithmetic(kernel,
+                        Arithmetic::allowsTensorCores(kernel, hardware));
+  Tiling tiling = chooseTiling(kernel, hardware, arithmetic);
+  int64_t depth = tiling.splitK * tiling.sliceBytes / arithmetic.getBytes();
+  auto [left, right] =
+      getOperandTiles(kernel, tiling.rows, tiling.columns, depth);
+  int64_t stageBytes = arithmetic.getBytes() *
+                       (left.getSize(arithmetic) + right.getSize(arithmetic));
+  // Three stages keep the loads going. More are taken only while three blocks
+  // still fit on a multiprocessor.
+  constexpr int64_t kModestBytes = 72 << 10;
+  IndexExpr steps = getReducedExtent(kernel.dominant).ceilDiv(depth);
+  int64_t stages =
+      std::min({std::clamp<int64_t>(kModestBytes / stageBytes, 3, 5),
+                hardware.getPortableSharedBytes() / stageBytes,
+                kernel.ranges.getHint(steps) + 1});
+  return GpuMatmulAttr::get(kernel.function.getContext(), tiling.rows,
+                            tiling.columns, depth, tiling.warpRows,
+                            tiling.warpColumns, tiling.splitK,
+                            steps == 1 ? 1 : std::max<int64_t>(stages, 2),
+                            arithmetic.usesTensorCores);
+}
+
+static constexpr StringLiteral kNoTensorCores =
+    "tensor cores need sm_80 or later, and a half type or a matmul with "
+    "'graft.tf32'";
+
+StringRef graft::checkProduct(const Kernel &kernel, const Gpu &hardware,
+                              GpuMatmulAttr schedule) {
+  if (schedule.getTensorCores() &&
+      !Arithmetic::allowsTensorCores(kernel, hardware))
+    return kNoTensorCores;
+  Arithmetic arithmetic(kernel, schedule.getTensorCores());
+  if (schedule.getDepth() / schedule.getSplitK() * arithmetic.getBytes() <
+      2 * kMmaShape.depth)
+    return "each set of warps needs at least 32 bytes of the depth";
+  if (schedule.getStages() == 1 &&
+      getReducedExtent(kernel.dominant).ceilDiv(schedule.getDepth()) != 1)
+    return "one stage serves only if 'depth' covers the whole product";
+  if (schedule.getRows() * schedule.getColumns() * schedule.getSplitK() >
+      hardware.registers / 2)
+    return "the sums would take more than half of a block's registers";
+  return "";
+}
+
+static int64_t getHeadSize(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getShape().back();
+}
+
+Attribute graft::chooseFlashAttention(const Kernel &kernel,
+                                      const Gpu &hardware) {
+  constexpr int64_t kWarps = 8, kTileKeys = 64, kUnit = kMmaShape.rows;
+  auto op = cast<AttentionOp>(kernel.dominant);
+  Arithmetic arithmetic(kernel,
+                        Arithmetic::allowsTensorCores(kernel, hardware));
+  Shape shape = getShape(op.getQuery());
+  IndexExpr allKeys = getShape(op.getKey()).end()[-2];
+  int64_t queries = kernel.ranges.getHint(shape.end()[-2]);
+  int64_t keys = kernel.ranges.getHint(allKeys);
+  int64_t heads =
+      kernel.ranges.getHint(IndexExpr::product(ArrayRef(shape).drop_back(2)));
+  // Loading the keys and values costs a block as much as this many queries.
+  int64_t loading = arithmetic.usesTensorCores ? 32 : 8;
+  auto getCost = [&](int64_t warps) {
+    return countWaves(heads * divideCeilSigned(queries, warps * kUnit),
+                      hardware) *
+           (warps * kUnit + loading);
+  };
+  int64_t queryWarps = kWarps, keyWarps = 1, warpKeys = kUnit;
+  for (int64_t warps = kWarps; warps; warps /= 2)
+    if (getCost(warps) < getCost(queryWarps))
+      queryWarps = warps;
+  while (queryWarps * keyWarps < kWarps && keyWarps * warpKeys < keys)
+    keyWarps *= 2;
+  int64_t mostKeys = arithmetic.usesTensorCores ? kTileKeys : kTileKeys / 2;
+  while (warpKeys < mostKeys &&
+         keyWarps * warpKeys < std::min(keys, 2 * mostKeys))
+    warpKeys *= 2;
+
+  int64_t depth = divideCeilSigned(getHeadSize(op.getKey()), kUnit) * kUnit;
+  int64_t width = divideCeilSigned(getHeadSize(op.getValue()), kUnit) * kUnit;
+  // The tiles, and then in their place the parts of the result.
+  auto getSharedBytes = [&] {
+    int64_t tileKeys = keyWarps * warpKeys, rows = queryWarps * kUnit;
+    int64_t slots = allKeys.ceilDiv(tileKeys) == 1 ? 1 : 2;
+    return std::max((rows * depth + slots * tileKeys * (depth + width)) *
+                        arithmetic.getBytes(),
+                    keyWarps * rows * (width + 8) * int64_t{sizeof(float)});
+  };
+  while (getSharedBytes() > hardware.getPortableSharedBytes())
+    (warpKeys > kUnit ? warpKeys : keyWarps > 1 ? keyWarps : queryWarps) /= 2;
+  return GpuFlashAttentionAttr::get(op.getContext(), queryWarps * kUnit,
+                                    keyWarps * warpKeys, keyWarps,
+                                    arithmetic.usesTensorCores);
+}
+
+StringRef graft::checkProduct(const Kernel &kernel, const Gpu &hardware,
+                              GpuFlashAttentionAttr schedule) {
+  if (!suitsFlashAttention(cast<AttentionOp>(kernel.dominant)))
+    return "it takes heads of up to 128, and no f64";
+  if (schedule.getTensorCores() &&
+      !Arithmetic::allowsTensorCores(kernel, hardware))
+    return kNoTensorCores;
+  return "";
+}
+
+Attribute graft::chooseDecodeAttention(const Kernel &kernel,
+                                       const Gpu &hardware) {
+  auto op = cast<AttentionOp>(kernel.dominant);
+  int64_t depth = getHeadSize(op.getKey()), width = getHeadSize(op.getValue());
+  int64_t lanes =
+      getVectorWidth(getElementTypeOrSelf(getStoredForm(op.getKey()).source),
+                     std::gcd(depth, width));
+  auto members =
+      static_cast<int64_t>(llvm::PowerOf2Ceil(std::max(depth, width) / lanes));
+  int64_t keysAtOnce = members <= kWarpSize ? 4 : 1;
+  members = std::min<int64_t>(members, kWarpSize);
+  int64_t blocks = kernel.ranges.getHint(
+      IndexExpr::product(ArrayRef(getShape(op.getQuery())).drop_back()));
+  int64_t mostThreads = countWaves(blocks, hardware) > 2 ? 128 : 512;
+  // A length that varies is likely to grow.
+  int64_t keys =
+      getShape(op.getKey()).end()[-2].getConstant().value_or(INT64_MAX);
+  int64_t threads = kWarpSize;
+  while (threads < mostThreads && threads / members * keysAtOnce < keys)
+    threads *= 2;
+  return GpuDecodeAttentionAttr::get(op.getContext(), threads, keysAtOnce,
+                                     lanes);
+}
+
+StringRef graft::checkProduct(const Kernel &kernel, const Gpu &,
+                              GpuDecodeAttentionAttr schedule) {
+  auto op = cast<AttentionOp>(kernel.dominant);
+  return std::gcd(getHeadSize(op.getKey()), getHeadSize(op.getValue())) %
+                 schedule.getWidth()
+             ? "'width' must divide the sizes of the heads"
+             : "";
+}

@@ -1,0 +1,3 @@
+graft_library(GraftSchedule
+  Schedule.cpp
+)

@@ -1,0 +1,3 @@
+graft_library(GraftTarget
+  Hardware.cpp
+)
