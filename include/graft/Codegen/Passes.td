@@ -9,8 +9,22 @@ defvar AnyArch = Option<"arch", "arch", "std::string", "",
 def SetTarget : Pass<"graft-set-target", "::mlir::ModuleOp"> {
   let summary = "Record what the module is compiled for";
   let description = [{
-    Later passes take their architecture from it, and report a pass that is meant
-    for the other kind of target.
+    Later passes take their architecture from the module. A pass that is meant
+    for the other kind of target, CPU or GPU, reports the mismatch.
+
+    For example, `graft-opt --graft-set-target="target=cuda arch=sm_90"` takes
+
+    ```mlir
+    module {
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    module attributes {graft.arch = "sm_90", graft.target = "cuda"} {
+    }
+    ```
   }];
   let options = [
     Option<"target", "target", "std::string", "\"cpu\"", "cpu, cuda or cuda-sim">,
@@ -21,8 +35,8 @@ def SetTarget : Pass<"graft-set-target", "::mlir::ModuleOp"> {
 def VerifyStage : Pass<"graft-verify-stage", "::mlir::ModuleOp"> {
   let summary = "Check what the next stage relies on";
   let description = [{
-    Each stage keeps the contracts before it. Upstream's canonicalization, CSE,
-    SCCP and dead-value removal break none of them.
+    Each stage also keeps the contracts of the stages before it. Upstream's
+    canonicalization, CSE, SCCP and dead-value removal break none of them.
 
     | Stage | After | Contract |
     |---|---|---|
@@ -30,6 +44,21 @@ def VerifyStage : Pass<"graft-verify-stage", "::mlir::ModuleOp"> {
     | `placed` | `graft-assign-destinations` | No target is read after its launch, and each kernel knows the strides of its tensors. |
     | `scheduled` | `graft-choose-schedules` | Each kernel has a schedule that suits it and the module's target. |
     | `emitted` | `graft-emit-cpu`, `graft-emit-gpu` | Each kernel is a declaration that says how to launch it. |
+
+    For example, `graft-opt --graft-verify-stage=stage=fused` takes
+
+    ```mlir
+    func.func @forward(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %0 = graft.unary neg %x : tensor<4xf32>
+      return %0 : tensor<4xf32>
+    }
+    ```
+
+    and reports
+
+    ```text
+    error: 'graft.unary' is in no kernel or region; run graft-form-kernels first
+    ```
   }];
   let options = [Option<"stage", "stage", "std::string", "",
                         "The stage; else the one that the module records">];
@@ -43,22 +72,71 @@ def VerifyStage : Pass<"graft-verify-stage", "::mlir::ModuleOp"> {
 //===----------------------------------------------------------------------===//
 
 def UseChannelsLast : Pass<"graft-use-channels-last", "::mlir::func::FuncOp"> {
-  let summary = "Give convolutions, and what follows them, channels innermost";
+  let summary = "Give convolutions, and the ops after them, a channels-last layout";
   let description = [{
-    A kernel then reads whole vectors straight from the input. The elementwise
-    ops, pools, concatenations and reductions that follow keep that order, so
-    that the next convolution finds it. A convolution with a window of one
-    element becomes a matmul, and one with dynamic weights is left. Padding is
-    stored first where testing for it would cost more.
+    With channels innermost (NHWC), a kernel reads whole vectors straight from
+    the input. The elementwise ops, pools, concatenations and reductions that
+    follow keep that layout, so the next convolution needs no transpose. A 1x1
+    convolution becomes a matmul, and a convolution with dynamic weights is left
+    as it is. The input is padded in memory first where bounds checks would cost
+    more.
+
+    For example, `graft-opt --graft-use-channels-last` takes
+
+    ```mlir
+    func.func @forward(%x: tensor<1x8x5x5xf32>, %w: tensor<16x8x3x3xf32>)
+        -> tensor<1x16x3x3xf32> {
+      %0 = graft.convolution %x, %w {stride = array<i64: 1, 1>, padding = array<i64: 0, 0>,
+          dilation = array<i64: 1, 1>, groups = 1}
+          : (tensor<1x8x5x5xf32>, tensor<16x8x3x3xf32>) -> tensor<1x16x3x3xf32>
+      %1 = graft.unary relu %0 : tensor<1x16x3x3xf32>
+      return %1 : tensor<1x16x3x3xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %nhwc = graft.permute %x [0, 2, 3, 1] : tensor<1x8x5x5xf32> -> tensor<1x5x5x8xf32>
+    ...
+    %input = graft.materialize %nhwc : tensor<1x5x5x8xf32>
+    %0 = graft.channels_last_convolution %input, %filters {... window = array<i64: 3, 3>}
+        : (tensor<1x5x5x8xf32>, tensor<72x16xf32>) -> tensor<1x3x3x16xf32>
+    %1 = graft.unary relu %0 : tensor<1x3x3x16xf32>
+    %nchw = graft.permute %1 [0, 3, 1, 2] : tensor<1x3x3x16xf32> -> tensor<1x16x3x3xf32>
+    ```
   }];
   let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
-  let summary = "Spell composite ops out as products, reductions and views";
+  let summary = "Decompose composite ops into matmuls, reductions and views";
   let description = [{
-    Runs once delegates have had the chance to take them whole. It drops their
-    verdicts, which would keep equal ops from being merged.
+    It runs after delegates have had the chance to take composite ops whole. It
+    drops their verdicts, which would keep CSE from merging equal ops. The
+    options keep the ops that have an emitter of their own, such as flash
+    attention.
+
+    For example, `graft-opt --graft-decompose` takes
+
+    ```mlir
+    func.func @forward(%x: tensor<2x8xf32>) -> tensor<2x8xf32> {
+      %0 = graft.softmax %x dim 1 : tensor<2x8xf32>
+      return %0 : tensor<2x8xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %max = graft.reduce max %x [1] : tensor<2x8xf32> -> tensor<2xf32>
+    ...
+    %shifted = graft.binary sub %x, %maxima : tensor<2x8xf32>
+    %exp = graft.unary exp %shifted : tensor<2x8xf32>
+    %sum = graft.reduce add %exp [1] : tensor<2x8xf32> -> tensor<2xf32>
+    ...
+    %y = graft.binary div %exp, %sums : tensor<2x8xf32>
+    ```
   }];
   let options = [
     Option<"keepAttention", "keep-attention", "bool", "false",
@@ -72,13 +150,36 @@ def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
 
 def RecomputeOperands
     : Pass<"graft-recompute-operands", "::mlir::func::FuncOp"> {
-  let summary = "Expand a narrow matrix where a product reads it";
+  let summary = "Expand a narrow matrix inside the GEMM that reads it";
   let description = [{
-    Finds an operand that cheap elementwise ops compute from at most three
-    quarters of its bytes, such as an int8 weight times group scales. Those ops
-    get `graft.recompute`, and views move ahead of them. Frozen integer weights
-    always stay small. Any other operand is expanded once and stored if the
-    product uses each element many times.
+    The pass finds a matmul operand that cheap elementwise ops compute from at
+    most three quarters of its bytes, such as an int8 weight that is dequantized
+    with group scales. Those ops get `graft.recompute`, and views move ahead of
+    them. Frozen integer weights always stay narrow. Any other operand is
+    expanded once and stored if the matmul uses each element many times.
+
+    For example, `graft-opt --graft-recompute-operands` takes
+
+    ```mlir
+    func.func @forward(%x: tensor<2x64xf32>, %w: tensor<64x64xi8> {graft.frozen},
+                       %scales: tensor<64x1xf32> {graft.frozen})
+        -> tensor<2x64xf32> {
+      %0 = graft.cast %w : tensor<64x64xi8> -> tensor<64x64xf32>
+      %1 = graft.broadcast %scales : tensor<64x1xf32> -> tensor<64x64xf32>
+      %2 = graft.binary mul %0, %1 : tensor<64x64xf32>
+      %3 = graft.matmul %x, %2 : (tensor<2x64xf32>, tensor<64x64xf32>) -> tensor<2x64xf32>
+      return %3 : tensor<2x64xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %0 = graft.cast %w {graft.recompute} : tensor<64x64xi8> -> tensor<64x64xf32>
+    %1 = graft.broadcast %scales : tensor<64x1xf32> -> tensor<64x64xf32>
+    %2 = graft.binary mul %0, %1 {graft.recompute} : tensor<64x64xf32>
+    %3 = graft.matmul %x, %2 : ...
+    ```
   }];
   let statistics = [
     Statistic<"numRecomputed", "recomputed", "Operands that are never stored">];
@@ -87,10 +188,29 @@ def RecomputeOperands
 
 def ReduceThinProducts
     : Pass<"graft-reduce-thin-products", "::mlir::func::FuncOp"> {
-  let summary = "Make a matrix times a vector a reduction";
+  let summary = "Turn a matrix-vector product (GEMV) into a reduction";
   let description = [{
-    Such a product is bound by memory, and a reduction reads the matrix once, in
-    the order in which it is stored. A matrix that has been packed is left.
+    A GEMV is bound by memory bandwidth, and a reduction reads the matrix once,
+    in the order in which it is stored. A product with a packed matrix is left
+    as it is.
+
+    For example, `graft-opt --graft-reduce-thin-products` takes
+
+    ```mlir
+    func.func @forward(%a: tensor<8x16xf32>, %b: tensor<16x1xf32>) -> tensor<8x1xf32> {
+      %0 = graft.matmul %a, %b : (tensor<8x16xf32>, tensor<16x1xf32>) -> tensor<8x1xf32>
+      return %0 : tensor<8x1xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %rows = graft.reshape %a : tensor<8x16xf32> -> tensor<8x1x16xf32>
+    ...
+    %terms = graft.binary mul %rows, %repeated : tensor<8x1x16xf32>
+    %sums = graft.reduce add %terms [2] : tensor<8x1x16xf32> -> tensor<8x1xf32>
+    ```
   }];
   let dependentDialects = ["::graft::GraftDialect"];
 }
@@ -98,11 +218,37 @@ def ReduceThinProducts
 def Fuse : Pass<"graft-fuse", "::mlir::ModuleOp"> {
   let summary = "Group linalg ops and views into kernels";
   let description = [{
-    Each kernel is a private function with a `graft.kernel`. A product,
+    Each kernel is a private function with a `graft.kernel`. A matmul,
     convolution or attention takes the elementwise ops after it as its epilogue.
-    Any other op joins the kernel that reads it, if that reads it at one index;
-    views join every kernel that reads them. A value is stored instead where
-    the index has grown very long, or the kernel has hundreds of inputs.
+    Any other op is fused into the kernel that reads it, if that kernel reads it
+    at one index. A view is recomputed inside every kernel that reads it. A
+    value is stored instead where its index expression has grown very long, or
+    where the kernel has hundreds of inputs.
+
+    For example, `graft-opt --convert-graft-to-linalg --graft-fuse` takes
+
+    ```mlir
+    func.func @forward(%a: tensor<8x8xf32>, %b: tensor<8x8xf32>) -> tensor<8x8xf32> {
+      %0 = graft.matmul %a, %b : (tensor<8x8xf32>, tensor<8x8xf32>) -> tensor<8x8xf32>
+      %1 = graft.unary tanh %0 : tensor<8x8xf32>
+      return %1 : tensor<8x8xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    func.func @forward(%a: tensor<8x8xf32>, %b: tensor<8x8xf32>) -> tensor<8x8xf32> {
+      %0 = graft.launch @matmul_kernel(%a, %b) : ...
+      return %0 : tensor<8x8xf32>
+    }
+    func.func private @matmul_kernel(...) ... attributes {graft.kernel = #graft.emitter<matmul>} {
+      ...
+      %product = linalg.generic ... arith.mulf ... arith.addf ...
+      %epilogue = linalg.generic ... ins(%product : tensor<8x8xf32>) ... math.tanh ...
+      return %epilogue : tensor<8x8xf32>
+    }
+    ```
   }];
   let options = [Option<"forGpu", "for-gpu", "bool", "false",
     "Repeat the norm of a vector in each matrix product that reads it">];
@@ -110,13 +256,39 @@ def Fuse : Pass<"graft-fuse", "::mlir::ModuleOp"> {
 }
 
 def FuseSiblings : Pass<"graft-fuse-siblings", "::mlir::ModuleOp"> {
-  let summary = "Make kernels that share data one, with several results";
+  let summary = "Fuse kernels that share data into one with several results";
   let description = [{
-    Two loop or row kernels become one if they read the same large input, or if
+    Two loop or row kernels are fused if they read the same large input, or if
     one reads the other's results only at its own index or in its own row. A
-    pointwise kernel joins the epilogue whose result it reads. What the
-    initializer computes stays apart, and so does a pair that would lose a write
-    in place.
+    pointwise kernel joins the epilogue whose result it reads. A kernel that
+    runs in the initializer is not fused with one that does not, and two kernels
+    stay apart if fusing them would lose an in-place write.
+
+    For example,
+    `graft-opt --convert-graft-to-linalg --graft-fuse --graft-fuse-siblings`
+    takes
+
+    ```mlir
+    !t = tensor<65536xf32>
+    func.func @forward(%x: !t) -> (!t, !t) {
+      %0 = graft.unary sin %x : !t
+      %1 = graft.unary cos %x : !t
+      return %0, %1 : !t, !t
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    func.func @forward(%x: tensor<65536xf32>) -> (tensor<65536xf32>, tensor<65536xf32>) {
+      %0:2 = graft.launch @loop_kernel_0(%x) : ...
+      return %0#0, %0#1 : tensor<65536xf32>, tensor<65536xf32>
+    }
+    func.func private @loop_kernel_0(...) ... {
+      ... math.sin ...
+      ... math.cos ...
+    }
+    ```
   }];
   let statistics = [Statistic<"numMerged", "merged", "Launches saved">];
   let dependentDialects = ["::graft::GraftDialect"];
@@ -125,17 +297,67 @@ def FuseSiblings : Pass<"graft-fuse-siblings", "::mlir::ModuleOp"> {
 def AssignDestinations : Pass<"graft-assign-destinations", "::mlir::ModuleOp"> {
   let summary = "Decide which launches write in place, and give kernels strides";
   let description = [{
-    A scatter, and the launch that computes a write to an input, get that memory
-    as their target when no later op needs its old contents. Otherwise a copy is
-    added. Every other result of the program gets memory of its own. Both arms
-    of a branch leave each result in the same memory, and a loop's body leaves
-    what it carries where it found it.
+    A scatter writes in place when no later op needs the old contents of its
+    target, and so does the launch that computes a write to an input. Otherwise
+    the pass adds a copy. Every other result of the program gets memory of its
+    own. Both arms of a branch leave each result in the same memory, and a
+    loop's body updates each loop-carried value in the memory that it came in.
+
+    For example,
+    `graft-opt --convert-graft-to-linalg --graft-fuse --graft-assign-destinations`
+    takes
+
+    ```mlir
+    func.func @forward(%state: tensor<4xf32> {graft.origin = #graft.buffer<"net.state">})
+        -> (tensor<4xf32> {graft.writes = #graft.path<"net.state">}) {
+      %0 = graft.unary neg %state : tensor<4xf32>
+      return %0 : tensor<4xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %0 = graft.launch @loop_kernel(%state) into %state : (tensor<4xf32>) -> tensor<4xf32>
+    ...
+    func.func private @loop_kernel(...) ... attributes {graft.in_place, ...}
+    ```
   }];
   let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def MergeKernels : Pass<"graft-merge-kernels", "::mlir::ModuleOp"> {
-  let summary = "Keep one of each set of identical kernels";
+  let summary = "Deduplicate identical kernels";
+  let description = [{
+    Kernels are identical if their bodies and their strides are. Launches of the
+    duplicates go to the kernel that is kept.
+
+    For example, `graft-opt --graft-merge-kernels` takes
+
+    ```mlir
+    !t = tensor<4xf32>
+    func.func @forward(%x: !t) -> !t {
+      %0 = graft.launch @first(%x) : (!t) -> !t
+      %1 = graft.launch @twin(%0) : (!t) -> !t
+      return %1 : !t
+    }
+    func.func private @first(%x: !t) -> !t attributes {graft.kernel = #graft.emitter<loop>} {
+      %0 = graft.unary exp %x : !t
+      return %0 : !t
+    }
+    func.func private @twin(%x: !t) -> !t attributes {graft.kernel = #graft.emitter<loop>} {
+      %0 = graft.unary exp %x : !t
+      return %0 : !t
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %0 = graft.launch @first(%x) : (tensor<4xf32>) -> tensor<4xf32>
+    %1 = graft.launch @first(%0) : (tensor<4xf32>) -> tensor<4xf32>
+    ```
+  }];
   let dependentDialects = ["::graft::GraftDialect"];
 }
 
@@ -148,11 +370,33 @@ defvar KernelDialects = [
   "::mlir::vector::VectorDialect"];
 
 def ChooseSchedules : Pass<"graft-choose-schedules", "::mlir::ModuleOp"> {
-  let summary = "Decide each kernel's emitter, tiles, vector width, stages and split";
+  let summary = "Choose each kernel's emitter, tiles, vector width, stages and split-K";
   let description = [{
-    It reads the hardware table and the example's sizes, and writes a
-    `graft.schedule` on each kernel. One that is already there is checked and
-    kept. The emitters only follow it.
+    The pass reads the hardware table and the sizes of the example inputs, and
+    writes a `graft.schedule` on each kernel. This also decides whether a
+    convolution is direct or a GEMM by im2col. A schedule that is already there
+    is checked and kept. The emitters only follow the schedule.
+
+    For example,
+    `graft-opt --graft-form-kernels=target=cuda --graft-choose-schedules`
+    takes
+
+    ```mlir
+    !t = tensor<1024x1024xf16>
+    func.func @forward(%x: !t, %w: !t) -> !t {
+      %0 = graft.linear %x, %w : (!t, !t) -> !t
+      return %0 : !t
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    func.func private @matmul_kernel(...) ... attributes {
+        graft.kernel = #graft.emitter<matmul>,
+        graft.schedule = #schedule.gpu_matmul<rows = 128, columns = 128, depth = 64, warp_rows = 64,
+            warp_columns = 32, split_k = 1, stages = 3, tensor_cores = true>}
+    ```
   }];
   let options = [
     Option<"target", "target", "std::string", "",
@@ -169,40 +413,135 @@ defvar CpuArch = Option<"arch", "arch", "std::string", "",
     "The processor, as LLVM names it; else the module's, else 'native'">;
 
 def PackForCpu : Pass<"graft-pack-for-cpu", "::mlir::func::FuncOp"> {
-  let summary = "Store the operands of products as the CPU kernels read them";
+  let summary = "Pack GEMM operands in the layout that the CPU kernels read";
   let description = [{
-    The right operand of a product is laid out in panels as wide as the register
-    tile, unless it varies from call to call and can be read well where it is.
-    bf16 is stored in pairs along the depth. An embedding that is tied to the
-    operand reads the packed copy. An attention mask is stored with its queries
-    innermost.
+    The right operand of a GEMM is packed into panels as wide as the register
+    tile, unless it varies from call to call and can be read efficiently where
+    it is. bf16 is stored in pairs along the depth (K). An embedding that is
+    tied to the operand reads the packed copy. An attention mask is stored with
+    its queries innermost.
+
+    For example, `graft-opt --graft-pack-for-cpu=arch=x86-64-v3` takes
+
+    ```mlir
+    func.func @forward(%a: tensor<32x40xf32>, %b: tensor<40x64xf32> {graft.frozen})
+        -> tensor<32x64xf32> {
+      %0 = graft.matmul %a, %b : (tensor<32x40xf32>, tensor<40x64xf32>) -> tensor<32x64xf32>
+      return %0 : tensor<32x64xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %split = graft.reshape %b : tensor<40x64xf32> -> tensor<40x4x16xf32>
+    %panels = graft.permute %split [1, 0, 2] : tensor<40x4x16xf32> -> tensor<4x40x16xf32>
+    %packed = graft.materialize %panels : tensor<4x40x16xf32>
+    %unpacked = graft.permute %packed [1, 0, 2] : tensor<4x40x16xf32> -> tensor<40x4x16xf32>
+    %view = graft.reshape %unpacked : tensor<40x4x16xf32> -> tensor<40x64xf32>
+    %0 = graft.matmul %a, %view : ...
+    ```
   }];
   let options = [CpuArch];
   let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def EmitCpu : Pass<"graft-emit-cpu", "::mlir::ModuleOp"> {
-  let summary = "Write each kernel as loops over vectors";
+  let summary = "Emit each kernel as loops over vectors";
   let description = [{
     The code goes into the nested module `@kernels`. Each function takes a table
-    of pointers and sizes, and a range of the tasks that threads share out. A
-    kernel without a schedule gets one first.
+    of pointers and sizes, and a range of tasks. The runtime divides a kernel's
+    tasks among its threads. A kernel without a schedule gets one first.
+
+    For example,
+    `graft-opt --graft-form-kernels=arch=x86-64-v3 --graft-emit-cpu`
+    takes
+
+    ```mlir
+    func.func @forward(%x: tensor<8192xf32>) -> tensor<8192xf32> {
+      %0 = graft.unary neg %x : tensor<8192xf32>
+      return %0 : tensor<8192xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    func.func private @loop_kernel(...) ... attributes {... plan.kernel = #plan.kernel<tasks = <2>, ...>}
+    module @kernels {
+      func.func @loop_kernel(%table: !llvm.ptr, %begin: i64, %end: i64) {
+        ...
+        scf.for %task = %begin to %end ... {
+          ...
+          scf.for ... {
+            ...
+            %y = arith.negf %x : vector<8xf32>
+            ...
+            llvm.store %y, ...
+    ```
   }];
   let options = [CpuArch];
   let dependentDialects = KernelDialects;
 }
 
 def ApproximateMath : Pass<"graft-approximate-math"> {
-  let summary = "Make f32 `exp`, `tanh` and `erf` polynomials, which vectorize";
+  let summary = "Replace f32 `exp`, `tanh` and `erf` with polynomials, which vectorize";
   let description = [{
     Other functions call libm, since upstream's polynomials for them lose
     accuracy over part of their range.
+
+    For example, `graft-opt --graft-approximate-math` takes
+
+    ```mlir
+    func.func @kernel(%x: vector<8xf32>) -> vector<8xf32> {
+      %0 = math.exp %x : vector<8xf32>
+      return %0 : vector<8xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    ...
+    %high = math.fma %ln2_high, %n, %clamped : vector<8xf32>
+    %r = math.fma %ln2_low, %n, %high : vector<8xf32>
+    %p1 = math.fma %r, %c0, %c1 : vector<8xf32>
+    %p2 = math.fma %p1, %r, %c2 : vector<8xf32>
+    ...
+    %two_to_n = arith.bitcast %bits : vector<8xi32> to vector<8xf32>
+    %y = arith.mulf %exp_r, %two_to_n : vector<8xf32>
+    return %y : vector<8xf32>
+    ```
   }];
   let dependentDialects = KernelDialects;
 }
 
 def LinkCpu : Pass<"graft-link-cpu", "::mlir::ModuleOp"> {
   let summary = "Compile `@kernels` to a shared object in a `plan.binary`";
+  let description = [{
+    The kernels must already be in the LLVM dialect. The binary records the
+    processor and the features that it needs.
+
+    For example, `graft-opt --graft-link-cpu=arch=x86-64-v3` takes
+
+    ```mlir
+    module {
+      module @kernels {
+        llvm.func @kernel(%table: !llvm.ptr, %begin: i64, %end: i64) {
+          llvm.return
+        }
+      }
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    module {
+      plan.binary @kernels "cpu" "x86-64-v3" {features = "...avx2...", ...}
+    }
+    ```
+  }];
   let options = [CpuArch];
   let dependentDialects = ["::graft::plan::PlanDialect"];
 }
@@ -215,21 +554,66 @@ defvar GpuArch = Option<"arch", "arch", "std::string", "",
     "The GPU architecture; else the module's, else 'sm_80'">;
 
 def SplitReductions : Pass<"graft-split-reductions", "::mlir::func::FuncOp"> {
-  let summary = "Make few long reductions many short ones, and one over those";
+  let summary = "Split a few long reductions into many short ones and a final one";
   let description = [{
-    Otherwise a few blocks would do all the work. Attention with few queries and
-    many keys is split likewise.
+    Otherwise a few thread blocks would do all the work. Attention with few
+    queries and many keys is split along its keys in the same way, as in flash
+    decoding.
+
+    For example, `graft-opt --graft-split-reductions` takes
+
+    ```mlir
+    func.func @forward(%x: tensor<1048576xf32>) -> tensor<f32> {
+      %0 = graft.reduce add %x [0] : tensor<1048576xf32> -> tensor<f32>
+      return %0 : tensor<f32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %parts = graft.reshape %x : tensor<1048576xf32> -> tensor<64x16384xf32>
+    %sums = graft.reduce add %parts [1] : tensor<64x16384xf32> -> tensor<64xf32>
+    %0 = graft.reduce add %sums [0] : tensor<64xf32> -> tensor<f32>
+    ```
   }];
   let options = [GpuArch];
   let dependentDialects = ["::graft::GraftDialect"];
 }
 
 def EmitGpu : Pass<"graft-emit-gpu", "::mlir::ModuleOp"> {
-  let summary = "Write each kernel as a `gpu.func`";
+  let summary = "Emit each kernel as a `gpu.func`";
   let description = [{
     The code goes into the `gpu.module` `@kernels`. Each kernel takes bare
     pointers and the values of the symbols that it uses. A kernel without a
     schedule gets one first.
+
+    For example,
+    `graft-opt --graft-form-kernels=target=cuda --graft-emit-gpu`
+    takes
+
+    ```mlir
+    func.func @forward(%x: tensor<8192xf32>) -> tensor<8192xf32> {
+      %0 = graft.unary neg %x : tensor<8192xf32>
+      return %0 : tensor<8192xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    func.func private @loop_kernel(...) ...
+        attributes {... plan.kernel = #plan.kernel<tasks = <16>, ... threads = 128, ...>}
+    gpu.module @kernels attributes {plan.arch = "sm_80"} {
+      gpu.func @loop_kernel(%in: !llvm.ptr, %out: !llvm.ptr) kernel ... {
+        ...
+        %y = arith.negf %x : vector<4xf32>
+        ...
+        llvm.store %y, %address {alignment = 16 : i64} : vector<4xf32>, !llvm.ptr
+        gpu.return
+      }
+    }
+    ```
   }];
   let options = [GpuArch];
   let dependentDialects =
@@ -239,15 +623,63 @@ def EmitGpu : Pass<"graft-emit-gpu", "::mlir::ModuleOp"> {
 def BatchLaunches : Pass<"graft-batch-launches", "::mlir::ModuleOp"> {
   let summary = "Run small independent kernels in one launch";
   let description = [{
-    Projections that share an input, and the writes to a cache, are such. They
-    are moved together and marked with `plan.batch`, which names a kernel that
-    gives each a range of its blocks. All but the first are `plan.joined`.
+    Typical cases are projections that share an input, and the writes to a KV
+    cache. The launches are moved together and marked with `plan.batch`. That
+    names a kernel which gives each of them a range of its thread blocks. All
+    but the first are marked `plan.joined`.
+
+    For example,
+    `graft-opt --graft-form-kernels=target=cuda --graft-emit-gpu --graft-batch-launches`
+    takes
+
+    ```mlir
+    !t = tensor<4xf32>
+    func.func @forward(%x: !t, %y: !t) -> (!t, !t) {
+      %0 = graft.unary sin %x : !t
+      %1 = graft.unary cos %y : !t
+      return %0, %1 : !t, !t
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %0 = graft.launch @loop_kernel(%x) {plan.batch = "batch_loop_kernel", ...} : ...
+    %1 = graft.launch @loop_kernel_0(%y) {plan.batch = "batch_loop_kernel", plan.joined} : ...
+    ...
+    gpu.func @batch_loop_kernel(...) kernel ... {
+      ...
+      scf.if %is_first { ... math.sin ... }
+      scf.if %is_second { ... math.cos ... }
+      gpu.return
+    }
+    ```
   }];
   let dependentDialects = KernelDialects;
 }
 
 def AssembleCuda : Pass<"graft-assemble-cuda", "::mlir::ModuleOp"> {
   let summary = "Compile `@kernels` to a `gpu.binary` with a cubin and its PTX";
+  let description = [{
+    The kernels must already be in the LLVM and NVVM dialects. LLVM compiles
+    them to PTX, and `ptxas` assembles that.
+
+    For example, `graft-opt --graft-assemble-cuda` takes
+
+    ```mlir
+    gpu.module @kernels {
+      llvm.func @kernel() attributes {gpu.kernel, nvvm.kernel} {
+        llvm.return
+      }
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    gpu.binary @kernels [#gpu.object<#nvvm.target<... chip = "sm_80", ...>, bin = "\7FELF...">, ...]
+    ```
+  }];
   let options = [
     GpuArch,
     Option<"toolkit", "toolkit", "std::string", "",
@@ -259,7 +691,23 @@ def LinkSimulated : Pass<"graft-link-simulated", "::mlir::ModuleOp"> {
   let summary = "Compile the device code of `@kernels` for the simulator";
   let description = [{
     The LLVM IR that would be given to the PTX back end is compiled for the host
-    instead. NVVM intrinsics and memory accesses call the simulator.
+    instead. NVVM intrinsics and memory accesses become calls of the simulator.
+
+    For example, `graft-opt --graft-link-simulated` takes
+
+    ```mlir
+    gpu.module @kernels {
+      llvm.func @kernel() attributes {gpu.kernel, nvvm.kernel} {
+        llvm.return
+      }
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    plan.binary @kernels "cuda-sim" ...
+    ```
   }];
   let dependentDialects = ["::graft::plan::PlanDialect"];
 }
