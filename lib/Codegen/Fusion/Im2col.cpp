@@ -16,7 +16,7 @@ bool graft::prefersDirect(ChannelsLastConvolutionOp op) {
 
 Value graft::padInput(TensorBuilder &b, ChannelsLastConvolutionOp op) {
   Value padded = op.getInput();
-  Value zero = b.full({}, op.getType().getElementType(), 0.0);
+  Value zero = b.full({}, getElementTypeOrSelf(padded), 0.0);
   for (auto [dim, width] : llvm::enumerate(op.getPadding()))
     padded = b.pad(padded, static_cast<int64_t>(dim) + 1, width, width, zero);
   return padded;
