@@ -4,9 +4,8 @@ LLVM splits their vectors, so all of Graft's part runs, but not LLVM's for AVX-5
 """
 
 import re
-import subprocess
 
-from graft._support import _native_files
+from stages import get_pipeline, run_tool
 
 # vdpbf16ps, as Intel's manual defines it but for subnormal numbers.
 PAIR_PRODUCT = """
@@ -30,20 +29,10 @@ llvm.func internal @pair_product(%sum: vector<16xf32>, %a: vector<32xi16>, %b: v
 )
 
 
-def call(tool, text, *flags):
-    command = [_native_files.find(f"bin/{tool}"), *flags]
-    return subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, check=True).stdout
-
-
 def emit(ir, options):
     """Return the kernels in the LLVM dialect, and the passes that are left."""
-    settings = f"arch={options.arch} fallback={options.fallback} freeze={options.freeze}"
-    settings += f" quantize={','.join(options.quantize)}" if options.quantize else ""
-    tool, flag = _native_files.find("bin/graft-opt"), f"--graft-compile={settings}"
-    dump = subprocess.run([tool, flag, "--dump-pass-pipeline"], input=b"", capture_output=True)
-    pipeline = re.search(r"(?ms)^builtin.*^\)", dump.stderr.decode())[0].replace("\n", "")
-    first, rest = re.split(r", *graft-link-cpu{.*?}", pipeline)
-    return call("graft-opt", ir, f"--pass-pipeline={first})").decode(), rest
+    first, rest = re.split(r", *graft-link-cpu{.*?}", get_pipeline(options))
+    return run_tool("graft-opt", ir, f"--pass-pipeline={first})").decode(), rest
 
 
 def link(kernels, rest):
@@ -54,4 +43,4 @@ def link(kernels, rest):
         kernels = kernels.replace("vector<32xbf16>", "vector<32xi16>")
         kernels = re.sub(r"module @kernels.*", lambda line: line[0] + PAIR_PRODUCT, kernels)
     pipeline = f"--pass-pipeline=builtin.module(graft-link-cpu{{arch=x86-64-v3}}{rest}"
-    return call("graft-compile", call("graft-opt", kernels, pipeline).decode(), "-o", "-")
+    return run_tool("graft-compile", run_tool("graft-opt", kernels, pipeline).decode(), "-o", "-")

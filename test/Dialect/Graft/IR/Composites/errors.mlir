@@ -254,3 +254,13 @@ func.func @f(%x: tensor<1x2x8xf32>, %w: tensor<4x2x3xf32>) -> tensor<1x4x5xf32> 
       : (tensor<1x2x8xf32>, tensor<4x2x3xf32>) -> tensor<1x4x5xf32>
   return %0 : tensor<1x4x5xf32>
 }
+
+// -----
+
+// The log-sum-exp of halves is f32.
+func.func @f(%q: tensor<3x4xf16>) {
+  // expected-error @below {{expects a log-sum-exp of type 'tensor<3xf32>'}}
+  %0:2 = graft.attention %q, %q, %q {scale = 0.5}
+      : (tensor<3x4xf16>, tensor<3x4xf16>, tensor<3x4xf16>) -> (tensor<3x4xf16>, tensor<3xf16>)
+  return
+}
