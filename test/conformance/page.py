@@ -18,8 +18,8 @@ once, and each entry of PyTorch's `op_db` on up to {samples} of its {dtype} samp
 | untraceable | Dynamo's own `aot_eager` back end fails on a sample too; Graft gets the rest |
 | wrong | Any other difference, error or crash |
 
-Integers, NaN and infinity must be equal. A float32 may differ by 1e-4 of itself, plus 1e-5 of the
-largest result, which counts as between 1 and 100.
+Integers, NaN and infinity must be equal. A float32 has a relative tolerance of 1e-4. Its absolute
+tolerance is 1e-5 times the largest result, and is kept between 1e-5 and 1e-3.
 """
 KINDS = (COMPILED, FELL_BACK, UNTRACEABLE, WRONG)
 
