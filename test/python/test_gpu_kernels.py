@@ -109,7 +109,7 @@ def test_convolutions_read_their_windows_in_place(dtype, gpu):
 
     shapes = (2, 8, 11, 9), (16, 8, 3, 4), (16, 16, 1, 1), (16,)
     launches = check(network, *(random(*x, dtype=dtype) for x in shapes), gpu=gpu, roundings=2)
-    assert [name.split("_")[0] for name in launches] == ["loop", "matmul", "matmul", "loop"]
+    assert [name.split("_")[0] for name in launches] == ["loop", "convolution", "matmul", "loop"]
 
 
 def attend(causal):

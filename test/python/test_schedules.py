@@ -79,9 +79,11 @@ def edit(rng, scheduled, target):
 @pytest.mark.parametrize("name", KERNELS)
 def test_edited_schedules(target, monkeypatch, name):
     rng = random.Random(name)
+    # The simulator has the shared memory of this one.
+    arch = "sm_86" if target == "cuda-sim" else None
 
     def compile_edited(ir, options):
-        flags = f"--graft-form-kernels=target={target} arch={options.arch or ''}"
+        flags = f"--graft-form-kernels=target={target} arch={arch or options.arch or ''}"
         scheduled = run_tool("graft-opt", ir, "--graft-prepare", flags, "--graft-choose-schedules")
         return run_tool("graft-compile", edit(rng, scheduled.decode(), target), "-o", "-")
 
@@ -90,7 +92,9 @@ def test_edited_schedules(target, monkeypatch, name):
     for dtype, dynamic in (torch.float32, False), (torch.float32, True), (torch.bfloat16, False):
         inputs = tuple(torch.randn(shape).to(dtype) for shape in shapes)
         sizes = ({0: Dim.AUTO}, *[None] * (len(inputs) - 1)) if dynamic else None
-        program = graft.compile(lambda *xs: function(*xs), inputs, dynamic_shapes=sizes, target=target)
+        program = graft.compile(
+            lambda *xs: function(*xs), inputs, dynamic_shapes=sizes, target=target
+        )
         actual, expected = program(*on(target, inputs)), function(*(x.double() for x in inputs))
         for pair in zip(*map(torch.utils._pytree.tree_leaves, (actual, expected)), strict=True):
             assert relative_error(*pair) < 2 * torch.finfo(dtype).eps + 1e-6
