@@ -1,5 +1,4 @@
 graft_library(GraftCodegen
-  CPU/ApproximateMath.cpp
   CPU/Attention.cpp
   CPU/ConstantMasks.cpp
   CPU/CpuEmitter.cpp
@@ -9,10 +8,8 @@ graft_library(GraftCodegen
   CPU/Linker.cpp
   CPU/Loops.cpp
   CPU/Matmul.cpp
-  CPU/Ordering.cpp
   CPU/PackForCpu.cpp
   CPU/Panel.cpp
-  CPU/Polynomials.cpp
   CPU/Processor.cpp
   ChooseSchedules.cpp
   Emit/AttentionLimits.cpp
@@ -67,3 +64,5 @@ graft_library(GraftCodegen
   VerifyStage.cpp
   LINK GraftAnalysis GraftConversion GraftPlan GraftSchedule GraftTarget GraftTransforms
 )
+add_subdirectory(CPU/Math)
+add_subdirectory(CPU/Ordering)

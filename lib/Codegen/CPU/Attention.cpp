@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CpuEmitter.h"
-#include "Polynomials.h"
+#include "Math/Polynomials.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"

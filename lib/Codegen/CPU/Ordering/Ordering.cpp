@@ -1,6 +1,6 @@
 //===- Ordering.cpp - Scans and sorts on the CPU --------------------------===//
 
-#include "CpuEmitter.h"
+#include "../CpuEmitter.h"
 #include "graft/Conversion/ScalarMath.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

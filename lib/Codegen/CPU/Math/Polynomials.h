@@ -1,7 +1,7 @@
 //===- Polynomials.h - Functions of f32 as plain arithmetic -----*- C++ -*-===//
 
-#ifndef GRAFT_LIB_CODEGEN_CPU_POLYNOMIALS_H
-#define GRAFT_LIB_CODEGEN_CPU_POLYNOMIALS_H
+#ifndef GRAFT_LIB_CODEGEN_CPU_MATH_POLYNOMIALS_H
+#define GRAFT_LIB_CODEGEN_CPU_MATH_POLYNOMIALS_H
 
 #include "mlir/IR/Builders.h"
 
@@ -17,4 +17,4 @@ mlir::Value approximateDecay(mlir::ImplicitLocOpBuilder &b, mlir::Value x);
 
 } // namespace graft
 
-#endif // GRAFT_LIB_CODEGEN_CPU_POLYNOMIALS_H
+#endif // GRAFT_LIB_CODEGEN_CPU_MATH_POLYNOMIALS_H

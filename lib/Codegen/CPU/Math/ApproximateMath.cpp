@@ -1,6 +1,6 @@
 //===- ApproximateMath.cpp - Math functions that vectorize ----------------===//
 
-#include "../KernelDialects.h"
+#include "../../KernelDialects.h"
 #include "Polynomials.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Plan/Plan.h"

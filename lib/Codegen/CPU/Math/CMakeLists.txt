@@ -1,0 +1,1 @@
+target_sources(GraftCodegen PRIVATE ApproximateMath.cpp Polynomials.cpp)
