@@ -1,6 +1,7 @@
 graft_library(GraftCodegen
   CPU/Attention.cpp
   CPU/ConstantMasks.cpp
+  CPU/Convolution.cpp
   CPU/CpuEmitter.cpp
   CPU/CpuScheduler.cpp
   CPU/EmitCpu.cpp
@@ -11,6 +12,9 @@ graft_library(GraftCodegen
   CPU/PackForCpu.cpp
   CPU/Panel.cpp
   CPU/Processor.cpp
+  CPU/Transpose.cpp
+  CPU/UseWinograd.cpp
+  CPU/Winograd.cpp
   ChooseSchedules.cpp
   Emit/AttentionLimits.cpp
   Emit/ElementEmitter.cpp
@@ -20,6 +24,7 @@ graft_library(GraftCodegen
   Emit/MemoryAccess.cpp
   Emit/Results.cpp
   Emit/ScalarEvaluation.cpp
+  Emit/ShuffledLoads.cpp
   Emit/VectorRemarks.cpp
   Emit/VerifyKernel.cpp
   Emit/Windows.cpp
@@ -30,6 +35,7 @@ graft_library(GraftCodegen
   Fusion/Grouping.cpp
   Fusion/Im2col.cpp
   Fusion/KernelPair.cpp
+  Fusion/Layouts.cpp
   Fusion/MergeKernels.cpp
   Fusion/OpRoles.cpp
   Fusion/Prologues.cpp

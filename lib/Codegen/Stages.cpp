@@ -17,6 +17,12 @@ StringRef graft::getTarget(ModuleOp module) {
   return target ? target.getValue() : "";
 }
 
+bool graft::isForGpu(Operation *op) {
+  auto module = op->getParentOfType<ModuleOp>();
+  return module && !getTarget(module).empty() &&
+         getTarget(module) != kCpuTarget;
+}
+
 static bool isOfOtherKind(ModuleOp module, StringRef target) {
   return !getTarget(module).empty() &&
          (getTarget(module) == kCpuTarget) != (target == kCpuTarget);

@@ -49,6 +49,8 @@ static void addKernelFormation(OpPassManager &passes,
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createGuardViews());
   functions.addPass(createUseChannelsLast());
+  if (isCpu)
+    functions.addPass(createUseWinograd());
   // Attention is split while its softmax can still be decomposed.
   if (!isCpu)
     functions.addPass(createSplitReductions());

@@ -437,6 +437,14 @@ void IndexExpr::collectSymbols(llvm::SmallVectorImpl<unsigned> &ids) const {
   });
 }
 
+IndexExpr IndexExpr::filterTerms(
+    llvm::function_ref<bool(const IndexExpr &)> keeps) const {
+  IndexExpr kept = *this;
+  llvm::erase_if(kept.terms,
+                 [&](const Term &term) { return !keeps(fromTerms({term})); });
+  return kept;
+}
+
 std::optional<IndexExpr::Linear>
 IndexExpr::splitLinear(unsigned variableId) const {
   std::vector<Term> base, stride;

@@ -75,11 +75,12 @@ def UseChannelsLast : Pass<"graft-use-channels-last", "::mlir::func::FuncOp"> {
   let summary = "Give convolutions, and the ops after them, a channels-last layout";
   let description = [{
     With channels innermost (NHWC), a kernel reads whole vectors straight from
-    the input. The elementwise ops, pools, concatenations and reductions that
-    follow keep that layout, so the next convolution needs no transpose. A 1x1
-    convolution becomes a matmul, and a convolution with dynamic weights is left
-    as it is. The input is padded in memory first where bounds checks would cost
-    more.
+    the input. In a function that has a convolution, each elementwise op, pool,
+    concatenation, gather and reduction then keeps innermost the dimension that
+    is so in its operand's memory, so the next convolution needs no transpose. A
+    1x1 convolution becomes a matmul, and a convolution with dynamic weights is
+    left as it is. A pad with zeros joins the convolution that reads it. The
+    input is padded in memory where bounds checks would cost more.
 
     For example, `graft-opt --graft-use-channels-last` takes
 
@@ -104,6 +105,36 @@ def UseChannelsLast : Pass<"graft-use-channels-last", "::mlir::func::FuncOp"> {
         : (tensor<1x5x5x8xf32>, tensor<72x16xf32>) -> tensor<1x3x3x16xf32>
     %1 = graft.unary relu %0 : tensor<1x3x3x16xf32>
     %nchw = graft.permute %1 [0, 3, 1, 2] : tensor<1x3x3x16xf32> -> tensor<1x16x3x3xf32>
+    ```
+  }];
+  let dependentDialects = ["::graft::GraftDialect"];
+}
+
+def UseWinograd : Pass<"graft-use-winograd", "::mlir::func::FuncOp"> {
+  let summary = "Run 3x3 convolutions by Winograd's algorithm where that is faster";
+  let description = [{
+    F(4,3) takes a quarter of the multiplications, and weights four times as
+    large. F(2,3) suits images that are too small to pay for reading those. The
+    pass takes f32 convolutions with frozen weights, and transforms the weights
+    with ops that the initializer will run. Only the CPU has the emitter.
+
+    For example, `graft-opt --graft-use-winograd` takes
+
+    ```mlir
+    func.func @forward(%x: tensor<1x34x34x64xf32>, %w: tensor<576x64xf32> {graft.frozen})
+        -> tensor<1x32x32x64xf32> {
+      %0 = graft.channels_last_convolution %x, %w {window = array<i64: 3, 3>,
+          stride = array<i64: 1, 1>, padding = array<i64: 0, 0>, dilation = array<i64: 1, 1>,
+          groups = 1} : (tensor<1x34x34x64xf32>, tensor<576x64xf32>) -> tensor<1x32x32x64xf32>
+      return %0 : tensor<1x32x32x64xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %0 = graft.channels_last_convolution %x, %transformed {... winograd = 4 : i64}
+        : (tensor<1x34x34x64xf32>, tensor<2304x64xf32>) -> tensor<1x32x32x64xf32>
     ```
   }];
   let dependentDialects = ["::graft::GraftDialect"];

@@ -14,6 +14,8 @@ inline constexpr llvm::StringLiteral kCpuTarget = "cpu", kCudaTarget = "cuda",
 
 /// The recorded target, or nothing.
 llvm::StringRef getTarget(mlir::ModuleOp module);
+/// Whether the module around an op records one of the GPU targets.
+bool isForGpu(mlir::Operation *op);
 /// `given` unless that is empty, else the architecture that the module around
 /// `op` records for that kind of target, else the default.
 std::string getArch(mlir::Operation *op, llvm::StringRef target,

@@ -81,6 +81,10 @@ public:
   /// Adds the symbols used to `ids`, which stays sorted and free of repeats.
   void collectSymbols(llvm::SmallVectorImpl<unsigned> &ids) const;
 
+  /// The sum of the terms for which `keeps` holds.
+  IndexExpr
+  filterTerms(llvm::function_ref<bool(const IndexExpr &)> keeps) const;
+
   /// Writes the expression as `base + stride * variable`, if it has that form.
   struct Linear;
   std::optional<Linear> splitLinear(unsigned variableId) const;
@@ -95,7 +99,7 @@ public:
   /// `4 * (x floordiv 4) + x mod 4`.
   IndexExpr recombine() const;
 
-  /// The value for given symbols. The expression must have no variable.
+  /// The value for given symbols, among which any variable is looked up too.
   int64_t evaluate(llvm::function_ref<int64_t(unsigned)> symbolValue) const;
 
   void print(llvm::raw_ostream &os) const;

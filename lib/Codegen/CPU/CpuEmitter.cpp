@@ -7,6 +7,8 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
@@ -92,7 +94,12 @@ IndexExpr CpuEmitter::getBlockSize(const IndexExpr &block, int64_t size,
     return size;
   if (extent.getConstant().value_or(size) < size)
     return extent;
-  return bind(index(IndexExpr::min(extent - block * size, size)), size + 1);
+  // A factor that every size has can spare a loop its masked end.
+  int64_t unit = std::gcd(extent.getConstant().value_or(1), size);
+  int64_t most = size / unit;
+  return bind(index(IndexExpr::min(extent.floorDiv(unit) - block * most, most)),
+              most + 1) *
+         unit;
 }
 
 Memory CpuEmitter::allocate(Type element, int64_t count) {
@@ -111,6 +118,60 @@ void CpuEmitter::prefetch(const Place &place, const IndexExpr &bytes) {
                          kData);
 }
 
+Value CpuEmitter::getZeros() {
+  constexpr int64_t kWidestVector = 64;
+  if (zeros)
+    return zeros;
+  Memory memory = allocate(getF64Type(), kWidestVector);
+  InsertionGuard guard(*this);
+  llvm::SaveAndRestore allLanes(mask, Value());
+  setInsertionPointAfterValue(memory.pointer);
+  store(memory, getLane(kWidestVector), constant(memory.element, 0));
+  return zeros = memory.pointer;
+}
+
+Value CpuEmitter::readPadded(Value tensor, Shape index, ArrayRef<size_t> dims) {
+  Shape shape = getShape(tensor);
+  Value inside;
+  std::optional<Place> place = locate(tensor, index);
+  for (size_t dim : dims)
+    index[dim] = confine(index[dim], shape[dim], inside);
+  if (!inside)
+    return read(tensor, index);
+  Type element = getElementTypeOrSelf(tensor);
+  std::optional<IndexExpr> base = place && place->memory.element == element
+                                      ? getVectorBase(place->offset)
+                                      : std::nullopt;
+  if (!base) {
+    unsigned width = getIndexWidth(index);
+    return when(inside, constant(element, 0, width),
+                [&] { return Values{splat(read(tensor, index), width)}; })[0];
+  }
+  // Choosing between two addresses takes no branch.
+  Value address = LLVM::SelectOp::create(
+      *this, inside, getAddress(place->memory, *base), getZeros());
+  return load({address, element}, place->offset - *base);
+}
+
+/// Each round exchanges one bit of the row's number with that of the lane's.
+void CpuEmitter::transpose(Values &square) {
+  auto size = static_cast<int64_t>(square.size());
+  for (int64_t bit = size / 2; bit; bit /= 2) {
+    SmallVector<int64_t> low, high;
+    for (int64_t lane : llvm::seq(size)) {
+      low.push_back(lane & bit ? size + lane - bit : lane);
+      high.push_back(low.back() + bit);
+    }
+    for (int64_t row : llvm::seq(size)) {
+      if (row & bit)
+        continue;
+      Value upper = square[row], lower = square[row + bit];
+      square[row] = vector::ShuffleOp::create(*this, upper, lower, low);
+      square[row + bit] = vector::ShuffleOp::create(*this, upper, lower, high);
+    }
+  }
+}
+
 Value CpuEmitter::loadPair(const Memory &memory, const IndexExpr &offset) {
   return LLVM::LoadOp::create(*this, getI32Type(), getAddress(memory, offset),
                               /*alignment=*/2);
@@ -127,6 +188,13 @@ Values CpuEmitter::addProducts(function_ref<Value(unsigned row)> left,
                                            sums[next.size()]));
   }
   return next;
+}
+
+unsigned graft::limitWidth(unsigned width, const IndexExpr &extent) {
+  std::optional<int64_t> known = extent.getConstant();
+  if (!known)
+    return width;
+  return std::min<uint64_t>(width, llvm::bit_ceil<uint64_t>(*known));
 }
 
 IndexExpr RowTiles::getFirst(CpuEmitter &b, const IndexExpr &tile) const {

@@ -37,6 +37,11 @@ public:
   /// Asks for the cache line that lies `bytes` after a place.
   void prefetch(const Place &place, const IndexExpr &bytes);
 
+  /// Reads a tensor that has zeros all around it. `dims` may be out of range.
+  Value readPadded(Value tensor, Shape index, llvm::ArrayRef<size_t> dims);
+  /// Transposes as many vectors as each has lanes.
+  void transpose(Values &square);
+
   /// Two neighbouring elements of 16 bits, as an i32.
   Value loadPair(const Memory &memory, const IndexExpr &offset);
 
@@ -47,7 +52,10 @@ public:
   const Processor &processor;
 
 private:
+  Value getZeros();
+
   mlir::Block *entry;
+  Value zeros;
 };
 
 /// Cuts an extent into register tiles. Those of a fixed extent differ by at
@@ -73,10 +81,23 @@ private:
   int64_t most;
 };
 
+/// A width that is no greater than a short row needs.
+unsigned limitWidth(unsigned width, const IndexExpr &extent);
+
+/// Whether a loop kernel's inputs lie mostly across the rows of its results.
+bool readsAcrossRows(const Kernel &kernel);
+/// Whether its rows have a few elements each, and follow one another in memory.
+bool hasShortRows(const Kernel &kernel);
+
 /// Each gives its number of tasks.
 IndexExpr emit(CpuEmitter &b, schedule::CpuLoopAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuSerialAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuOrderedScatterAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuTransposeAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuInterleaveAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuMatmulAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuConvolutionAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuWinogradAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuAttentionAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuScanAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuSortAttr schedule);

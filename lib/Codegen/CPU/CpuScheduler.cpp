@@ -10,8 +10,8 @@ using namespace mlir;
 using namespace graft;
 using namespace graft::schedule;
 
-/// With a tile's columns, the sums take three quarters of the registers.
-static constexpr int64_t kTileRows = 6;
+/// With fewer tasks than this, an odd one leaves a core idle for long.
+static constexpr int64_t kManyTasks = 16;
 /// A reduction runs over this many registers at once, to hide the latency of
 /// each addition.
 static constexpr int64_t kChains = 4;
@@ -31,7 +31,11 @@ private:
     return processor.getLanes(getElementTypeOrSelf(tensor));
   }
   Attribute chooseLoop(const Kernel &kernel) const;
+  Attribute chooseScatter(const Kernel &kernel) const;
   Attribute chooseMatmul(const Kernel &kernel) const;
+  Attribute chooseConvolution(ChannelsLastConvolutionOp op) const;
+  Attribute chooseWinograd(ChannelsLastConvolutionOp op) const;
+  Attribute chooseAttention(AttentionOp op) const;
 
   Processor processor;
 };
@@ -44,15 +48,49 @@ LogicalResult CpuScheduler::checkOps(const Kernel &kernel) const {
   return success();
 }
 
-Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
-  MLIRContext *context = kernel.function.getContext();
-  if (kernel.accumulates || kernel.isOrdered) {
+/// The size of the blocks that share `count` out evenly, each at most `most`.
+/// Each block makes `others` tasks.
+static int64_t chooseBlock(const IndexExpr &count, int64_t most,
+                           const IndexExpr &others) {
+  int64_t known = count.getConstant().value_or(0);
+  if (!known)
+    return most;
+  int64_t blocks = llvm::divideCeilSigned(known, most);
+  int64_t tasks = blocks * others.getConstant().value_or(kManyTasks);
+  if (tasks < kManyTasks && tasks % 2)
+    ++blocks;
+  return llvm::divideCeilSigned(known, blocks);
+}
+
+Attribute CpuScheduler::chooseScatter(const Kernel &kernel) const {
+  auto scatter = cast<ScatterOp>(kernel.dominant);
+  Shape shape = getShape(scatter.getUpdates());
+  BitVector separate = findSeparateDims(scatter);
+  int64_t width = getLanes(scatter), block = 0, tasks = 1;
+  if (shape.empty() || !separate.back()) {
     remarkOnVectors(kernel, 1, "the updates of a scatter may meet");
-    return CpuSerialAttr::get(context);
+    return CpuOrderedScatterAttr::get(scatter.getContext(), 1, 0);
   }
+  separate.pop_back();
+  for (unsigned dim : separate.set_bits())
+    tasks *= kernel.ranges.getHint(shape[dim]);
+  if (tasks < kManyTasks)
+    block = std::clamp<int64_t>(
+        llvm::bit_floor<uint64_t>(kernel.ranges.getHint(shape.back())) / 2,
+        2 * width, 16 * width);
+  return CpuOrderedScatterAttr::get(scatter.getContext(), width, block);
+}
+
+Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
+  constexpr int64_t kSquare = 64, kShortRows = 1024;
+  MLIRContext *context = kernel.function.getContext();
   int64_t width = INT64_MAX, reductionWidth = 1;
   for (Value result : kernel.results)
     width = std::min(width, getLanes(result));
+  if (readsAcrossRows(kernel))
+    return CpuTransposeAttr::get(context, width, kSquare);
+  if (hasShortRows(kernel))
+    return CpuInterleaveAttr::get(context, width, kShortRows);
   if (kernel.hasColumnReduction)
     width *= kChains;
   for (Operation &op : kernel.function.front()) {
@@ -76,16 +114,17 @@ Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
 }
 
 Attribute CpuScheduler::chooseMatmul(const Kernel &kernel) const {
-  constexpr int64_t kBlockTiles = 36, kUnroll = 8, kUsesToGather = 3;
+  constexpr int64_t kBlockRows = 216, kUnroll = 8, kUsesToGather = 3;
   Value matrix = kernel.dominant->getOperand(1);
   Shape shape = getShape(kernel.dominant->getResult(0));
   Type element = getElementTypeOrSelf(matrix);
   int64_t lanes = getLanes(matrix);
   int64_t columns = processor.getTileColumns(element, shape.back());
-  IndexExpr tiles = shape.end()[-2].ceilDiv(kTileRows);
-  int64_t block = kBlockTiles;
-  if (int64_t known = tiles.getConstant().value_or(0))
-    block = llvm::divideCeilSigned(known, llvm::divideCeilSigned(known, block));
+  int64_t rows = processor.getTileRows(columns / lanes);
+  IndexExpr tiles = shape.end()[-2].ceilDiv(rows);
+  int64_t block = chooseBlock(tiles, kBlockRows / rows,
+                              IndexExpr::product(ArrayRef(shape).drop_back(2)) *
+                                  shape.back().ceilDiv(columns));
 
   PanelLayout layout(matrix, columns);
   int64_t panelBytes =
@@ -96,21 +135,63 @@ Attribute CpuScheduler::chooseMatmul(const Kernel &kernel) const {
   bool gathers = (layout.isTransposed ||
                   (isReused && (layout.pitch || layout.isComputed))) &&
                  canGatherPanels(matrix, lanes, columns);
-  return CpuMatmulAttr::get(element.getContext(), kTileRows, columns, lanes,
-                            block, kUnroll, gathers);
+  return CpuMatmulAttr::get(element.getContext(), rows, columns, lanes, block,
+                            kUnroll, gathers);
+}
+
+Attribute CpuScheduler::chooseConvolution(ChannelsLastConvolutionOp op) const {
+  constexpr int64_t kBlock = 256;
+  int64_t lanes = getLanes(op), outputs = op.getGroupOutputs();
+  // The other half of the registers holds weights, or inputs to be shuffled.
+  int64_t positions = processor.getFamily().vectorRegisters / 2;
+  if (op.getGroups() > 1 && outputs > 1 && outputs < lanes)
+    positions /= 2;
+  else if (op.getWindow().back() > 5)
+    positions -= positions / 8;
+  return CpuConvolutionAttr::get(op.getContext(), positions, lanes, kBlock);
+}
+
+Attribute CpuScheduler::chooseWinograd(ChannelsLastConvolutionOp op) const {
+  // Both buffers then take about 250 KiB.
+  constexpr int64_t kTiles = 30, kChannels = 64;
+  Shape shape = getShape(op.getType());
+  int64_t side = op.getWinogradAttr().getInt(), lanes = getLanes(op);
+  int64_t columns =
+      processor.getTileColumns(op.getType().getElementType(), shape.back());
+  int64_t panels =
+      std::max<int64_t>(std::min(kChannels, op.getGroupOutputs()) / columns, 1);
+  IndexExpr tiles = shape[0] * shape[1].ceilDiv(side) * shape[2].ceilDiv(side);
+  return CpuWinogradAttr::get(
+      op.getContext(),
+      chooseBlock(tiles, kTiles, shape.back().ceilDiv(panels * columns)),
+      panels, kChannels, processor.getTileRows(columns / lanes), columns,
+      lanes);
+}
+
+Attribute CpuScheduler::chooseAttention(AttentionOp op) const {
+  constexpr int64_t kKeyBlock = 64, kRows = 6;
+  int64_t lanes = getLanes(op.getQuery());
+  int64_t most = processor.getFamily().vectorRegisters / 8;
+  int64_t vectors = getShape(op.getQuery())
+                        .end()[-2]
+                        .ceilDiv(lanes)
+                        .getConstant()
+                        .value_or(most);
+  return CpuAttentionAttr::get(op.getContext(),
+                               lanes * std::clamp<int64_t>(vectors, 1, most),
+                               kKeyBlock, kRows, lanes);
 }
 
 Attribute CpuScheduler::choose(const Kernel &kernel) const {
-  constexpr int64_t kKeyBlock = 64;
   MLIRContext *context = kernel.function.getContext();
   if (kernel.emitter == Emitter::Matmul)
     return chooseMatmul(kernel);
+  if (auto op = dyn_cast_if_present<ChannelsLastConvolutionOp>(kernel.dominant))
+    return op.getWinograd() ? chooseWinograd(op) : chooseConvolution(op);
   if (auto op = dyn_cast_if_present<AttentionOp>(kernel.dominant))
-    return CpuAttentionAttr::get(
-        context,
-        processor.getTileColumns(op.getType().getElementType(),
-                                 getShape(op.getQuery()).end()[-2]),
-        kKeyBlock, kTileRows, getLanes(op.getQuery()));
+    return chooseAttention(op);
+  if (kernel.accumulates || kernel.isOrdered)
+    return chooseScatter(kernel);
   if (auto op = dyn_cast_if_present<ScanOp>(kernel.dominant)) {
     Type element = op.getType().getElementType();
     if (op.getDim() + 1 == getShape(op.getType()).size()) {
@@ -130,7 +211,8 @@ Attribute CpuScheduler::choose(const Kernel &kernel) const {
 
 static StringRef checkLoop(const Kernel &kernel, CpuLoopAttr schedule) {
   if (kernel.accumulates || kernel.isOrdered)
-    return "the updates of this scatter may meet, so it needs cpu_serial";
+    return "the updates of this scatter may meet, so it needs "
+           "cpu_ordered_scatter";
   if (kernel.emitter == Emitter::Row && schedule.getBlock())
     return "a reduction spans each row, so 'block' must be 0";
   return "";
@@ -144,6 +226,8 @@ std::string CpuScheduler::check(const Kernel &kernel,
                     " kernel")
                        .str();
   };
+  auto convolution =
+      dyn_cast_if_present<ChannelsLastConvolutionOp>(kernel.dominant);
   return TypeSwitch<Attribute, std::string>(schedule)
       .Case([&](CpuLoopAttr loop) {
         return kernel.emitter == Emitter::Row || kernel.goesByElement()
@@ -151,6 +235,23 @@ std::string CpuScheduler::check(const Kernel &kernel,
                    : expect(false);
       })
       .Case([&](CpuSerialAttr) { return expect(kernel.goesByElement()); })
+      .Case([&](CpuOrderedScatterAttr) {
+        return expect(kernel.emitter == Emitter::Scatter);
+      })
+      .Case([&](CpuTransposeAttr) {
+        return readsAcrossRows(kernel)
+                   ? ""
+                   : "its inputs do not lie across its rows";
+      })
+      .Case([&](CpuInterleaveAttr) {
+        return hasShortRows(kernel) ? "" : "its rows are not short";
+      })
+      .Case([&](CpuConvolutionAttr) {
+        return expect(convolution && kernel.goesByElement());
+      })
+      .Case([&](CpuWinogradAttr) {
+        return expect(convolution && convolution.getWinograd());
+      })
       .Case([&](CpuMatmulAttr matmul) -> std::string {
         if (kernel.emitter == Emitter::Matmul && matmul.getGather() &&
             !canGatherPanels(kernel.dominant->getOperand(1), matmul.getWidth(),

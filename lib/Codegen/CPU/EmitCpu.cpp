@@ -34,10 +34,13 @@ struct EmitCpu : graft::impl::EmitCpuBase<EmitCpu> {
     auto code = ModuleOp::create(builder, module.getLoc(), kKernelModule);
     auto follow = [&](const Kernel &kernel, Attribute schedule) {
       CpuEmitter b(kernel, *processor, code);
-      return LaunchShape{TypeSwitch<Attribute, IndexExpr>(schedule)
-                             .Case<CpuLoopAttr, CpuSerialAttr, CpuMatmulAttr,
-                                   CpuAttentionAttr, CpuScanAttr, CpuSortAttr>(
-                                 [&](auto typed) { return emit(b, typed); })};
+      return LaunchShape{
+          TypeSwitch<Attribute, IndexExpr>(schedule)
+              .Case<CpuLoopAttr, CpuSerialAttr, CpuOrderedScatterAttr,
+                    CpuTransposeAttr, CpuInterleaveAttr, CpuMatmulAttr,
+                    CpuConvolutionAttr, CpuWinogradAttr, CpuAttentionAttr,
+                    CpuScanAttr, CpuSortAttr>(
+                  [&](auto typed) { return emit(b, typed); })};
     };
     if (failed(emitKernels(module, follow)))
       signalPassFailure();

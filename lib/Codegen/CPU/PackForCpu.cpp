@@ -2,6 +2,7 @@
 
 #include "Panel.h"
 #include "graft/Analysis/FrozenValues.h"
+#include "graft/Codegen/Fusion/Im2col.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Codegen/Stages.h"
@@ -143,6 +144,21 @@ static void packRightOperand(Operation *op, const Processor &processor,
   right.set(b.convert(matrix, element));
 }
 
+/// The weights for one vector of output channels become one run of memory.
+static void packFilters(ChannelsLastConvolutionOp op,
+                        const Processor &processor) {
+  int64_t lanes = processor.getLanes(op.getType().getElementType());
+  int64_t outputs = op.getGroupOutputs();
+  TensorBuilder b(op);
+  Value weight = op.getWeight();
+  if (auto cast = weight.getDefiningOp<CastOp>(); cast && isWidening(cast))
+    weight = cast.getInput();
+  if (op.getGroups() == 1 || (outputs > 1 && lanes % outputs == 0) ||
+      outputs % lanes == 0)
+    op.getWeightMutable().assign(b.convert(storeInPanels(b, weight, lanes, 1),
+                                           op.getType().getElementType()));
+}
+
 static void transposeMask(AttentionOp op) {
   Value mask = op.getMask();
   if (!mask)
@@ -171,7 +187,11 @@ struct PackForCpu : graft::impl::PackForCpuBase<PackForCpu> {
     FrozenValues constants(function);
     function.walk([&](Operation *op) {
       auto convolution = dyn_cast<ChannelsLastConvolutionOp>(op);
-      if (isa<MatmulOp>(op) || (convolution && convolution.getGroups() == 1))
+      if (convolution && !convolution.getWinograd() &&
+          prefersDirect(convolution, /*forGpu=*/false))
+        packFilters(convolution, *processor);
+      else if (isa<MatmulOp>(op) ||
+               (convolution && convolution.getGroups() == 1))
         packRightOperand(op, *processor, constants);
     });
     function.walk(transposeMask);

@@ -2,7 +2,7 @@
 
 #include "Panel.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -84,8 +84,11 @@ Panel::Panel(CpuEmitter &b, Value source, schedule::CpuMatmulAttr schedule)
       batch(getShape(source).size() - 2, IndexExpr(0)) {
   if (!schedule.getGather())
     return;
-  hasPairs = false;
-  gathered = b.allocate(getComputeType(getElementTypeOrSelf(matrix)),
+  Type element = getComputeType(getElementTypeOrSelf(matrix));
+  Source stored = findSource(matrix, getAnyIndex(getShape(matrix)));
+  hasPairs = element.isF32() && getElementTypeOrSelf(stored.tensor).isBF16() &&
+             b.processor.hasPairProduct();
+  gathered = b.allocate(hasPairs ? b.getI32Type() : element,
                         depth.getConstant().value_or(0) * width);
 }
 
@@ -113,22 +116,22 @@ Values Panel::readInPlace(const IndexExpr &step) {
   return row;
 }
 
-/// Each round exchanges one bit of the row's number with that of the lane's.
-static void transpose(CpuEmitter &b, Values &square) {
-  auto size = static_cast<int64_t>(square.size());
-  for (int64_t bit = size / 2; bit; bit /= 2) {
-    SmallVector<int64_t> low, high;
-    for (int64_t lane : llvm::seq(size)) {
-      low.push_back(lane & bit ? size + lane - bit : lane);
-      high.push_back(low.back() + bit);
-    }
-    for (int64_t row : llvm::seq(size)) {
-      if (row & bit)
-        continue;
-      Value upper = square[row], lower = square[row + bit];
-      square[row] = vector::ShuffleOp::create(b, upper, lower, low);
-      square[row + bit] = vector::ShuffleOp::create(b, upper, lower, high);
-    }
+/// Stores a vector of each of some rows. Pairs of them become one.
+void Panel::storeRows(const IndexExpr &firstRow, const IndexExpr &vector,
+                      ValueRange rows) {
+  int64_t unit = hasPairs ? 2 : 1;
+  IndexExpr offset =
+      firstRow.floorDiv(unit) * width + vector * lanes + b.getLane(lanes);
+  for (; !rows.empty(); rows = rows.drop_front(unit), offset = offset + width) {
+    auto getBits = [&](size_t row) {
+      return b.convert<arith::BitcastOp>(rows[row], b.getI32Type());
+    };
+    Value value = rows.front();
+    if (hasPairs)
+      value = b.apply<arith::OrIOp>(
+          {getBits(1), b.apply<arith::ShRUIOp>(
+                           {getBits(0), b.constant(b.getI32Type(), 16)})});
+    b.store(*gathered, offset, value);
   }
 }
 
@@ -143,11 +146,8 @@ void Panel::gatherTransposed() {
       for (const IndexExpr &column : sources)
         square.push_back(
             b.splat(b.read(matrix, at(block * lanes + lane, column)), lanes));
-      transpose(b, square);
-      for (unsigned row : llvm::seq(lanes))
-        b.store(*gathered,
-                (block * lanes + row) * width + vector * lanes + lane,
-                square[row]);
+      b.transpose(square);
+      storeRows(block * lanes, vector, square);
     });
   });
 }
@@ -159,12 +159,10 @@ void Panel::select(const Shape &ownBatch, const IndexExpr &number) {
     return;
   if (isTransposed)
     return gatherTransposed();
-  b.forEach(depth, [&](const IndexExpr &step) {
-    IndexExpr offset = step * width + b.getLane(lanes);
-    for (Value vector : readInPlace(step)) {
-      b.store(*gathered, offset, vector);
-      offset = offset + lanes;
-    }
+  b.forEach(depth.floorDiv(2), [&](const IndexExpr &pair) {
+    Values upper = readInPlace(pair * 2), lower = readInPlace(pair * 2 + 1);
+    for (unsigned vector : llvm::seq(vectors))
+      storeRows(pair * 2, vector, {upper[vector], lower[vector]});
   });
 }
 
@@ -179,6 +177,8 @@ Values Panel::read(const IndexExpr &step) {
 }
 
 Values Panel::readPairs(const IndexExpr &pair) {
+  if (gathered)
+    return read(pair);
   CpuEmitter::Place start =
       b.locate(matrix, at(pair * 2, first)).value_or(CpuEmitter::Place());
   Memory words{b.getAddress(start.memory, start.offset), b.getI32Type(),

@@ -53,6 +53,8 @@ public:
 private:
   Shape at(const IndexExpr &step, const IndexExpr &column) const;
   CpuEmitter::Values readInPlace(const IndexExpr &step);
+  void storeRows(const IndexExpr &firstRow, const IndexExpr &vector,
+                 mlir::ValueRange rows);
   void gatherTransposed();
 
   CpuEmitter &b;

@@ -74,11 +74,24 @@ unsigned Processor::getLanes(mlir::Type element) const {
   return family->vectorBytes / std::max(4u, getElementBytes(element));
 }
 
+int64_t Processor::getTileRows(int64_t vectors) const {
+  // Each row has its own address, and more would only crowd the cache.
+  return std::min<int64_t>((family->vectorRegisters - 1) / vectors - 1,
+                           vectors == 1 ? 12 : 8);
+}
+
 int64_t Processor::getTileColumns(mlir::Type element,
                                   const IndexExpr &columns) const {
-  int64_t most = family->vectorRegisters / 8;
-  return getLanes(element) *
-         std::clamp<int64_t>(
-             columns.ceilDiv(getLanes(element)).getConstant().value_or(most), 1,
-             most);
+  int64_t lanes = getLanes(element), usual = family->vectorRegisters / 8;
+  int64_t needed = columns.ceilDiv(lanes).getConstant().value_or(usual);
+  // The last panel is padded, and a narrow one loads more for each product.
+  auto getCost = [&](int64_t vectors) {
+    double penalty = vectors == usual ? 1 : vectors == 1 ? 1.3 : 1.06;
+    return static_cast<double>(alignTo(needed, vectors)) * penalty;
+  };
+  int64_t best = usual;
+  for (int64_t vectors = usual + 1; vectors > 0; --vectors)
+    if (getCost(vectors) < getCost(best))
+      best = vectors;
+  return best * lanes;
 }

@@ -22,9 +22,10 @@ public:
   std::string getFeatures() const;
   /// The lanes of one register, for the type that `element` is computed in.
   unsigned getLanes(mlir::Type element) const;
-  /// The columns of a register tile, for a matrix with so many. They take an
-  /// eighth of the registers.
+  /// The columns of a register tile, for a matrix with so many.
   int64_t getTileColumns(mlir::Type element, const IndexExpr &columns) const;
+  /// The rows of a register tile that is so many vectors wide.
+  int64_t getTileRows(int64_t vectors) const;
   const CpuFamily &getFamily() const { return *family; }
 
   /// Whether it multiplies and adds pairs of bf16 in one instruction.

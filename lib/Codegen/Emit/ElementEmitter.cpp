@@ -67,7 +67,7 @@ ElementEmitter::Element ElementEmitter::compute(Value tensor, Index index) {
   if (!op)
     return {load(getMemory(tensor), Source{tensor, Shape(index)}.getOffset())};
   if (auto concat = dyn_cast<ConcatOp>(op))
-    return {evaluateConcat(concat, index, 0)};
+    return {evaluateConcat(concat, index)};
   if (auto pool = dyn_cast<PoolOp>(op))
     return {evaluatePool(pool, index)};
   if (auto convolution = dyn_cast<ChannelsLastConvolutionOp>(op))
@@ -81,33 +81,60 @@ ElementEmitter::Element ElementEmitter::compute(Value tensor, Index index) {
                       generic.getBody()->getTerminator()->getOperand(0));
 }
 
-Value ElementEmitter::evaluateConcat(ConcatOp concat, Index index,
-                                     unsigned first) {
-  Value input = concat.getInputs()[first];
-  Shape inner = getInputIndex(concat, index, first);
-  Value inside =
-      first + 1 == concat.getInputs().size()
-          ? Value()
-          : isBelow(inner[concat.getDim()], getShape(input)[concat.getDim()]);
+Value ElementEmitter::evaluateConcat(ConcatOp concat, Index index) {
+  IndexExpr low = index[concat.getDim()], high = low, start;
+  if (stretch && (low - stretch->position).getConstant()) {
+    low = low - stretch->position + stretch->begin;
+    high = low + (stretch->end - stretch->begin - 1);
+  }
+  Shape starts;
+  unsigned first = 0;
+  for (Value input : concat.getInputs()) {
+    if (!starts.empty() && high.isWithin(start))
+      break;
+    if ((low - start).isNonNegative()) {
+      first += starts.size();
+      starts.clear();
+    }
+    starts.push_back(start);
+    start = start + getShape(input)[concat.getDim()];
+  }
+  return evaluateParts(concat, index, first, starts);
+}
+
+Value ElementEmitter::evaluateParts(ConcatOp concat, Index index,
+                                    unsigned first,
+                                    ArrayRef<IndexExpr> starts) {
+  if (starts.size() == 1)
+    return read(concat.getInputs()[first], getInputIndex(concat, index, first));
+  unsigned half = starts.size() / 2;
+  auto evaluateHead = [&] {
+    return evaluateParts(concat, index, first, starts.take_front(half));
+  };
+  Value inside = isBelow(index[concat.getDim()], starts[half]);
   if (!inside)
-    return read(input, inner);
+    return evaluateHead();
   unsigned width = getIndexWidth(index);
   Value zeros = constant(concat.getType().getElementType(), 0, width);
   Value outside = apply<arith::XOrIOp>({inside, constant(getI1Type(), 1)});
-  auto evaluateIf = [&](Value condition, function_ref<Value()> part) {
+  auto evaluateIf = [&](Value condition, Value otherwise,
+                        function_ref<Value()> part) {
     llvm::SaveAndRestore restore(mask);
     if (getLaneCount(condition) > 1) {
       mask = both(mask, condition);
       condition =
           vector::ReductionOp::create(*this, vector::CombiningKind::OR, mask);
     }
-    return when(condition, zeros,
+    return when(condition, otherwise,
                 [&] { return Values{splat(part(), width)}; })[0];
   };
-  Value head = evaluateIf(inside, [&] { return read(input, inner); });
-  Value rest = evaluateIf(
-      outside, [&] { return evaluateConcat(concat, index, first + 1); });
-  return apply<arith::SelectOp>({inside, head, rest});
+  Value head = evaluateIf(inside, zeros, evaluateHead);
+  Value rest = evaluateIf(outside, head, [&] {
+    return evaluateParts(concat, index, first + half, starts.drop_front(half));
+  });
+  return getLaneCount(inside) == 1
+             ? rest
+             : apply<arith::SelectOp>({inside, head, rest});
 }
 
 //===----------------------------------------------------------------------===//

@@ -44,9 +44,9 @@ static ArrayAttr findInverse(const Kernel &kernel) {
 static bool runsAsGemm(func::FuncOp function) {
   auto convolutions = function.getOps<ChannelsLastConvolutionOp>();
   Attribute given = function->getAttr(attr::kSchedule);
-  return !convolutions.empty() &&
+  return !convolutions.empty() && !(*convolutions.begin()).getWinograd() &&
          (given ? isa<schedule::CpuMatmulAttr, schedule::GpuMatmulAttr>(given)
-                : !prefersDirect(*convolutions.begin()));
+                : !prefersDirect(*convolutions.begin(), isForGpu(function)));
 }
 
 LogicalResult graft::scheduleKernels(ModuleOp module,

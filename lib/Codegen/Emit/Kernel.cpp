@@ -2,6 +2,7 @@
 
 #include "graft/Codegen/Emit/Kernel.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Codegen/Fusion/Sources.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -51,8 +52,9 @@ unsigned Kernel::getNumPointers() const {
 bool Kernel::goesByElement() const {
   if (auto convolution =
           dyn_cast_if_present<ChannelsLastConvolutionOp>(dominant))
-    return convolution.getWeight().getType().getDimSize(0) <=
-           kMaxUnblockedDepth;
+    return !convolution.getWinograd() &&
+           convolution.getWeight().getType().getDimSize(0) <=
+               kMaxUnblockedDepth;
   return emitter == Emitter::Loop || emitter == Emitter::Scatter;
 }
 
@@ -138,30 +140,34 @@ IndexExpr Kernel::estimateWork() const {
 
 static constexpr unsigned kRowVariable = 0, kColumnVariable = 1;
 
-static bool isLinear(const IndexExpr &expr) {
-  return expr.splitLinear(kColumnVariable).has_value();
+bool Kernel::readsRegularly(ArrayRef<IndexExpr> index, unsigned variable,
+                            unsigned lead) const {
+  bool isRegular = true;
+  auto visit = [&](Value tensor, ArrayRef<IndexExpr> position) {
+    Operation *op = tensor.getDefiningOp();
+    if (!op)
+      isRegular &= Source{tensor, Shape(position)}
+                       .getOffset()
+                       .splitLinear(variable)
+                       .has_value();
+    else if (auto concat = dyn_cast<ConcatOp>(op))
+      isRegular &= !position[concat.getDim()].dependsOnVariable(variable);
+    else if (getRole(op) != Role::View)
+      isRegular &=
+          isPointwise(op) && !cast<linalg::GenericOp>(op).hasIndexSemantics();
+    return isRegular;
+  };
+  for (unsigned result : getCompanions(lead))
+    forEachPart(results[result], getCompanionIndex(result, lead, index), visit);
+  return isRegular;
 }
 
-/// Whether reading `tensor` along a row needs no division of the column.
-static bool isRegular(const Kernel &kernel, Value tensor,
-                      ArrayRef<IndexExpr> index,
-                      DenseMap<Value, SmallVector<Shape>> &visited) {
-  if (llvm::is_contained(visited[tensor], Shape(index)))
-    return true;
-  visited[tensor].emplace_back(index);
-  Operation *op = tensor.getDefiningOp();
-  if (!op)
-    return isLinear(linearize(
-        index, getArgumentStrides(kernel.function,
-                                  cast<BlockArgument>(tensor).getArgNumber())));
-  bool isView = getRole(op) == Role::View;
-  auto generic = dyn_cast<linalg::GenericOp>(op);
-  if (isa<ConcatOp>(op) ||
-      (!isView && (!isPointwise(op) || generic.hasIndexSemantics())))
-    return false;
-  return llvm::all_of(getReadTensors(op), [&](Value input) {
-    return isRegular(kernel, input,
-                     isView ? getInputIndex(op, index) : Shape(index), visited);
+bool Kernel::storesRegularly(ArrayRef<IndexExpr> index, unsigned variable,
+                             unsigned lead) const {
+  return llvm::all_of(getCompanions(lead), [&](unsigned result) {
+    return linearize(getCompanionIndex(result, lead, index),
+                     getResultStrides(function, result))
+        .splitLinear(variable);
   });
 }
 
@@ -188,15 +194,9 @@ RowsAndColumns::RowsAndColumns(const Kernel &kernel, unsigned lead)
   for (; rowRank + 1 < sizes.size(); ++rowRank) {
     Shape index = getIndex(IndexExpr::variable(kRowVariable, getRows()),
                            IndexExpr::variable(kColumnVariable, getColumns()));
-    DenseMap<Value, SmallVector<Shape>> visited;
-    auto isResultRegular = [&](unsigned result) {
-      Shape own = kernel.getCompanionIndex(result, lead, index);
-      return isLinear(
-                 linearize(own, getResultStrides(kernel.function, result))) &&
-             isRegular(kernel, kernel.results[result], own, visited);
-    };
     if (!kernel.dominant &&
-        llvm::all_of(kernel.getCompanions(lead), isResultRegular))
+        kernel.storesRegularly(index, kColumnVariable, lead) &&
+        kernel.readsRegularly(index, kColumnVariable, lead))
       break;
   }
 }

@@ -29,6 +29,18 @@ IndexExpr LoopBuilder::clamp(const IndexExpr &position,
               extent);
 }
 
+IndexExpr LoopBuilder::confine(const IndexExpr &position,
+                               const IndexExpr &extent, Value &inside) {
+  if (position.isWithin(extent))
+    return position;
+  Value unchecked = index(position);
+  Value fits =
+      arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, unchecked,
+                            splat(index(extent), getLaneCount(unchecked)));
+  inside = both(inside, fits);
+  return bind(apply<arith::SelectOp>({fits, unchecked, index(0)}), extent);
+}
+
 IndexExpr LoopBuilder::getLane(unsigned width) {
   auto [entry, isNew] = laneVariables.try_emplace(width, variables.size());
   if (isNew)
@@ -223,6 +235,24 @@ Value LoopBuilder::resize(Value integer, Type element) {
   return from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth()
              ? convert<arith::ExtSIOp>(integer, element)
              : convert<arith::TruncIOp>(integer, element);
+}
+
+Value LoopBuilder::shuffle(ValueRange sources, ArrayRef<int64_t> picks) {
+  int64_t size = getLaneCount(sources.front()),
+          width = static_cast<int64_t>(picks.size());
+  Value result;
+  for (auto [number, source] : llvm::enumerate(sources)) {
+    SmallVector<int64_t> spread, blend;
+    for (auto [lane, pick] : llvm::enumerate(picks)) {
+      bool isOwn = pick / size == static_cast<int64_t>(number);
+      spread.push_back(isOwn ? pick % size : vector::ShuffleOp::kPoisonIndex);
+      blend.push_back(static_cast<int64_t>(lane) + (isOwn ? width : 0));
+    }
+    Value part = vector::ShuffleOp::create(*this, source, source, spread);
+    result =
+        result ? vector::ShuffleOp::create(*this, result, part, blend) : part;
+  }
+  return result;
 }
 
 Value LoopBuilder::both(Value lhs, Value rhs) {

@@ -100,6 +100,8 @@ Value LoopBuilder::loadStored(const Memory &memory, const IndexExpr &offset) {
   if (base)
     return LLVM::MaskedLoadOp::create(*this, type, getAddress(memory, *base),
                                       mask, zeros, alignment, false);
+  if (Value shuffled = isGpu ? Value() : loadShuffled(memory, offset))
+    return shuffled;
   if (!isGpu && mask)
     return LLVM::masked_gather::create(*this, type, getAddress(memory, offset),
                                        mask, zeros, alignment);

@@ -53,13 +53,7 @@ Value ElementEmitter::readTap(Op op, Shape index, size_t first, Index tap,
                         known.value_or(op.getWindow()[dim] - 1)),
             size - 1))
       continue;
-    Value unchecked = this->index(position);
-    Value fits = arith::CmpIOp::create(
-        *this, arith::CmpIPredicate::ult, unchecked,
-        splat(this->index(size), getLaneCount(unchecked)));
-    position =
-        bind(apply<arith::SelectOp>({fits, unchecked, this->index(0)}), size);
-    inside = both(inside, fits);
+    position = confine(position, size, inside);
   }
   Value element = extract(op.getInput(), index);
   return inside ? apply<arith::SelectOp>({inside, element, filler}) : element;

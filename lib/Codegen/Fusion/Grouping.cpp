@@ -9,7 +9,9 @@
 
 #include "Grouping.h"
 #include "Prologues.h"
+#include "graft/Codegen/Fusion/Im2col.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Codegen/Fusion/Sources.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Remarks.h"
@@ -112,6 +114,11 @@ void Grouper::claimEpilogue(Operation *dominant) {
   SmallVector<Operation *> run{dominant};
   size_t accepted = 1;
   bool isClosed = true, isWidened = false;
+  // Threads that each compute an element can run along any dimension.
+  auto convolution = dyn_cast<ChannelsLastConvolutionOp>(dominant);
+  bool takesAnyOrder = forGpu && convolution &&
+                       prefersDirect(convolution, true) &&
+                       !getStoredForm(convolution.getInput()).hasContiguousRows;
   Shape index = getAnyIndex(getShape(dominant->getResult(0)));
   auto getOutsideUsers = [&](Operation *op) {
     SetVector<Operation *> users;
@@ -130,8 +137,9 @@ void Grouper::claimEpilogue(Operation *dominant) {
       return a->isBeforeInBlock(b);
     });
     bool soleUser = users.size() == 1 && isClosed;
+    bool isView = keepsRows(next) || (takesAnyOrder && isa<PermuteOp>(next));
     if (dominants.contains(next) || isRecomputed(next) ||
-        !(isPointwise(next) || (soleUser && keepsRows(next))))
+        !(isPointwise(next) || (soleUser && isView)))
       break;
     index = getResultIndex(next, index);
     if (isIntricate(index))
@@ -238,6 +246,9 @@ StringRef Grouper::whyStored(Operation *op, ArrayRef<Access> reads) {
     if (operands > 1 && read.loops->inputs.size() + operands > kMaxKernelInputs)
       return "its reader has too many inputs";
   }
+  if (!forGpu && isa<ConcatOp>(op) &&
+      llvm::any_of(reads, [](const Access &read) { return read.irregular; }))
+    return "its reader would look for the right part at each of many reads";
   Role role = roles[op];
   if (role == Role::View || role == Role::Trivial || isRecomputed(op)) {
     DenseMap<Loops *, unsigned> counts;

@@ -4,6 +4,8 @@
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Dialect/Graft/IR/Signature.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
 using namespace mlir;
 using namespace graft;
 
@@ -60,9 +62,8 @@ Source graft::findLargestSource(Value tensor, ArrayRef<IndexExpr> index) {
   });
 }
 
-void graft::forEachSource(
-    Value tensor, ArrayRef<IndexExpr> index,
-    function_ref<bool(Value, ArrayRef<IndexExpr>)> visit) {
+static void visitSources(Value tensor, ArrayRef<IndexExpr> index,
+                         SourceVisitor visit, bool entersParts) {
   DenseMap<Value, SmallVector<Shape, 1>> seen;
   SmallVector<Source> pending{{tensor, Shape(index)}};
   while (!pending.empty()) {
@@ -73,12 +74,55 @@ void graft::forEachSource(
     Operation *op = value.getDefiningOp();
     if (!visit(value, position) || !op)
       continue;
-    if (passesThrough(op))
-      pending.push_back({op->getOperand(0), getInputIndex(op, position)});
+    if (passesThrough(op) || (entersParts && isa<ConcatOp>(op)))
+      for (auto [number, input] : llvm::enumerate(op->getOperands()))
+        pending.push_back({input, getInputIndex(op, position, number)});
     else if (isPointwise(op))
       for (Value input : getReadTensors(op))
         pending.push_back({input, position});
   }
+}
+
+void graft::forEachSource(Value tensor, ArrayRef<IndexExpr> index,
+                          SourceVisitor visit) {
+  visitSources(tensor, index, visit, /*entersParts=*/false);
+}
+
+void graft::forEachPart(Value tensor, ArrayRef<IndexExpr> index,
+                        SourceVisitor visit) {
+  visitSources(tensor, index, visit, /*entersParts=*/true);
+}
+
+/// The dimension that an iota counts along, before or after it is lowered.
+static std::optional<uint64_t> getCountedDim(Operation *op) {
+  if (auto iota = dyn_cast_if_present<IotaOp>(op))
+    return iota.getDim();
+  auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
+  auto cast = generic ? generic.getBody()
+                            ->back()
+                            .getOperand(0)
+                            .getDefiningOp<arith::IndexCastOp>()
+                      : nullptr;
+  auto loop = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
+  return loop ? std::optional(loop.getDim()) : std::nullopt;
+}
+
+std::optional<int64_t> graft::findIotaDim(Value indices) {
+  Shape any = getAnyIndex(getShape(indices));
+  Source source = findSource(indices, any);
+  std::optional<uint64_t> dim = getCountedDim(source.tensor.getDefiningOp());
+  if (!dim || source.index[*dim] == 0)
+    return std::nullopt;
+  const IndexExpr *found = llvm::find(any, source.index[*dim]);
+  return found == any.end() ? std::nullopt : std::optional(found - any.begin());
+}
+
+BitVector graft::findSeparateDims(ScatterOp scatter) {
+  BitVector dims(scatter.getUpdates().getType().getRank());
+  for (Value indices : scatter.getIndices())
+    if (std::optional<int64_t> dim = findIotaDim(indices))
+      dims.set(*dim);
+  return dims;
 }
 
 StoredForm graft::getStoredForm(Value tensor) {

@@ -1,8 +1,12 @@
 //===- UseChannelsLast.cpp - Keep channels innermost ----------------------===//
 
+#include "Layouts.h"
+#include "graft/Analysis/FrozenValues.h"
 #include "graft/Codegen/Fusion/Im2col.h"
+#include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Fusion/Sources.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Conversion/ScalarMath.h"
 #include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
@@ -16,13 +20,6 @@ namespace graft {
 
 using namespace mlir;
 using namespace graft;
-
-static Value permute(TensorBuilder &b, Value tensor, ArrayRef<int64_t> order) {
-  auto inner = tensor.getDefiningOp<PermuteOp>();
-  return inner ? b.permute(inner.getInput(),
-                           applyPermutation(inner.getOrder(), order))
-               : b.permute(tensor, order);
-}
 
 /// A row for each position of the window and channel of a group. One group's
 /// is stored as a linear layer's weight is.
@@ -49,34 +46,49 @@ static bool isProduct(ChannelsLastConvolutionOp op) {
           outputs == 1 || IndexExpr::product(result) == 1);
 }
 
-/// Gives null for a convolution that stays.
-static Value rewrite(ConvolutionOp op) {
+/// Stores the input as the convolution's kernel wants to read it.
+static void storeInput(ChannelsLastConvolutionOp op, bool forGpu) {
+  // So few channels are as well read from where they lie.
+  constexpr int64_t kFewChannels = 4;
+  TensorBuilder b(op);
+  Value input = op.getInput();
+  bool isDirect = prefersDirect(op, forGpu) && !isProduct(op);
+  bool readsAnyLayout =
+      isDirect &&
+      (forGpu || (op.getGroups() == 1 && op.getGroupInputs() <= kFewChannels));
+  // A GEMM reads each element many times, and should not test for the margin.
+  bool testsMargin = isDirect || (forGpu && op.getGroups() > 1);
+  if (auto cast = input.getDefiningOp<CastOp>(); cast && isWidening(cast))
+    op.getInputMutable().assign(input = cast.getInput());
+  Value stored = input;
+  if (!testsMargin) {
+    stored = padInput(b, op);
+    op.setPadding(SmallVector<int64_t>(op.getPadding().size(), 0));
+    op.removePaddingAfterAttr();
+  }
+  if (stored != input ||
+      !(readsAnyLayout || getStoredForm(input).hasContiguousRows))
+    stored = MaterializeOp::create(b, stored);
+  op.getInputMutable().assign(b.convert(stored, op.getType().getElementType()));
+}
+
+static void rewrite(ConvolutionOp op) {
   RankedTensorType filters = op.getWeight().getType();
   if (!filters.hasStaticShape() || !filters.getNumElements())
-    return {};
+    return;
   TensorBuilder b(op);
-  auto order = llvm::to_vector(llvm::seq(getRank(op)));
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  SmallVector<int64_t> order = getOrderWithLast(getRank(op), 1);
   Shape shape(applyPermutation(getShape(op.getType()), order));
-  Value input = permute(b, op.getInput(), order);
+  Value input = b.widen(permuteOnce(b, op.getInput(), order));
   Value weight = b.widen(getWeightMatrix(b, op, order));
   auto moved = ChannelsLastConvolutionOp::create(
       b, getTensorType(shape, getElementTypeOrSelf(weight)), input, weight,
       filters.getShape().drop_front(2), op.getStride(), op.getPadding(),
-      op.getDilation(), op.getGroups());
+      op.getDilation(), op.getGroups(), /*padding_after=*/nullptr,
+      /*winograd=*/nullptr);
+  absorbPadding(moved);
+  storeInput(moved, isForGpu(op));
 
-  // A GEMM reads each element many times, and should not test for the margin.
-  b.setInsertionPoint(moved);
-  Value stored = input;
-  if (!prefersDirect(moved)) {
-    stored = padInput(b, moved);
-    moved.setPadding(SmallVector<int64_t>(op.getPadding().size(), 0));
-  }
-  if (stored != input || !getStoredForm(input).hasContiguousRows)
-    stored = MaterializeOp::create(b, stored);
-  moved.getInputMutable().assign(b.widen(stored));
-
-  b.setInsertionPoint(op);
   Value result = moved;
   if (isProduct(moved)) {
     Value patches = getPatches(b, moved);
@@ -85,8 +97,8 @@ static Value rewrite(ConvolutionOp op) {
   }
   if (op.getBias())
     result = b.binary(BinaryKind::Add, result, b.widen(op.getBias()));
-  return b.permute(b.convert(result, filters.getElementType()),
-                   invertPermutationVector(order));
+  op.replaceAllUsesWith(b.permute(b.convert(result, filters.getElementType()),
+                                  invertPermutationVector(order)));
 }
 
 /// Vectors run along the last dimension, so its padding is stored.
@@ -117,70 +129,24 @@ static void padRows(PoolOp op) {
 
 namespace {
 struct UseChannelsLast : graft::impl::UseChannelsLastBase<UseChannelsLast> {
-  /// The permutation that gives one of the operands its channels back.
-  PermuteOp findMoved(Operation *op) {
-    for (Value operand : op->getOperands())
-      if (moved.contains(operand))
-        return operand.getDefiningOp<PermuteOp>();
-    return nullptr;
-  }
-
-  void sink(Operation *op, PermuteOp back) {
-    TensorBuilder b(op);
-    SmallVector<int64_t> order = invertPermutationVector(back.getOrder());
-    SmallVector<Value> operands = llvm::map_to_vector(
-        op->getOperands(), [&](Value each) { return permute(b, each, order); });
-    Operation *copy = b.clone(*op);
-    copy->setOperands(operands);
-    Value result = copy->getResult(0);
-    result.setType(getTensorType(applyPermutation(getShape(result), order),
-                                 getElementTypeOrSelf(result)));
-    if (auto concat = dyn_cast<ConcatOp>(copy))
-      concat.setDim(back.getOrder()[concat.getDim()]);
-    if (auto pool = dyn_cast<PoolOp>(copy)) {
-      pool.setWindow(applyPermutation(pool.getWindow(), order));
-      pool.setStride(applyPermutation(pool.getStride(), order));
-      pool.setPadding(applyPermutation(pool.getPadding(), order));
-      pool.setDilation(applyPermutation(pool.getDilation(), order));
-    }
-    result = b.permute(result, back.getOrder());
-    moved.insert(result);
-    op->getResult(0).replaceAllUsesWith(result);
-  }
-
-  void sinkReduction(ReduceOp op, PermuteOp back) {
-    TensorBuilder b(op);
-    SmallVector<int64_t> dims = llvm::map_to_vector(
-        op.getDims(), [&](int64_t dim) { return back.getOrder()[dim]; });
-    llvm::sort(dims);
-    Value kept = b.reduceKeeping(op.getKind(), back.getInput(), dims);
-    op.replaceAllUsesWith(
-        b.reshape(b.permute(kept, back.getOrder()), getShape(op.getType())));
-  }
-
   void runOnOperation() override {
-    if (!isProgram(getOperation()))
+    func::FuncOp program = getOperation();
+    if (!isProgram(program))
       return;
-    moved.clear();
-    getOperation().walk([&](Operation *op) {
-      if (auto convolution = dyn_cast<ConvolutionOp>(op)) {
-        if (Value result = rewrite(convolution)) {
-          moved.insert(result);
-          convolution.replaceAllUsesWith(result);
-        }
-      } else if (PermuteOp back = findMoved(op)) {
-        if (op->hasTrait<trait::Pointwise>() ||
-            isa<ConcatOp, MaterializeOp, PoolOp>(op))
-          sink(op, back);
-        else if (auto reduction = dyn_cast<ReduceOp>(op))
-          sinkReduction(reduction, back);
-      }
-    });
-    for (Block &block : getOperation().getBody())
+    if (program.walk([](ConvolutionOp) { return WalkResult::interrupt(); })
+            .wasInterrupted()) {
+      FrozenValues frozen(program);
+      program.walk([&](Operation *op) {
+        if (auto convolution = dyn_cast<ConvolutionOp>(op))
+          rewrite(convolution);
+        else if (op->getNumResults() == 1 && !frozen.contains(op->getResult(0)))
+          followLayout(op);
+      });
+      program.walk(cancelPermutations);
+    }
+    for (Block &block : program.getBody())
       eraseDeadOps(block);
-    getOperation().walk(padRows);
+    program.walk(padRows);
   }
-
-  DenseSet<Value> moved;
 };
 } // namespace

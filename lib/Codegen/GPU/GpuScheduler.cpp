@@ -37,6 +37,11 @@ LogicalResult GpuScheduler::checkOps(const Kernel &kernel) const {
     return emitError(kernel.dominant->getLoc())
            << "this " << kernel.dominant->getName().stripDialect()
            << " must be decomposed";
+  if (auto convolution =
+          dyn_cast_if_present<ChannelsLastConvolutionOp>(kernel.dominant);
+      convolution && convolution.getWinograd())
+    return emitError(convolution.getLoc(),
+                     "only the CPU has an emitter for 'winograd'");
   return success();
 }
 

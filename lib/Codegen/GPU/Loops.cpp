@@ -3,8 +3,6 @@
 #include "GpuEmitter.h"
 #include "graft/Conversion/ScalarMath.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-
 using namespace mlir;
 using namespace graft;
 
@@ -28,37 +26,16 @@ static void emitRaggedRow(GpuEmitter &b, const RowsAndColumns &space,
   });
 }
 
-/// The position that a tensor holds at `index`, if it is a view of an iota.
-static std::optional<IndexExpr> findPosition(Value tensor, Shape index) {
-  Operation *op = tensor.getDefiningOp();
-  for (; isa_and_present<ViewOpInterface>(op);
-       op = op->getOperand(0).getDefiningOp())
-    index = getInputIndex(op, index);
-  auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
-  auto cast = generic ? generic.getBody()
-                            ->back()
-                            .getOperand(0)
-                            .getDefiningOp<arith::IndexCastOp>()
-                      : nullptr;
-  auto loop = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
-  return loop ? std::optional(index[loop.getDim()]) : std::nullopt;
-}
-
-/// Updates cannot meet if they differ along a dimension whose position is one
-/// of the indices. Threads share those dimensions out, and each goes through
-/// the others in order.
+/// Threads share the separate dimensions out, and each goes through the others
+/// in order.
 void graft::emit(GpuEmitter &b, schedule::GpuOrderedScatterAttr schedule) {
   auto scatter = cast<ScatterOp>(b.kernel.dominant);
   unsigned threads = schedule.getThreads();
-  Shape shape = getShape(scatter.getUpdates()), any = getAnyIndex(shape);
+  Shape shape = getShape(scatter.getUpdates());
   Shape apart(shape.size(), 1), serial = shape;
-  for (Value indices : scatter.getIndices())
-    if (std::optional<IndexExpr> position = findPosition(indices, any))
-      if (auto dim = llvm::find(any, *position) - any.begin();
-          any.begin() + dim != any.end()) {
-        apart[dim] = shape[dim];
-        serial[dim] = 1;
-      }
+  BitVector separate = findSeparateDims(scatter);
+  for (unsigned dim : separate.set_bits())
+    std::swap(apart[dim], serial[dim]);
   IndexExpr count = IndexExpr::product(apart);
   IndexExpr block = b.launch(count.ceilDiv(threads), threads);
   IndexExpr number = block * threads + b.thread;

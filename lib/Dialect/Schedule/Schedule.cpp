@@ -71,6 +71,49 @@ LogicalResult CpuLoopAttr::verify(EmitError emitError, int64_t width,
       .power("reduction_width", reductionWidth, 1, 256);
 }
 
+LogicalResult CpuOrderedScatterAttr::verify(EmitError emitError, int64_t width,
+                                            int64_t block) {
+  return CpuLoopAttr::verify(emitError, width, block, 1);
+}
+
+LogicalResult CpuTransposeAttr::verify(EmitError emitError, int64_t width,
+                                       int64_t block) {
+  return Rules(emitError)
+      .power("width", width, 2, 16)
+      .power("block", block, width, 64);
+}
+
+LogicalResult CpuInterleaveAttr::verify(EmitError emitError, int64_t width,
+                                        int64_t block) {
+  return Rules(emitError)
+      .power("width", width, 2, 64)
+      .power("block", block, width, 1 << 20);
+}
+
+LogicalResult CpuConvolutionAttr::verify(EmitError emitError, int64_t positions,
+                                         int64_t width, int64_t block) {
+  return Rules(emitError)
+      .range("positions", positions, 1, 28)
+      .power("width", width, 2, 64)
+      .power("block", block, width, 1 << 20);
+}
+
+LogicalResult CpuWinogradAttr::verify(EmitError emitError, int64_t tiles,
+                                      int64_t panels, int64_t depth,
+                                      int64_t rows, int64_t columns,
+                                      int64_t width) {
+  if (failed(
+          CpuMatmulAttr::verify(emitError, rows, columns, width, 1, 1, false)))
+    return failure();
+  return Rules(emitError)
+      .range("tiles", tiles, 1, 128)
+      .range("panels", panels, 1, 64)
+      .power("depth", depth, width, 512)
+      .require([&] { return tiles * (depth + panels * columns) <= 7168; },
+               "its buffers must fit the stack: tiles * (depth + panels * "
+               "columns) can be at most 7168");
+}
+
 LogicalResult CpuMatmulAttr::verify(EmitError emitError, int64_t rows,
                                     int64_t columns, int64_t width,
                                     int64_t block, int64_t unroll, bool) {

@@ -78,6 +78,14 @@ public:
   /// holds where its index has only variables of `known`.
   void reduceWith(Role role, Index known, Reducer reducer);
 
+  /// Says that in the lanes which are not masked, `position` lies in `[begin,
+  /// end)`. A concatenation then need not test which of its parts is meant.
+  struct Stretch {
+    IndexExpr position;
+    int64_t begin, end;
+  };
+  std::optional<Stretch> stretch;
+
   const Kernel &kernel;
 
 private:
@@ -102,7 +110,10 @@ private:
   Element evaluate(Value tensor, Index index);
   Element compute(Value tensor, Index index);
   void remember(Value tensor, Index index, const Element &element);
-  Value evaluateConcat(ConcatOp concat, Index index, unsigned first);
+  Value evaluateConcat(ConcatOp concat, Index index);
+  /// `starts` has the start of each input from `first` on that may be meant.
+  Value evaluateParts(ConcatOp concat, Index index, unsigned first,
+                      llvm::ArrayRef<IndexExpr> starts);
   Value evaluateReduction(mlir::Operation *reduction, Index index);
   void emitScatter(ScatterOp scatter, Index index);
   Memory getMemory(Value argument);

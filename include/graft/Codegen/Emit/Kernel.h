@@ -34,7 +34,14 @@ struct Kernel {
   /// The element of such a result that is stored with `index` of `lead`.
   Shape getCompanionIndex(unsigned result, unsigned lead,
                           llvm::ArrayRef<IndexExpr> index) const;
-  /// The first of each such set. Only row and attention kernels have several.
+  /// Whether no read for these results divides `variable`, of `index`.
+  bool readsRegularly(llvm::ArrayRef<IndexExpr> index, unsigned variable,
+                      unsigned lead = 0) const;
+  /// Whether no store does.
+  bool storesRegularly(llvm::ArrayRef<IndexExpr> index, unsigned variable,
+                       unsigned lead = 0) const;
+  /// The first of each set of companions. Only row and attention kernels have
+  /// several.
   llvm::SmallVector<unsigned> getLeads() const;
 
   mutable mlir::func::FuncOp function;
@@ -77,11 +84,13 @@ public:
   IndexExpr getColumns() const;
   /// The dimension that is innermost in memory. There must be one.
   int64_t getInnermost() const { return order.back(); }
+  /// The dimensions from outermost to innermost in memory.
+  llvm::ArrayRef<int64_t> getOrder() const { return order; }
   Shape getIndex(const IndexExpr &row, const IndexExpr &column) const;
 
 private:
-  /// The dimensions from outermost to innermost in memory, and their sizes.
   llvm::SmallVector<int64_t> order;
+  /// In that order.
   Shape sizes;
   size_t rowRank = 0;
 };

@@ -39,6 +39,10 @@ public:
   IndexExpr bind(Value value, const IndexExpr &extent);
   /// `min(position, extent - 1)`, which is safe to read at.
   IndexExpr clamp(const IndexExpr &position, const IndexExpr &extent);
+  /// A position that is safe to read at, which is the given one if that lies in
+  /// `[0, extent)`. Whether it does is joined to `inside`.
+  IndexExpr confine(const IndexExpr &position, const IndexExpr &extent,
+                    Value &inside);
   /// The variable that numbers the lanes of a vector.
   IndexExpr getLane(unsigned width);
   /// The lanes that an index varies over: one if it is uniform.
@@ -87,6 +91,8 @@ public:
                  value, element);
   }
   Value resize(Value integer, mlir::Type element);
+  /// Picks lanes from vectors of one type, counting through them all.
+  Value shuffle(mlir::ValueRange sources, llvm::ArrayRef<int64_t> picks);
   /// `lhs && rhs`, where null is true.
   Value both(Value lhs, Value rhs);
 
@@ -114,6 +120,7 @@ private:
   Value widenBits(Value bfloat);
   unsigned getAlignment(const Memory &memory, unsigned width) const;
   Value loadStored(const Memory &memory, const IndexExpr &offset);
+  Value loadShuffled(const Memory &memory, const IndexExpr &offset);
   Value getLaneAddress(const Memory &memory, Value offsets, unsigned lane);
   Value getLaneMask(unsigned lane);
 

@@ -8,12 +8,14 @@
 
 namespace graft {
 
-/// Whether a GEMM would have so few columns, as for a depthwise convolution,
-/// that it is better to compute each element directly.
-bool prefersDirect(ChannelsLastConvolutionOp op);
+/// Whether it is better to compute each element directly than by a GEMM, which
+/// for a depthwise convolution would have one column.
+bool prefersDirect(ChannelsLastConvolutionOp op, bool forGpu);
 
 /// The input with its padding.
 mlir::Value padInput(TensorBuilder &b, ChannelsLastConvolutionOp op);
+/// The reverse: makes the zeros that its input was padded with its own padding.
+void absorbPadding(ChannelsLastConvolutionOp op);
 /// The GEMM's left operand, `[groups, positions, depth]`, as a view of that.
 mlir::Value getPatches(TensorBuilder &b, ChannelsLastConvolutionOp op);
 

@@ -22,11 +22,21 @@ Source findSource(mlir::Value tensor, llvm::ArrayRef<IndexExpr> index);
 /// Also goes through recomputed ops, to the largest tensor that they read.
 Source findLargestSource(mlir::Value tensor, llvm::ArrayRef<IndexExpr> index);
 
+using SourceVisitor =
+    llvm::function_ref<bool(mlir::Value, llvm::ArrayRef<IndexExpr>)>;
 /// Visits the elements that one is computed from, each once, going back through
 /// views and pointwise ops for as long as `visit` says so.
-void forEachSource(
-    mlir::Value tensor, llvm::ArrayRef<IndexExpr> index,
-    llvm::function_ref<bool(mlir::Value, llvm::ArrayRef<IndexExpr>)> visit);
+void forEachSource(mlir::Value tensor, llvm::ArrayRef<IndexExpr> index,
+                   SourceVisitor visit);
+/// Also goes into each part of a concatenation, as if the element lay there.
+void forEachPart(mlir::Value tensor, llvm::ArrayRef<IndexExpr> index,
+                 SourceVisitor visit);
+
+/// The dimension of an index tensor whose position it holds, if there is one.
+std::optional<int64_t> findIotaDim(mlir::Value indices);
+/// The dimensions of its updates whose position is one of its indices. Updates
+/// that differ there cannot meet.
+llvm::BitVector findSeparateDims(ScatterOp scatter);
 
 /// The largest source of a tensor, and how it lies in memory.
 struct StoredForm {

@@ -46,14 +46,88 @@ def Schedule_CpuSerialAttr
     : Schedule_Attr<"CpuSerial", "cpu_serial"> {
   let summary = "one element at a time and in order, for a loop or scatter kernel";
   let description = [{
-    A scatter whose updates may meet needs this.
-
     ```mlir
     #schedule.cpu_serial
     ```
   }];
   let assemblyFormat = "";
   let genVerifyDecl = 0;
+}
+
+def Schedule_CpuOrderedScatterAttr
+    : Schedule_Attr<"CpuOrderedScatter", "cpu_ordered_scatter"> {
+  let summary = "a scatter in which one task makes all updates that may meet";
+  let description = [{
+    Updates cannot meet if they differ along a dimension whose position is one of
+    the indices, and tasks share those dimensions out. If the last is one, a task
+    takes `block` of its elements, or all if that is 0, in vectors of `width`.
+
+    ```mlir
+    #schedule.cpu_ordered_scatter<width = 16, block = 32>
+    ```
+  }];
+  let parameters = (ins "int64_t":$width, "int64_t":$block);
+}
+
+def Schedule_CpuTransposeAttr
+    : Schedule_Attr<"CpuTranspose", "cpu_transpose"> {
+  let summary = "a loop kernel that computes across its rows, and turns square blocks";
+  let description = [{
+    Vectors of `width` run along the dimension that is contiguous in the inputs. A
+    task computes `block` by `block` elements on its stack, and stores them along
+    the result's rows.
+
+    ```mlir
+    #schedule.cpu_transpose<width = 16, block = 64>
+    ```
+  }];
+  let parameters = (ins "int64_t":$width, "int64_t":$block);
+}
+
+def Schedule_CpuInterleaveAttr
+    : Schedule_Attr<"CpuInterleave", "cpu_interleave"> {
+  let summary = "a loop kernel whose rows are shorter than a vector";
+  let description = [{
+    Each of the `width` lanes takes a row, and the columns are interleaved before
+    they are stored. A task takes `block` rows.
+
+    ```mlir
+    #schedule.cpu_interleave<width = 16, block = 1024>
+    ```
+  }];
+  let parameters = (ins "int64_t":$width, "int64_t":$block);
+}
+
+def Schedule_CpuConvolutionAttr
+    : Schedule_Attr<"CpuConvolution", "cpu_convolution"> {
+  let summary = "a register-blocked direct convolution";
+  let description = [{
+    The sums of up to `positions` neighbouring pixels stay in vectors of `width`
+    output channels. A task takes `block` channels of such a tile.
+
+    ```mlir
+    #schedule.cpu_convolution<positions = 14, width = 16, block = 256>
+    ```
+  }];
+  let parameters = (ins "int64_t":$positions, "int64_t":$width,
+                        "int64_t":$block);
+}
+
+def Schedule_CpuWinogradAttr
+    : Schedule_Attr<"CpuWinograd", "cpu_winograd"> {
+  let summary = "a convolution that has the attribute `winograd`";
+  let description = [{
+    A task takes `tiles` tiles of the image and `panels` panels of `columns` output
+    channels. It transforms `depth` input channels at a time on its stack, and
+    multiplies `rows` tiles by a panel in vectors of `width`.
+
+    ```mlir
+    #schedule.cpu_winograd<tiles = 24, panels = 1, depth = 64, rows = 6, columns = 64,
+                           width = 16>
+    ```
+  }];
+  let parameters = (ins "int64_t":$tiles, "int64_t":$panels, "int64_t":$depth,
+                        "int64_t":$rows, "int64_t":$columns, "int64_t":$width);
 }
 
 def Schedule_CpuMatmulAttr

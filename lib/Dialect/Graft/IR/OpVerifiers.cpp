@@ -335,14 +335,26 @@ LogicalResult ConvolutionOp::verify() {
   return expectResult(*this, result, getInput());
 }
 
+bool ChannelsLastConvolutionOp::allowsWinograd() {
+  return getGroups() == 1 && llvm::equal(getWindow(), std::array{3, 3}) &&
+         llvm::equal(getStride(), std::array{1, 1}) &&
+         llvm::equal(getDilation(), std::array{1, 1});
+}
+
 LogicalResult ChannelsLastConvolutionOp::verify() {
   Shape input = getShape(getInput()), weight = getShape(getWeight());
   size_t spatial = getStride().size();
   int64_t groups = getGroupsAttr().getInt();
   if (!spatial || input.size() != spatial + 2 ||
-      !areWindowsValid(*this, spatial, getWindow()))
+      !areWindowsValid(*this, spatial, getWindow()) ||
+      getTrailingPadding().size() != spatial ||
+      *llvm::min_element(getTrailingPadding()) < 0)
     return emitOpError("expects a positive window, stride and dilation, and a "
                        "padding, for each dimension but the first and last");
+  int64_t tile = getWinograd() ? getWinogradAttr().getInt() : 1;
+  if (getWinograd() && ((tile != 2 && tile != 4) || !allowsWinograd()))
+    return emitOpError("expects 'winograd' to be 2 or 4, with one group and a "
+                       "3 by 3 window that has no stride or dilation");
   RankedTensorType matrix = getWeight().getType();
   if (weight.size() != 2 || !matrix.hasStaticShape() ||
       !matrix.getNumElements() || groups < 1 ||
@@ -355,8 +367,9 @@ LogicalResult ChannelsLastConvolutionOp::verify() {
   IndexExpr depth = input.back().floorDiv(groups);
   Shape result{input[0]};
   for (auto [dim, size] : llvm::enumerate(getWindow())) {
-    depth = depth * size;
-    result.push_back(countWindows(*this, dim, input[dim + 1], size));
+    depth = depth * (size + tile - 1);
+    int64_t extra = getTrailingPadding()[dim] - getPadding()[dim];
+    result.push_back(countWindows(*this, dim, input[dim + 1] + extra, size));
   }
   result.push_back(weight[1]);
   if (failed(expectType(*this, "a weight", getWeight(), {depth, weight[1]},

@@ -675,7 +675,13 @@ def Graft_ChannelsLastConvolutionOp
     The input is `[n, ..., c]` and the result `[n, ..., o]`, both f32 or f64.
     The weight is a matrix with a column for each output channel. Its rows go
     over the positions of the window, and within each over the `c / groups`
-    channels of a group. The lists are as for `graft.convolution`.
+    channels of a group. The lists are as for `graft.convolution`. With
+    `padding_after`, `padding` is only that before each dimension.
+
+    With `winograd = m`, where m is 2 or 4, the weight has been transformed for
+    Winograd's F(m, 3), and its rows go over `m + 2` by `m + 2` points in place of
+    the window. That needs one group, and a 3 by 3 window with no stride or
+    dilation.
 
     ```mlir
     %0 = graft.channels_last_convolution %x, %w
@@ -687,7 +693,23 @@ def Graft_ChannelsLastConvolutionOp
   let arguments = (ins Graft_FloatTensor:$input, Graft_FloatTensor:$weight,
                        DenseI64ArrayAttr:$window, DenseI64ArrayAttr:$stride,
                        DenseI64ArrayAttr:$padding, DenseI64ArrayAttr:$dilation,
-                       I64Attr:$groups);
+                       I64Attr:$groups,
+                       OptionalAttr<DenseI64ArrayAttr>:$padding_after,
+                       OptionalAttr<I64Attr>:$winograd);
+  let extraClassDeclaration = [{
+    ::llvm::ArrayRef<int64_t> getTrailingPadding() {
+      return getPaddingAfter().value_or(getPadding());
+    }
+    /// The channels that one group reads, and those that it gives.
+    int64_t getGroupInputs() {
+      return getInput().getType().getShape().back() / getGroupsAttr().getInt();
+    }
+    int64_t getGroupOutputs() {
+      return getType().getShape().back() / getGroupsAttr().getInt();
+    }
+    /// Whether its window and groups allow `winograd`.
+    bool allowsWinograd();
+  }];
 }
 
 def Graft_BindSizesOp : Graft_Op<"bind_sizes", [MemoryEffects<[MemWrite]>]> {

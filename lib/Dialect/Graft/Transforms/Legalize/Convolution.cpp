@@ -20,6 +20,10 @@ struct Geometry {
   Value convolve(Value input, Value weight, Value bias) const;
   Value convolveTransposed(Value input, Value weight, Value bias,
                            const Shape &result) const;
+  Value convolveSpread(Value input, Value weight, Value bias,
+                       const Shape &result) const;
+  Value convolvePhases(Value input, Value weight, Value bias,
+                       const Shape &counts, int64_t dim) const;
   Value getWeightGradient(Value input, Value gradient,
                           const Shape &weight) const;
 
@@ -58,10 +62,9 @@ static Value swapWithinGroups(AtenCall &call, Value tensor, int64_t groups,
 }
 
 /// A convolution with the flipped kernel, over the input spread out by zeros.
-Value Geometry::convolveTransposed(Value input, Value weight, Value bias,
-                                   const Shape &result) const {
+Value Geometry::convolveSpread(Value input, Value weight, Value bias,
+                               const Shape &result) const {
   Value zero = call.full({}, getElementTypeOrSelf(input), 0.0);
-  weight = swapWithinGroups(call, weight, groups, 0);
   for (int64_t dim : llvm::seq<int64_t>(2, rank + 2)) {
     IndexExpr size = getShape(weight)[dim],
               reach = (size - 1) * dilation[dim - 2];
@@ -82,6 +85,87 @@ Value Geometry::convolveTransposed(Value input, Value weight, Value bias,
   plain.stride.assign(rank, 1);
   plain.padding.assign(rank, 0);
   return plain.convolve(input, weight, bias);
+}
+
+/// Result `q * stride + phase`, before the padding is cut off, meets only the
+/// taps `phase + j * stride`, with the inputs `q - j`. So the phases that have
+/// equally many taps are the output channels of one plain convolution.
+///
+/// The weight is `[groups, phases..., outputs, inputs, kernel...]`, with the
+/// phases of the dimensions before `dim`. The result is `[n, groups, phases...,
+/// outputs, q...]`.
+Value Geometry::convolvePhases(Value input, Value weight, Value bias,
+                               const Shape &counts, int64_t dim) const {
+  Shape shape = getShape(weight), result(ArrayRef(shape).take_front(rank + 2));
+  Type element = getElementTypeOrSelf(input);
+  if (dim == rank) {
+    Shape filters(ArrayRef(shape).take_back(rank + 2)), spread(rank + 2, 1);
+    filters[0] = IndexExpr::product(result);
+    spread.front() = result.front();
+    spread.back() = result.back();
+    if (bias)
+      bias = call.reshape(call.broadcast(call.reshape(bias, spread), result),
+                          filters[0]);
+    result.insert(result.begin(), getShape(input)[0]);
+    result.append(counts);
+    Geometry plain = *this;
+    plain.stride.assign(rank, 1);
+    plain.padding.assign(rank, 0);
+    return call.reshape(
+        plain.convolve(input, call.reshape(weight, filters), bias), result);
+  }
+  int64_t step = stride[dim], along = rank + 3 + dim;
+  int64_t size = shape[along].getConstant().value_or(0);
+  SmallVector<Value> parts;
+  for (auto [first, end] :
+       {std::pair(int64_t{0}, size % step), {size % step, step}}) {
+    int64_t taps = llvm::divideCeilSigned(size - first, step);
+    if (first == end)
+      continue;
+    SmallVector<Value> phases;
+    for (int64_t phase : llvm::seq(first, end))
+      phases.push_back(
+          call.slice(weight, along, phase + (taps - 1) * step, taps, -step));
+    int64_t reach = (taps - 1) * dilation[dim],
+            before = reach - padding[dim] / step;
+    Value padded =
+        call.pad(input, dim + 2, before,
+                 counts[dim] + reach - before - getShape(input)[dim + 2],
+                 call.full({}, element, 0.0));
+    parts.push_back(convolvePhases(padded, call.concat(phases, dim + 1), bias,
+                                   counts, dim + 1));
+  }
+  return call.concat(parts, dim + 2);
+}
+
+Value Geometry::convolveTransposed(Value input, Value weight, Value bias,
+                                   const Shape &result) const {
+  weight = swapWithinGroups(call, weight, groups, 0);
+  Shape kernel = getShape(weight), counts;
+  Shape woven{result[0], result[1]};
+  SmallVector<int64_t> order{0, 1, rank + 2};
+  for (int64_t dim : llvm::seq(rank)) {
+    int64_t step = stride[dim];
+    IndexExpr length = getShape(input)[dim + 2];
+    counts.push_back((result[dim + 2] + padding[dim] % step).ceilDiv(step));
+    // Each phase must have a tap, and the margins must be fixed.
+    bool isFixed = (counts.back() - length).getConstant().has_value();
+    if (kernel[dim + 2].getConstant().value_or(0) < step ||
+        (step > 1 && dilation[dim] > 1) || !isFixed)
+      return convolveSpread(input, weight, bias, result);
+    woven.push_back(counts.back() * step);
+    order.append({rank + 3 + dim, 2 + dim});
+  }
+  kernel[0] = kernel[0].floorDiv(groups);
+  kernel.insert(kernel.begin(), rank, 1);
+  kernel.insert(kernel.begin(), groups);
+  Value phases =
+      convolvePhases(input, call.reshape(weight, kernel), bias, counts, 0);
+  Value whole = call.reshape(call.permute(phases, order), woven);
+  for (int64_t dim : llvm::seq(rank))
+    whole =
+        call.slice(whole, dim + 2, padding[dim] % stride[dim], result[dim + 2]);
+  return whole;
 }
 
 /// The gradient acts as a kernel, with the batch in the place of the channels.

@@ -1,0 +1,26 @@
+//===- Layouts.h - Ops that follow their operands' layout -------*- C++ -*-===//
+
+#ifndef GRAFT_LIB_CODEGEN_FUSION_LAYOUTS_H
+#define GRAFT_LIB_CODEGEN_FUSION_LAYOUTS_H
+
+#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+
+namespace graft {
+
+/// The permutation that moves one dimension to the end.
+llvm::SmallVector<int64_t> getOrderWithLast(int64_t rank, int64_t dim);
+/// Permutes a tensor, or what it is itself a permutation of.
+mlir::Value permuteOnce(TensorBuilder &b, mlir::Value tensor,
+                        llvm::ArrayRef<int64_t> order);
+
+/// If an operand's memory has another dimension innermost than the last, gives
+/// the op's users a view of a result that is computed in that order.
+void followLayout(mlir::Operation *op);
+
+/// If the op ends a chain of permutations and reshapes that moves no element,
+/// gives its users one reshape, which an epilogue can pass through.
+void cancelPermutations(mlir::Operation *op);
+
+} // namespace graft
+
+#endif // GRAFT_LIB_CODEGEN_FUSION_LAYOUTS_H
