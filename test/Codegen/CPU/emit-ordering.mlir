@@ -3,6 +3,12 @@
 // RUN: FileCheck %s --input-file=%t --check-prefix=LAUNCH
 // RUN: FileCheck %s --input-file=%t
 
+// The sorts share one function, which partitions by a table of permutations and calls itself.
+// CHECK: llvm.mlir.global internal constant @quicksort.permutations({{.*}} !llvm.array<16 x i32>
+// CHECK: func.func private @quicksort.words(
+// CHECK: call @quicksort.words(
+// CHECK-NOT: func.func private @quicksort
+
 // A scan down the columns carries `width` running sums, in f64.
 func.func private @scan(%x: tensor<10x32xf32>) -> tensor<10x32xf32> attributes {
     graft.kernel = #graft.emitter<scan>,
@@ -20,7 +26,22 @@ func.func private @scan(%x: tensor<10x32xf32>) -> tensor<10x32xf32> attributes {
 // CHECK: llvm.store %[[ROUNDED]],
 // CHECK: scf.yield %[[SUM]]
 
-// A task sorts a row in the result itself: one loop builds the heap, and one takes it apart.
+// Along a row, shuffles total the lanes, and one addition brings in the vectors before.
+func.func private @scan_row(%x: tensor<3x32xi64>) -> tensor<3x32xi64> attributes {
+    graft.kernel = #graft.emitter<scan>,
+    graft.schedule = #schedule.cpu_scan<width = 4>} {
+  %0 = graft.scan add %x dim 1 : tensor<3x32xi64>
+  return %0 : tensor<3x32xi64>
+}
+// CHECK-LABEL: func.func @scan_row(
+// CHECK: scf.for {{.*}} iter_args(%[[BEFORE:[a-z0-9_]+]] = {{.*}} -> (vector<4xi64>)
+// CHECK: vector.shuffle {{.*}} [0, 0, 2, 2]
+// CHECK: vector.shuffle {{.*}} [1, 1, 1, 1]
+// CHECK: %[[OWN:[a-z0-9_]+]] = vector.shuffle {{.*}} [0, 1, 6, 7]
+// CHECK: %[[TOTAL:[a-z0-9_]+]] = arith.addi %[[BEFORE]], %[[OWN]]
+// CHECK: llvm.store %[[TOTAL]],
+
+// A task sorts a row in the result itself.
 func.func private @sort(%x: tensor<3x64xf32>) -> tensor<3x64xi64> attributes {
     graft.kernel = #graft.emitter<sort>,
     graft.schedule = #schedule.cpu_sort} {
@@ -31,7 +52,39 @@ func.func private @sort(%x: tensor<3x64xf32>) -> tensor<3x64xi64> attributes {
 // LAUNCH-SAME: tasks = <3>
 // CHECK-LABEL: func.func @sort(
 // CHECK-NOT: llvm.alloca
-// CHECK: scf.for {{.*}} to %c64_
-// CHECK: scf.while
-// CHECK: scf.for {{.*}} to %c64_
-// CHECK: scf.while
+// CHECK: call @quicksort.words(
+// CHECK-NOT: call
+
+// A short row is ranked in one vector.
+func.func private @short(%x: tensor<3x8xf32>) -> tensor<3x2xi64> attributes {
+    graft.kernel = #graft.emitter<sort>,
+    graft.schedule = #schedule.cpu_sort} {
+  %0 = graft.argsort descending %x : tensor<3x8xf32> -> tensor<3x2xi64>
+  return %0 : tensor<3x2xi64>
+}
+// CHECK-LABEL: func.func @short(
+// CHECK-NOT: call
+// CHECK: arith.cmpi slt, {{.*}} : vector<8xi32>
+// CHECK-NOT: call
+
+// The candidates of a top-k take room by k, however long the row is.
+func.func private @top(%x: tensor<1000000xf32>) -> tensor<10xi64> attributes {
+    graft.kernel = #graft.emitter<sort>,
+    graft.schedule = #schedule.cpu_sort} {
+  %0 = graft.argsort descending %x : tensor<1000000xf32> -> tensor<10xi64>
+  return %0 : tensor<10xi64>
+}
+// CHECK-LABEL: func.func @top(
+// CHECK: llvm.alloca %c148_i64 x i64
+// CHECK-NOT: llvm.alloca
+
+// Where they would take too much, the stack holds only a histogram.
+func.func private @half(%x: tensor<1000000xf32>) -> tensor<500000xi64> attributes {
+    graft.kernel = #graft.emitter<sort>,
+    graft.schedule = #schedule.cpu_sort} {
+  %0 = graft.argsort %x : tensor<1000000xf32> -> tensor<500000xi64>
+  return %0 : tensor<500000xi64>
+}
+// CHECK-LABEL: func.func @half(
+// CHECK: llvm.alloca %c2048_i64 x i64
+// CHECK-NOT: llvm.alloca

@@ -1,1 +1,8 @@
-target_sources(GraftCodegen PRIVATE Ordering.cpp)
+target_sources(GraftCodegen PRIVATE
+  Partition.cpp
+  Quicksort.cpp
+  RadixSelect.cpp
+  Scan.cpp
+  Sort.cpp
+  SortKeys.cpp
+)
