@@ -51,6 +51,11 @@ public:
                              rows, descending);
   }
 
+  /// The position of the element that a rising sort would put at `place`.
+  Value select(const IndexExpr &place) {
+    return call.slice(sort(place + 1, false), getLast(), place, 1);
+  }
+
   Value pick(Value source, Value positions) {
     SmallVector<Value> indices;
     for (int64_t other : llvm::seq(getLast()))
@@ -80,9 +85,7 @@ static Value takeTop(AtenCall &call) {
 
 static Value takeKth(AtenCall &call) {
   Rows rows(call);
-  IndexExpr count = call.integer("k");
-  return rows.give(
-      call.slice(rows.sort(count, false), rows.getLast(), count - 1, 1));
+  return rows.give(rows.select(call.integer("k") - 1));
 }
 
 /// The lower median. If `skipsNan` is false, the first NaN wins.
@@ -91,13 +94,20 @@ static AtenRule median(bool skipsNan) {
     Rows rows(call);
     if (!call.ranges.isAtMost(1, rows.getLength()))
       return call.decline("its rows may be empty");
-    Formula numbers = call.of(call.reduceKeeping(
-        BinaryKind::Add, (~rows.get().isNan()).to(call.getI64Type()),
-        rows.getLast()));
-    Formula rank = (numbers - 1) / 2;
-    if (!skipsNan)
-      rank = rank.where(numbers == rows.getLength(), numbers);
-    return rows.give(rows.pick(rows.sort(rows.getLength(), false), rank));
+    IndexExpr length = rows.getLength(), middle = (length - 1).floorDiv(2);
+    Formula x = rows.get();
+    if (!x.isFloat())
+      return rows.give(rows.select(middle));
+    if (skipsNan) {
+      Formula numbers = call.of(call.reduceKeeping(
+          BinaryKind::Add, (~x.isNan()).to(call.getI64Type()), rows.getLast()));
+      return rows.give(
+          rows.pick(rows.sort(middle + 1, false), (numbers - 1) / 2));
+    }
+    Formula position = call.of(call.iota(getShape(x), rows.getLast()));
+    Formula firstNan = call.of(call.reduceKeeping(
+        BinaryKind::Min, position.where(x.isNan(), length), rows.getLast()));
+    return rows.give(firstNan.where(firstNan < length, rows.select(middle)));
   };
 }
 
