@@ -56,3 +56,16 @@ func.func @whole_slice(%x: tensor<4xf32>, %y: tensor<4xf32>) -> tensor<4xf32> {
       : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
   return %0 : tensor<4xf32>
 }
+
+// Offsets in even steps make the bags a dimension to reduce.
+// CHECK-LABEL: @even_bags(
+func.func @even_bags(%table: tensor<9x4xf32>, %ids: tensor<6xi64>) -> tensor<2x4xf32> {
+  // CHECK: %[[ROWS:[a-z0-9_]+]] = graft.gather
+  // CHECK: %[[BAGS:[a-z0-9_]+]] = graft.reshape %[[ROWS]] : {{.*}} -> tensor<2x3x4xf32>
+  // CHECK: %[[SUMS:[a-z0-9_]+]] = graft.reduce add %[[BAGS]] [1]
+  // CHECK: return %[[SUMS]]
+  %offsets = graft.aten "aten.arange.start_step"(start = 0, end = 6, step = 3) : () -> tensor<2xi64>
+  %0 = graft.aten "aten._embedding_bag.default"(weight = %table, indices = %ids, offsets = %offsets)
+      : (tensor<9x4xf32>, tensor<6xi64>, tensor<2xi64>) -> tensor<2x4xf32>
+  return %0 : tensor<2x4xf32>
+}
