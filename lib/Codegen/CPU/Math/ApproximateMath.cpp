@@ -1,15 +1,12 @@
 //===- ApproximateMath.cpp - Math functions that vectorize ----------------===//
 
 #include "../../KernelDialects.h"
-#include "Polynomials.h"
+#include "../Processor.h"
+#include "Functions.h"
 #include "graft/Codegen/Passes.h"
-#include "graft/Dialect/Plan/Plan.h"
+#include "graft/Codegen/Stages.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 namespace graft {
@@ -19,67 +16,123 @@ namespace graft {
 
 using namespace mlir;
 using namespace graft;
+using elementary::Real;
 
-/// Upstream's polynomial for `erf` takes twice the instructions.
-template <typename Op, Value (*Build)(ImplicitLocOpBuilder &, Value)>
-static LogicalResult approximate(Op op, PatternRewriter &rewriter) {
-  if (!getElementTypeOrSelf(op.getType()).isF32())
-    return failure();
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  rewriter.replaceOp(op, Build(b, op.getOperand()));
-  return success();
+static bool isSupported(Type type) {
+  if (auto vector = dyn_cast<VectorType>(type);
+      vector && vector.getRank() == 1 && !vector.isScalable())
+    type = vector.getElementType();
+  return type.isF32() || type.isF64();
+}
+
+static bool isOne(Value value) {
+  if (auto broadcast = value.getDefiningOp<vector::BroadcastOp>())
+    value = broadcast.getSource();
+  return matchPattern(value, m_OneFloat());
+}
+
+/// Replaces `1 + exp(x)`, the divisor of a sigmoid, as a whole.
+static void replaceOnePlusExp(arith::AddFOp sum) {
+  bool startsWithOne = isOne(sum.getLhs());
+  auto exp = sum.getOperand(startsWithOne).getDefiningOp<math::ExpOp>();
+  if (!exp || !exp->hasOneUse() || !isOne(sum.getOperand(!startsWithOne)) ||
+      !isSupported(sum.getType()))
+    return;
+  ImplicitLocOpBuilder b(exp.getLoc(), sum);
+  Real x(elementary::Operand{&b, exp.getOperand()});
+  sum.replaceAllUsesWith(elementary::onePlusExp(x).value);
+  sum.erase();
+  exp.erase();
 }
 
 namespace {
-/// Calls libm lane by lane, for a function that LLVM has no intrinsic for and
-/// would lose accuracy in spelling out.
-template <typename Op>
-struct CallLibm : OpRewritePattern<Op> {
-  using OpRewritePattern<Op>::OpRewritePattern;
-
-  LogicalResult matchAndRewrite(Op op,
-                                PatternRewriter &rewriter) const override {
-    Type element = getElementTypeOrSelf(op.getType());
-    if (std::is_same_v<Op, math::ErfOp> && element.isF32())
-      return failure();
-    std::string name =
-        (op->getName().stripDialect() + (element.isF32() ? "f" : "")).str();
-    auto module = op->template getParentOfType<ModuleOp>();
-    auto function = module.template lookupSymbol<func::FuncOp>(name);
-    if (!function) {
-      OpBuilder builder = OpBuilder::atBlockBegin(module.getBody());
-      function =
-          func::FuncOp::create(builder, op.getLoc(), name,
-                               builder.getFunctionType(element, element));
-      function.setPrivate();
-    }
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    bool isVector = isa<VectorType>(op.getType());
-    SmallVector<Value> lanes{op.getOperand()};
-    if (isVector)
-      lanes = vector::ToElementsOp::create(b, op.getOperand()).getResults();
-    for (Value &lane : lanes)
-      lane = func::CallOp::create(b, function, lane).getResult(0);
-    rewriter.replaceOp(
-        op, isVector ? vector::FromElementsOp::create(b, op.getType(), lanes)
-                     : lanes.front());
-    return success();
-  }
+/// One of libm's functions, and the op that stands for it.
+struct Function {
+  StringLiteral op, name;
+  Real (*unary)(Real) = nullptr;
+  Real (*binary)(Real, Real) = nullptr;
 };
 
+class ReplaceFunction : public RewritePattern {
+public:
+  ReplaceFunction(MLIRContext *context, const Function &function, bool usesLibm)
+      : RewritePattern(function.op, /*benefit=*/1, context), function(function),
+        usesLibm(usesLibm) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    if (!isSupported(op->getResult(0).getType()))
+      return failure();
+    ImplicitLocOpBuilder b(op->getLoc(), rewriter);
+    SmallVector<Real, 2> operands;
+    for (Value operand : op->getOperands())
+      operands.emplace_back(elementary::Operand{&b, operand});
+    Real result = usesLibm ? elementary::callLibm(function.name, operands)
+                  : function.unary ? function.unary(operands[0])
+                                   : function.binary(operands[0], operands[1]);
+    rewriter.replaceOp(op, result.value);
+    return success();
+  }
+
+private:
+  Function function;
+  bool usesLibm;
+};
+} // namespace
+
+static constexpr Function kFunctions[] = {
+    {"arith.remf", "fmod", nullptr, elementary::fmod},
+    {"math.acos", "acos", elementary::acos},
+    {"math.acosh", "acosh", elementary::acosh},
+    {"math.asin", "asin", elementary::asin},
+    {"math.asinh", "asinh", elementary::asinh},
+    {"math.atan", "atan", elementary::atan},
+    {"math.atan2", "atan2", nullptr, elementary::atan2},
+    {"math.atanh", "atanh", elementary::atanh},
+    {"math.cos", "cos", elementary::cos},
+    {"math.cosh", "cosh", elementary::cosh},
+    {"math.erf", "erf", elementary::erf},
+    {"math.erfc", "erfc", elementary::erfc},
+    {"math.exp", "exp", elementary::exp},
+    {"math.exp2", "exp2", elementary::exp2},
+    {"math.expm1", "expm1", elementary::expm1},
+    {"math.log", "log", elementary::log},
+    {"math.log10", "log10", elementary::log10},
+    {"math.log1p", "log1p", elementary::log1p},
+    {"math.log2", "log2", elementary::log2},
+    {"math.powf", "pow", nullptr, elementary::pow},
+    {"math.sin", "sin", elementary::sin},
+    {"math.sinh", "sinh", elementary::sinh},
+    {"math.tan", "tan", elementary::tan},
+    {"math.tanh", "tanh", elementary::tanh}};
+
+/// The formulas rely on a fused multiply-add. Only x86 processors may lack one,
+/// and there each would itself be a call of libm.
+static bool hasFusedMultiplyAdd(const Processor &processor) {
+  std::string features = processor.getFeatures();
+  auto has = [&](StringRef feature) {
+    return llvm::is_contained(llvm::split(features, ','), feature);
+  };
+  return !has("sse2") || has("fma") || has("fma4");
+}
+
+namespace {
 struct ApproximateMath : graft::impl::ApproximateMathBase<ApproximateMath> {
   void runOnOperation() override {
+    Operation *code = getOperation(), *program = code;
+    while (program->getParentOp())
+      program = program->getParentOp();
+    std::optional<Processor> processor =
+        Processor::get(getArch(program, kCpuTarget, ""), code->getLoc());
+    if (!processor)
+      return signalPassFailure();
+    bool usesLibm = !hasFusedMultiplyAdd(*processor);
+    if (!usesLibm)
+      code->walk(replaceOnePlusExp);
     RewritePatternSet patterns(&getContext());
-    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-      return name == math::ExpOp::getOperationName();
-    });
-    patterns.add(approximate<math::ErfOp, approximateErf>);
-    patterns.add(approximate<math::TanhOp, approximateTanh>);
-    patterns.add<CallLibm<math::AcoshOp>, CallLibm<math::AsinhOp>,
-                 CallLibm<math::AtanhOp>, CallLibm<math::ErfOp>,
-                 CallLibm<math::ErfcOp>, CallLibm<math::ExpM1Op>,
-                 CallLibm<math::Log1pOp>>(&getContext());
-    walkAndApplyPatterns(getOperation(), std::move(patterns));
+    for (const Function &function : kFunctions)
+      patterns.add<ReplaceFunction>(&getContext(), function, usesLibm);
+    walkAndApplyPatterns(code, std::move(patterns));
   }
 };
 } // namespace

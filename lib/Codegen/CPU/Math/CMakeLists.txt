@@ -1,1 +1,8 @@
-target_sources(GraftCodegen PRIVATE ApproximateMath.cpp Polynomials.cpp)
+target_sources(GraftCodegen PRIVATE
+  ApproximateMath.cpp
+  Exponentials.cpp
+  Libm.cpp
+  Logarithms.cpp
+  Real.cpp
+  Trigonometry.cpp
+)
