@@ -12,6 +12,6 @@ func.func @forward(%x: !t, %y: !t) -> (!t, !t, !t, !t) {
   // CHECK-DAG: NotVectorized {{.*}}input 0 has a stride of 16 along the vectors
   %3 = graft.permute %2 [1, 0] : !t -> !t
   // CHECK-DAG: remarks.mlir:[[#@LINE+1]]:{{.*}} NotVectorized {{.*}}each element of a row needs the one before
-  %4 = graft.scan add %x dim 1 : !t
+  %4 = graft.scan mul %x dim 1 : !t
   return %1, %2, %3, %4 : !t, !t, !t, !t
 }

@@ -194,15 +194,19 @@ Attribute CpuScheduler::choose(const Kernel &kernel) const {
     return chooseScatter(kernel);
   if (auto op = dyn_cast_if_present<ScanOp>(kernel.dominant)) {
     Type element = op.getType().getElementType();
-    if (op.getDim() + 1 == getShape(op.getType()).size()) {
+    bool adds = op.getKind() == BinaryKind::Add;
+    bool rounds =
+        isa<FloatType>(element) && (adds || op.getKind() == BinaryKind::Mul);
+    // Vectors along a row regroup its terms. Floats are summed as f64, which
+    // hides that from an f32.
+    if (op.getDim() + 1 == getShape(op.getType()).size() && rounds &&
+        !(adds && element.isF32())) {
       remarkOnVectors(kernel, 1, "each element of a row needs the one before");
       return CpuScanAttr::get(context, 1);
     }
-    // Floats are summed as f64.
-    return CpuScanAttr::get(context,
-                            processor.getLanes(isa<FloatType>(element)
-                                                   ? Float64Type::get(context)
-                                                   : element));
+    return CpuScanAttr::get(
+        context,
+        processor.getLanes(rounds ? Float64Type::get(context) : element));
   }
   if (kernel.emitter == Emitter::Sort)
     return CpuSortAttr::get(context);

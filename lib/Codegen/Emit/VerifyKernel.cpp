@@ -78,7 +78,9 @@ static StringRef checkResults(const Kernel &kernel) {
                : "each result must have the rows that 'graft.row_rank' gives";
   if (takesEpilogue(getRole(kernel.dominant)))
     return checkEpilogue(kernel);
-  return llvm::equal(kernel.results, kernel.dominant->getResults())
+  return llvm::equal(kernel.results, kernel.dominant->getResults()) ||
+                 (kernel.results.size() == 1 &&
+                  selectsOne(kernel.results[0].getDefiningOp()))
              ? ""
              : "its one result must be that of its scatter, scan or sort";
 }

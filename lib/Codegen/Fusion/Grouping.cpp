@@ -411,6 +411,13 @@ std::deque<KernelGroup> Grouper::run() {
     Role role = roles[&op] = getRole(&op);
     if (takesEpilogue(role))
       claimEpilogue(&op);
+    // A GPU sorts inside the result, so it needs all of that.
+    if (!forGpu && selectsOne(&op)) {
+      Operation *sort = op.getOperand(0).getDefiningOp();
+      dominants[sort] = sort;
+      dominants[&op] = sort;
+      stored.insert(op.getResult(0));
+    }
   }
   for (Operation &op : llvm::reverse(block))
     visit(&op);

@@ -182,6 +182,17 @@ bool graft::takesEpilogue(Role role) {
          role == Role::Attention;
 }
 
+bool graft::selectsOne(Operation *op) {
+  auto slice = dyn_cast_if_present<SliceOp>(op);
+  auto sort = slice ? slice.getInput().getDefiningOp<ArgsortOp>() : nullptr;
+  if (!sort || !sort->hasOneUse() || sort->getBlock() != op->getBlock())
+    return false;
+  Shape shape = getShape(sort.getType());
+  return slice.getDim() + 1 == shape.size() &&
+         getShape(slice.getType()).back() == 1 &&
+         slice.getStart().getValue() == shape.back() - 1;
+}
+
 void graft::sinkScalars(Operation *function) {
   function->walk([](GenericOp generic) {
     OpBuilder builder = OpBuilder::atBlockBegin(generic.getBody());

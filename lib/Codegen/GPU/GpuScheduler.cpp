@@ -33,7 +33,7 @@ LogicalResult GpuScheduler::checkOps(const Kernel &kernel) const {
   auto sort = dyn_cast_if_present<ArgsortOp>(kernel.dominant);
   auto attention = dyn_cast_if_present<AttentionOp>(kernel.dominant);
   if ((attention && !suitsGpuAttention(attention)) ||
-      (sort && getShape(sort.getInput()) != getShape(sort.getType())))
+      (sort && getShape(sort.getInput()) != getShape(kernel.results[0])))
     return emitError(kernel.dominant->getLoc())
            << "this " << kernel.dominant->getName().stripDialect()
            << " must be decomposed";

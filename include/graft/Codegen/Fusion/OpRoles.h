@@ -63,6 +63,10 @@ Shape getResultIndex(mlir::Operation *op, llvm::ArrayRef<IndexExpr> index);
 /// exactly: a half or an int8, and in a generic also an f32.
 bool isWidening(mlir::Operation *op);
 
+/// Whether the op is a slice that keeps only the last position of a sort, which
+/// nothing else reads. On the CPU their kernel selects it, and sorts nothing.
+bool selectsOne(mlir::Operation *op);
+
 /// Whether the op is a row reduction that gives one element, as that of a norm
 /// of one vector does.
 bool isStatistic(mlir::Operation *op);
