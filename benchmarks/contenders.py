@@ -1,9 +1,10 @@
 """Each way of running a model. A builder returns a function that gives the first result."""
 
 import functools
+import sys
 
+import onnx_export
 import torch
-from torch import nn
 from torch.utils._pytree import tree_leaves
 
 
@@ -15,16 +16,21 @@ def eager(model, args, kwargs):
     return run
 
 
+def _may_fall_back(model):
+    return getattr(model, "may_fall_back", False)
+
+
 def graft(model, args, kwargs, **options):
     import graft
 
-    return eager(graft.compile(model, args, kwargs, fallback=False, **options), args, kwargs)
+    program = graft.compile(model, args, kwargs, fallback=_may_fall_back(model), **options)
+    return eager(program, args, kwargs)
 
 
 def graft_backend(model, args, kwargs, freeze=True, dynamic=None):
     from graft._dynamo._backend import backend
 
-    options = {"fallback": False, "freeze": freeze}
+    options = {"fallback": _may_fall_back(model), "freeze": freeze}
     compiled = torch.compile(model, backend=backend, dynamic=dynamic, options=options)
     return eager(compiled, args, kwargs)
 
@@ -35,39 +41,35 @@ def inductor(model, args, kwargs, freeze=True, dynamic=None):
     return eager(torch.compile(model, mode=mode, dynamic=dynamic), args, kwargs)
 
 
-class _PassedCache(nn.Module):
-    """ONNX has no state, so a decoder takes the filled part of its cache and returns it grown."""
-
-    def __init__(self, decoder):
-        super().__init__()
-        self.model = decoder.model
-
-    def forward(self, input_ids, past):
-        from transformers import DynamicCache
-
-        cache = DynamicCache(past)
-        logits = self.model(input_ids, past_key_values=cache, use_cache=True).logits
-        return logits, [(layer.keys, layer.values) for layer in cache.layers]
-
-
 def onnx_runtime(model, args, kwargs):
     import onnxruntime
 
-    if "cache_position" in kwargs:
-        filled = int(kwargs["cache_position"][0])
-        past = [
-            (layer.keys[:, :, :filled].clone(), layer.values[:, :, :filled].clone())
-            for layer in model.cache_layers
-        ]
-        model, args, kwargs = _PassedCache(model).eval(), (kwargs["input_ids"], past), {}
-    exported = torch.onnx.export(model, args, kwargs=kwargs, dynamo=True, verbose=False)
+    path, inputs = onnx_export.export(model, args, kwargs)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(exported.model_proto.SerializeToString(), options)
-    inputs = zip(session.get_inputs(), tree_leaves((args, kwargs)), strict=True)
-    feed = {declared.name: tensor.numpy() for declared, tensor in inputs}
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options)
+    feed = {each.name: array for each, array in zip(session.get_inputs(), inputs, strict=True)}
     return lambda: torch.from_numpy(session.run(None, feed)[0])
+
+
+def openvino(model, args, kwargs):
+    # Without this package, importing OpenVINO sends no usage statistics.
+    sys.modules["openvino_telemetry"] = None
+    import openvino
+
+    path, inputs = onnx_export.export(model, args, kwargs)
+    settings = {
+        # It would take bfloat16 where the processor has that.
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        # Pinning the calling thread would confine the other contenders too.
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return lambda: torch.from_numpy(request.infer(inputs, share_inputs=True, share_outputs=True)[0])
 
 
 def llama_cpp(model, args, kwargs, quantized=False):
@@ -82,6 +84,7 @@ CONTENDERS = {
     "inductor-unfrozen": functools.partial(inductor, freeze=False),
     "inductor-dynamic": functools.partial(inductor, freeze=False, dynamic=True),
     "onnxruntime": onnx_runtime,
+    "openvino": openvino,
     "llama.cpp": llama_cpp,
     "llama.cpp-q8": functools.partial(llama_cpp, quantized=True),
     "graft": graft,

@@ -34,15 +34,23 @@ class Case:
         return ", ".join([self.model, *(f"{name} {value}" for name, value in self.options)])
 
     def build(self):
-        from zoo import ZOO
+        from catalog import MODELS
 
-        model, args, kwargs = ZOO[self.model](**dict(self.options))
+        model, args, kwargs = MODELS[self.model](**dict(self.options))
         if "cache_position" in kwargs:
             # llama.cpp can fill its cache only by reading a prompt, so all do.
             positions = torch.arange(int(kwargs["cache_position"][0]))
             model.prompt = (positions * 97).expand(len(kwargs["input_ids"]), -1)
             model(model.prompt, positions)
         return model, args, kwargs
+
+
+def check(case, name, output, expected):
+    """Return a contender's error as a share of the largest value, if that is small enough."""
+    error = float(abs(output - expected).max() / abs(expected).max())
+    if not error <= TOLERANCES[name]:
+        raise RuntimeError(f"{case}: {name} is off by {error:.1e} of the largest value")
+    return error
 
 
 def wait_for_turn(pipe):
@@ -86,9 +94,7 @@ def measure(case, names, threads, rounds):
             theirs.close()
             output, seconds = pipes[name].recv()
             expected = output if expected is None else expected
-            error = float(abs(output - expected).max() / abs(expected).max())
-            if not error <= TOLERANCES[name]:
-                raise RuntimeError(f"{case}: {name} is off by {error:.1e} of the largest value")
+            error = check(case, name, output, expected)
             figures[name] = {"error": error, "first_result_s": seconds, "rounds_ms": []}
         for _ in range(rounds):
             for name, pipe in pipes.items():

@@ -1,12 +1,13 @@
 """Writes the figures of a benchmark run as tables and as a chart."""
 
-import statistics
+from turns import compute_speedup
 
 # Each is a heading, a contender of Graft's, and the peer that it is held against.
 COMPARISONS = [
     ("eager", "graft", "eager"),
     ("Inductor, frozen", "graft", "inductor"),
     ("ONNX Runtime", "graft", "onnxruntime"),
+    ("OpenVINO", "graft", "openvino"),
     ("llama.cpp", "graft", "llama.cpp"),
     ("int8, Q8_0", "graft-int8", "llama.cpp-q8"),
     ("AVX2, ONNX Runtime", "graft-avx2", "onnxruntime"),
@@ -16,13 +17,12 @@ COMPARISONS = [
 
 
 def compare(figures):
-    """Return how many times as fast Graft is: the median, over the rounds, of the ratio in one."""
-    ratios = {}
-    for heading, own, peer in COMPARISONS:
-        if own in figures and peer in figures:
-            rounds = zip(figures[own]["rounds_ms"], figures[peer]["rounds_ms"], strict=True)
-            ratios[heading] = statistics.median(theirs / ours for ours, theirs in rounds)
-    return ratios
+    """Return how many times as fast as each peer Graft is."""
+    return {
+        heading: compute_speedup(figures[own]["rounds_ms"], figures[peer]["rounds_ms"])
+        for heading, own, peer in COMPARISONS
+        if own in figures and peer in figures
+    }
 
 
 def format_table(rows):
@@ -65,15 +65,15 @@ def draw_chart(results, path):
 
     ratios = {case: compare(figures) for case, figures in results["latency"].items()}
     peers = [heading for heading, own, _ in COMPARISONS if own == "graft"]
-    figure = Figure(figsize=(7, 1.2 + 0.5 * len(ratios)), layout="constrained")
+    figure = Figure(figsize=(7, 1.2 + 0.65 * len(ratios)), layout="constrained")
     axes = figure.subplots()
     for number, peer in enumerate(peers):
-        bars = {at + 0.2 * number: x[peer] for at, x in enumerate(ratios.values()) if peer in x}
+        bars = {at + 0.17 * number: x[peer] for at, x in enumerate(ratios.values()) if peer in x}
         if bars:
-            drawn = axes.barh(list(bars), list(bars.values()), 0.2, label=peer)
+            drawn = axes.barh(list(bars), list(bars.values()), 0.17, label=peer)
             axes.bar_label(drawn, fmt="%.2f", padding=2, fontsize=7)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_yticks([at + 0.2 for at in range(len(ratios))], list(ratios))
+    axes.set_yticks([at + 0.25 for at in range(len(ratios))], list(ratios))
     axes.invert_yaxis()
     axes.set_xlabel("Graft's speed, as a multiple of the peer's")
     axes.legend()

@@ -1,7 +1,7 @@
-"""Runs the zoo on the CPU beside Graft's peers, and writes results.json, tables and a chart.
+"""Runs models on the CPU beside Graft's peers, and writes results.json, tables and a chart.
 
-llama.cpp takes part if llama-bench is on the PATH, and must be built for this processor. A whole
-run takes about half an hour, most of it in Inductor's compiler.
+llama.cpp takes part if llama-bench is on the PATH, and must be built for this processor. The
+zoo takes about half an hour, most of it in Inductor's compiler.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "reference"))
 
+import catalog
 import ceilings
 import footprint
 import latency
@@ -20,7 +21,6 @@ import llama
 import report
 from contenders import CONTENDERS
 from latency import Case
-from zoo import ZOO
 
 DECODER = "smollm2-135m"
 PARTS = ["zoo", "sizes", "footprint"]
@@ -36,7 +36,7 @@ OTHER_SIZES = [
 def choose_contenders(case, only):
     names = only or [name for name in CONTENDERS if name != "graft-backend"]
     if case.options:
-        names = [name for name in names if name in ("onnxruntime", "graft")]
+        names = [name for name in names if name in ("onnxruntime", "openvino", "graft")]
     if case.model != DECODER or not llama.find_library():
         names = [name for name in names if not name.startswith("llama.cpp")]
     is_left_out = {
@@ -54,7 +54,7 @@ def describe_machine(threads):
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--models", nargs="+", choices=ZOO, default=list(ZOO))
+    catalog.add_arguments(parser)
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, help="eager always runs")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=9)
@@ -65,10 +65,11 @@ def parse_arguments():
 def main():
     options = parse_arguments()
     options.out.mkdir(parents=True, exist_ok=True)
-    zoo = [Case(name) for name in options.models]
+    chosen = catalog.get_chosen(options)
+    zoo = [Case(name) for name in chosen]
     if any("llama.cpp" in name for case in zoo for name in choose_contenders(case, options.only)):
         llama.check_build()
-    others = [case for case in OTHER_SIZES if case.model in options.models]
+    others = [case for case in OTHER_SIZES if case.model in chosen]
     results = {"machine": describe_machine(options.threads), "latency": {}, "footprint": {}}
     results |= {"scaling": {}, "ceilings": {"start": ceilings.measure(options.threads)}}
 

@@ -1,0 +1,95 @@
+"""Prints Graft's speed over ONNX Runtime, OpenVINO and eager PyTorch, a line for each model.
+
+All run in one process, which is quicker than the whole benchmark and a little less exact.
+"""
+
+import argparse
+import logging
+import os
+import statistics
+import sys
+import time
+import warnings
+from pathlib import Path
+from unittest import mock
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "reference"))
+
+import catalog
+import contenders
+import latency
+import torch
+import turns
+
+import graft
+from graft._compiler import _driver
+
+PEERS = ["onnxruntime", "openvino", "eager"]
+
+
+def compile_timed(example, **options):
+    """Return the program, and the seconds from its IR to its artifact."""
+    compile_ir, seconds = _driver.compile_ir, []
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        artifact = compile_ir(*arguments)
+        seconds.append(time.perf_counter() - start)
+        return artifact
+
+    with (
+        mock.patch.object(_driver, "compile_ir", timed),
+        mock.patch.dict(os.environ, GRAFT_CACHE_MB="0"),
+    ):
+        return graft.compile(*example, **options), sum(seconds)
+
+
+def compare(name, options):
+    """Print the model's line, and return Graft's speed over the fastest peer."""
+    case = latency.Case(name)
+    example = case.build()
+    program, seconds = compile_timed(example)
+    runs = {"graft": contenders.eager(program, *example[1:])}
+    runs |= {peer: contenders.CONTENDERS[peer](*example) for peer in options.peers}
+    expected = contenders.eager(*example)().numpy()
+    for contender, run in runs.items():
+        latency.check(case, contender, run().numpy(), expected)
+    times = turns.take_turns(runs, options.rounds, 0.15, latency.PAUSE_SECONDS)
+    speedups = [turns.compute_speedup(times["graft"], times[peer]) for peer in options.peers]
+    figures = [1e3 * statistics.median(times["graft"]), *speedups, seconds]
+    columns = "".join(f"{figure:13.2f}" for figure in figures)
+    print(f"{name:22}{columns}{turns.describe_fallbacks(program)}", flush=True)
+    return min(speedups)
+
+
+@torch.no_grad()
+def main():
+    parser = argparse.ArgumentParser(prog="./dev bench quick", description=__doc__)
+    catalog.add_arguments(parser)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    torch.set_num_threads(options.threads)
+
+    headings = ["graft ms", *options.peers, "compile s"]
+    print(" " * 22 + "".join(f"{heading:>13}" for heading in headings))
+    speedups, failed = [], False
+    for name in catalog.get_chosen(options):
+        try:
+            speedups.append(compare(name, options))
+        except RuntimeError as error:
+            print(f"{name:22}  failed: {error}", flush=True)
+            failed = True
+    if len(speedups) > 1:
+        mean = statistics.geometric_mean(speedups)
+        print(
+            f"Over the fastest peer: {mean:.2f} as a geometric mean, {min(speedups):.2f} at worst"
+        )
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
