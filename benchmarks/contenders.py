@@ -96,4 +96,4 @@ CONTENDERS = {
 }
 # As a share of the largest result. llama.cpp keeps its cache in float16.
 _LOSSY = {"llama.cpp": 2e-2, "llama.cpp-q8": 0.2, "graft-int8": 0.2}
-TOLERANCES = dict.fromkeys(CONTENDERS, 1e-4) | _LOSSY
+TOLERANCES = dict.fromkeys([*CONTENDERS, "graft-tuned"], 1e-4) | _LOSSY

@@ -27,7 +27,7 @@ from graft._compiler import _driver
 PEERS = ["onnxruntime", "openvino", "eager"]
 
 
-def compile_timed(example, **options):
+def compile_timed(example):
     """Return the program, and the seconds from its IR to its artifact."""
     compile_ir, seconds = _driver.compile_ir, []
 
@@ -41,7 +41,7 @@ def compile_timed(example, **options):
         mock.patch.object(_driver, "compile_ir", timed),
         mock.patch.dict(os.environ, GRAFT_CACHE_MB="0"),
     ):
-        return graft.compile(*example, **options), sum(seconds)
+        return graft.compile(*example), sum(seconds)
 
 
 def compare(name, options):
@@ -51,15 +51,18 @@ def compare(name, options):
     program, seconds = compile_timed(example)
     runs = {"graft": contenders.eager(program, *example[1:])}
     runs |= {peer: contenders.CONTENDERS[peer](*example) for peer in options.peers}
+    if options.tune:
+        runs["graft-tuned"] = contenders.graft(*example, tune=options.tune)
     expected = contenders.eager(*example)().numpy()
     for contender, run in runs.items():
         latency.check(case, contender, run().numpy(), expected)
     times = turns.take_turns(runs, options.rounds, 0.15, latency.PAUSE_SECONDS)
-    speedups = [turns.compute_speedup(times["graft"], times[peer]) for peer in options.peers]
-    figures = [1e3 * statistics.median(times["graft"]), *speedups, seconds]
+    own = times.pop("graft")
+    speedups = {other: turns.compute_speedup(own, theirs) for other, theirs in times.items()}
+    figures = [1e3 * statistics.median(own), *speedups.values(), seconds]
     columns = "".join(f"{figure:13.2f}" for figure in figures)
     print(f"{name:22}{columns}{turns.describe_fallbacks(program)}", flush=True)
-    return min(speedups)
+    return min(speedups[peer] for peer in options.peers)
 
 
 @torch.no_grad()
@@ -67,6 +70,9 @@ def main():
     parser = argparse.ArgumentParser(prog="./dev bench quick", description=__doc__)
     catalog.add_arguments(parser)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument(
+        "--tune", type=float, metavar="SECONDS", help="also compare with a program tuned so long"
+    )
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
@@ -74,7 +80,7 @@ def main():
     logging.disable(logging.WARNING)
     torch.set_num_threads(options.threads)
 
-    headings = ["graft ms", *options.peers, "compile s"]
+    headings = ["graft ms", *options.peers, *["tuned"] * bool(options.tune), "compile s"]
     print(" " * 22 + "".join(f"{heading:>13}" for heading in headings))
     speedups, failed = [], False
     for name in catalog.get_chosen(options):

@@ -1,5 +1,5 @@
 add_library(GraftToolCode OBJECT
-  graft-compile/Cache.cpp
+  graft-compile/CacheKey.cpp
   graft-compile/graft-compile.cpp
   graft-lsp-server/graft-lsp-server.cpp
   graft-opt/graft-opt.cpp

@@ -7,6 +7,8 @@
 #include "graft/Delegates/Passes.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Dialect/Plan/Plan.h"
+#include "graft/Pipelines/CpuCodegen.h"
+#include "graft/Tuning/Passes.h"
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -72,18 +74,6 @@ static void addKernelFormation(OpPassManager &passes,
   passes.addPass(createMergeKernels());
 }
 
-static void addCpuCodegen(OpPassManager &passes,
-                          const CompileOptions &options) {
-  passes.addPass(createEmitCpu({options.arch}));
-  OpPassManager &code = passes.nest<ModuleOp>();
-  code.addPass(createApproximateMath());
-  code.addPass(createCSEPass());
-  code.addPass(createSCFToControlFlowPass());
-  code.addPass(createConvertToLLVMPass());
-  code.addPass(createReconcileUnrealizedCastsPass());
-  passes.addPass(createLinkCpu({options.arch}));
-}
-
 static void addCudaCodegen(OpPassManager &passes,
                            const CompileOptions &options) {
   passes.addPass(createEmitGpu({options.arch}));
@@ -104,9 +94,11 @@ void graft::buildCompilePipeline(OpPassManager &passes,
   addPreparation(passes, options);
   passes.addPass(createExplain({"attach"}));
   addKernelFormation(passes, options);
-  passes.addPass(createChooseSchedules());
+  passes.addPass(options.tuningSeconds
+                     ? createTuneSchedules({*options.tuningSeconds})
+                     : createChooseSchedules());
   if (options.target == Target::Cpu)
-    addCpuCodegen(passes, options);
+    buildCpuCodegenPipeline(passes, options.arch);
   else
     addCudaCodegen(passes, options);
   passes.addPass(createConvertGraftToPlan());
@@ -145,7 +137,8 @@ static void registerPipeline(StringRef name, StringRef description,
       name, description,
       [=](OpPassManager &passes, const PipelineOptions &given) {
         build(passes, {given.target, given.arch, given.fallback, given.freeze,
-                       llvm::to_vector(given.quantize)});
+                       llvm::to_vector(given.quantize),
+                       /*tuningSeconds=*/std::nullopt});
       });
 }
 
@@ -154,6 +147,7 @@ void graft::registerPasses() {
   registerGraftDelegatesPasses();
   registerGraftConversionPasses();
   registerGraftCodegenPasses();
+  registerGraftTuningPasses();
   plan::registerPlanPasses();
 
   registerTransformsPasses();

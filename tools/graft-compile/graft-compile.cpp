@@ -2,7 +2,7 @@
 
 #include "../Save.h"
 #include "../Tools.h"
-#include "Cache.h"
+#include "CacheKey.h"
 #include "Progress.h"
 #include "graft/Artifact/Writer.h"
 #include "graft/Codegen/Stages.h"
@@ -12,6 +12,8 @@
 #include "graft/Pipelines/Pipelines.h"
 #include "graft/Pipelines/Source.h"
 #include "graft/Support/Json.h"
+#include "graft/Tuning/Cache.h"
+#include "graft/Tuning/Passes.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Parser/Parser.h"
@@ -49,6 +51,10 @@ struct Options {
   cl::list<std::string> quantize{
       "quantize", cl::desc("Store the weights of some modules as int8"),
       cl::value_desc("selector=int8|none"), cl::cat(category)};
+  cl::opt<std::string> tune{
+      "tune",
+      cl::desc("Choose schedules by measuring, for 60 seconds by default"),
+      cl::value_desc("seconds"), cl::ValueOptional, cl::cat(category)};
   cl::opt<Product> product{
       "emit", cl::desc("What to write"), cl::init(Product::Artifact),
       cl::values(clEnumValN(Product::Artifact, "artifact", "A .graft file"),
@@ -131,6 +137,16 @@ static bool hasDebuggingFlags(const Options &options) {
   });
 }
 
+/// Gives nothing without the flag, and if its value is no time limit.
+static std::optional<double> getTuningSeconds(const Options &options) {
+  double seconds = graft::kDefaultTuningSeconds;
+  if (!options.tune.getNumOccurrences() ||
+      (!options.tune.empty() && !llvm::to_float(options.tune, seconds)) ||
+      !std::isfinite(seconds) || seconds <= 0)
+    return std::nullopt;
+  return seconds;
+}
+
 /// A module from `graft-opt` may record its target, which flags override.
 static graft::CompileOptions getSettings(const Options &options,
                                          ModuleOp module) {
@@ -139,13 +155,20 @@ static graft::CompileOptions getSettings(const Options &options,
     if (!options.target.getNumOccurrences() &&
         graft::getTarget(module) == graft::getName(each))
       target = each;
-  return {target, graft::getArch(module, graft::getName(target), options.arch),
-          options.fallback, options.freeze, llvm::to_vector(options.quantize)};
+  return {target,
+          graft::getArch(module, graft::getName(target), options.arch),
+          options.fallback,
+          options.freeze,
+          llvm::to_vector(options.quantize),
+          getTuningSeconds(options)};
 }
 
 static LogicalResult compile(const Options &options) {
   if (options.output.empty() && options.selectors.empty())
     return fail("name the file to write with -o");
+  if (options.tune.getNumOccurrences() && !getTuningSeconds(options))
+    return fail("--tune is '" + options.tune +
+                "', but must be a positive number of seconds");
   auto text = graft::openSource(options.input);
   if (!text)
     return fail(llvm::toString(text.takeError()));
@@ -182,8 +205,9 @@ static LogicalResult compile(const Options &options) {
     return fail("the plan has a region of PyTorch's, but fallback is off");
   if (options.product == Product::Artifact && !isPlanned &&
       !hasDebuggingFlags(options))
-    entry.emplace((Twine(options.input) + "\n" + source).str(), *module,
-                  settings);
+    entry.emplace("programs", graft::getCacheKey(
+                                  (Twine(options.input) + "\n" + source).str(),
+                                  *module, settings));
   std::string bytes = entry ? entry->read().value_or("") : "";
   if (bytes.empty()) {
     // A hit would not repeat a warning.

@@ -23,6 +23,8 @@ struct CompileOptions {
   bool freeze = true;
   /// Each is `SELECTOR=int8` or `SELECTOR=none`.
   llvm::SmallVector<std::string> quantize;
+  /// The time limit, if schedules are to be chosen by measuring.
+  std::optional<double> tuningSeconds;
 };
 
 /// From imported IR to a `plan.program` and the binary of its kernels.

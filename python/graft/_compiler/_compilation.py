@@ -34,7 +34,8 @@ class Compilation:
 
     def _compile(self) -> Executable:
         start = time.perf_counter()
-        with _progress.showing("compiling"), _torch.naming_range("graft::compile"):
+        activity = "compiling and tuning" if self._options.tune else "compiling"
+        with _progress.showing(activity), _torch.naming_range("graft::compile"):
             with _torch.outside_fake_mode():
                 imported = import_traces(self._traces, self._claims)
             artifact = _driver.compile_ir(imported.ir, self._options)

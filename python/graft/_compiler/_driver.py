@@ -11,6 +11,8 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 
+import torch
+
 import _graft_tools
 from graft._compiler._options import Options
 from graft._support import _native_files
@@ -46,6 +48,8 @@ def compile_ir(ir: str, options: Options) -> bytes:
     settings = {name: getattr(options, name) for name in ("target", "arch", "fallback", "freeze")}
     flags = [f"--{name}={value}" for name, value in settings.items() if value is not None]
     flags += [f"--quantize={each}" for each in options.quantize]
+    if options.tune:
+        flags.append("--tune" if options.tune is True else f"--tune={options.tune}")
     return _run(ir, [*flags, "-o=-"])
 
 
@@ -61,6 +65,8 @@ def _run(ir: str, flags: list[str]) -> bytes:
         # A compiler that is killed cannot remove its temporary files.
         with tempfile.TemporaryDirectory(prefix="graft-") as folder:
             environment = _graft_tools.get_environment() | {"TMPDIR": folder}
+            # Kernels are tuned on as many threads as a call will give them.
+            environment["OMP_NUM_THREADS"] = str(torch.get_num_threads())
             done = subprocess.run(
                 command, input=ir.encode(), capture_output=True, env=environment, check=False
             )

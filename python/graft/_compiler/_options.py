@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,6 +29,14 @@ def _parse_schemes(schemes: Any) -> tuple[str, ...]:
     return tuple(f"{selector}={scheme or 'none'}" for selector, scheme in schemes.items())
 
 
+def _parse_tuning(tune: Any) -> bool | float:
+    if isinstance(tune, bool):
+        return tune
+    if not (isinstance(tune, int | float) and 0 < tune <= sys.float_info.max):
+        raise GraftError(f"'tune' is {tune!r}, but must be a bool or a positive number of seconds")
+    return float(tune)
+
+
 @dataclasses.dataclass(frozen=True)
 class Options:
     """Checked options. Those that are None get defaults once the inputs are known."""
@@ -39,6 +48,8 @@ class Options:
     delegates: tuple[AnyDelegate, ...] | None = None
     # As graft-compile takes them.
     quantize: tuple[str, ...] = ()
+    # A number is the time limit in seconds.
+    tune: bool | float = False
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Options:
@@ -53,6 +64,7 @@ class Options:
         if rest.get("delegates") is not None:
             rest["delegates"] = resolve_delegates(rest["delegates"])
         rest["quantize"] = _parse_schemes(rest.get("quantize"))
+        rest["tune"] = _parse_tuning(rest.get("tune", False))
         options = cls(**rest)
         if options.target is not None and options.target not in _TARGETS:
             raise GraftError(f"'target' is {options.target!r}, but must be one of {_TARGETS}")

@@ -18,7 +18,7 @@ from graft._importer import _corrections
 from graft._support import _torch
 from graft._support._errors import GraftError, OverlapError
 
-# Graft always replays CUDA graphs where they gain, and chooses schedules without measuring.
+# Graft always replays CUDA graphs where they gain, and measures schedules only with `tune`.
 _MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 
 

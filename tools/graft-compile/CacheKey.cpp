@@ -1,0 +1,47 @@
+//===- CacheKey.cpp - What an artifact depends on -------------------------===//
+
+#include "CacheKey.h"
+#include "graft/Codegen/Toolchain.h"
+#include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Tuning/Cache.h"
+#include "graft/Tuning/Passes.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <link.h>
+
+using namespace llvm;
+
+/// The compiler and the libraries that it has loaded, LLVM among them.
+static SmallVector<std::string> getOwnFiles() {
+  SmallVector<std::string> files{"/proc/self/exe"};
+  dl_iterate_phdr(
+      [](dl_phdr_info *library, size_t, void *list) {
+        static_cast<decltype(files) *>(list)->emplace_back(library->dlpi_name);
+        return 0;
+      },
+      &files);
+  return files;
+}
+
+SmallVector<std::string> graft::getCacheKey(std::string source,
+                                            mlir::ModuleOp module,
+                                            const CompileOptions &options) {
+  SmallVector<std::string> files = getOwnFiles(), parts = options.quantize;
+  for (auto program : module.getOps<mlir::func::FuncOp>())
+    for (DelegateAttr delegate : getDelegates(program))
+      if (delegate.getLibrary())
+        files.push_back(delegate.getLibrary().str());
+  if (options.target == Target::Cuda)
+    files.append(getCudaToolkitFiles());
+  else
+    parts.push_back(describeHostProcessor());
+  append_range(parts, map_range(files, describeFile));
+  parts.push_back(formatv("{0} {1} {2} {3}", static_cast<int>(options.target),
+                          options.fallback, options.freeze, options.arch));
+  if (options.tuningSeconds)
+    parts.push_back(
+        formatv("{0:e} {1}", *options.tuningSeconds, getTuningThreads()));
+  parts.push_back(std::move(source));
+  return parts;
+}
