@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 
 export GRAFT_CACHE=${GRAFT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/graft}
-# These let ccache reuse the precompiled header, and objects of another checkout.
+# These let ccache reuse the precompiled header, and objects of an earlier checkout in this place.
 export CCACHE_DIR=${CCACHE_DIR:-$GRAFT_CACHE/ccache}
 export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1

@@ -5,6 +5,7 @@ graft_library(GraftCodegen
   CPU/CpuEmitter.cpp
   CPU/CpuScheduler.cpp
   CPU/EmitCpu.cpp
+  CPU/Gather.cpp
   CPU/LinkCpu.cpp
   CPU/Linker.cpp
   CPU/Loops.cpp

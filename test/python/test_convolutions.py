@@ -117,7 +117,7 @@ def test_winograd(arch, imported):
     shapes = (1, 64, 24, 24), (2, 75, 19, 32), (1, 32, 14, 21), (1, 160, 7, 8)
     inputs = tuple(torch.randn(shape) for shape in shapes)
     sizes = (None, {0: Dim.DYNAMIC, 3: Dim.DYNAMIC}, None, None)
-    program = graft.compile(model, inputs, dynamic_shapes=(sizes,), arch=arch, fallback=False)
+    program = graft.compile(model, inputs, dynamic_shapes=sizes, arch=arch, fallback=False)
     formed = run_tool("graft-opt", imported[0], "--graft-prepare", "--graft-form-kernels").decode()
     assert (formed.count("winograd = 4"), formed.count("winograd = 2")) == (3, 1)
     assert_near_float64(program, model, inputs, 5e-6)

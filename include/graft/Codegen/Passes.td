@@ -516,17 +516,21 @@ def EmitCpu : Pass<"graft-emit-cpu", "::mlir::ModuleOp"> {
 }
 
 def ApproximateMath : Pass<"graft-approximate-math"> {
-  let summary = "Replace f32 `exp`, `tanh` and `erf` with polynomials, which vectorize";
+  let summary = "Replace libm's functions with arithmetic on whole vectors";
   let description = [{
-    Other functions call libm, since upstream's polynomials for them lose
-    accuracy over part of their range.
+    This covers the exponentials, logarithms, `powf`, `remf`, and the
+    trigonometric, hyperbolic and error functions, in f32 and f64. Only lanes
+    with a huge angle, or a huge quotient in `remf`, still call libm. So does
+    every lane on a processor without a fused multiply-add.
 
     For example, `graft-opt --graft-approximate-math` takes
 
     ```mlir
-    func.func @kernel(%x: vector<8xf32>) -> vector<8xf32> {
-      %0 = math.exp %x : vector<8xf32>
-      return %0 : vector<8xf32>
+    module attributes {graft.arch = "x86-64-v3"} {
+      func.func @kernel(%x: vector<8xf32>) -> vector<8xf32> {
+        %0 = math.exp %x : vector<8xf32>
+        return %0 : vector<8xf32>
+      }
     }
     ```
 
@@ -534,13 +538,12 @@ def ApproximateMath : Pass<"graft-approximate-math"> {
 
     ```mlir
     ...
-    %high = math.fma %ln2_high, %n, %clamped : vector<8xf32>
-    %r = math.fma %ln2_low, %n, %high : vector<8xf32>
-    %p1 = math.fma %r, %c0, %c1 : vector<8xf32>
-    %p2 = math.fma %p1, %r, %c2 : vector<8xf32>
+    %n = arith.subf %biased, %rounder : vector<8xf32>
+    %minus_ln2 = arith.constant dense<-0.693147182> : vector<8xf32>
+    %rest = math.fma %n, %minus_ln2, %clamped : vector<8xf32>
     ...
-    %two_to_n = arith.bitcast %bits : vector<8xi32> to vector<8xf32>
-    %y = arith.mulf %exp_r, %two_to_n : vector<8xf32>
+    %half_scaled = arith.mulf %exp_rest, %two_to_half_n : vector<8xf32>
+    %y = arith.mulf %half_scaled, %two_to_other_half : vector<8xf32>
     return %y : vector<8xf32>
     ```
   }];

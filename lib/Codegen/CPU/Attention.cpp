@@ -34,6 +34,9 @@ private:
   IndexExpr slot(const IndexExpr &row, int64_t vector) {
     return row * queryBlock + b.getLane(lanes) + vector * lanes;
   }
+  int64_t pad(int64_t features) const {
+    return llvm::divideCeilSigned(features, int64_t{lanes}) * lanes;
+  }
   Values filled(double value) {
     return Values(vectors, b.constant(element, value, lanes));
   }
@@ -66,6 +69,8 @@ private:
   int64_t queryBlock, keyBlock, tileRows;
   /// Each has a row for every feature or key, and a column for every query.
   Memory transposed, scores, sums;
+  /// One vector's queries, with a row for each.
+  Memory staged;
   Shape batch, sharedBatch;
   IndexExpr firstQuery;
 };
@@ -81,9 +86,10 @@ AttentionEmitter::AttentionEmitter(CpuEmitter &b,
       width(op.getType().getShape().back()), lanes(schedule.getWidth()),
       vectors(schedule.getQueries() / lanes), queryBlock(schedule.getQueries()),
       keyBlock(schedule.getKeys()), tileRows(schedule.getRows()),
-      transposed(b.allocate(element, depth * queryBlock)),
+      transposed(b.allocate(element, pad(depth) * queryBlock)),
       scores(b.allocate(element, keyBlock * queryBlock)),
-      sums(b.allocate(element, width * queryBlock)) {}
+      sums(b.allocate(element, pad(width) * queryBlock)),
+      staged(b.allocate(element, pad(std::max(depth, width)) * lanes)) {}
 
 Shape AttentionEmitter::at(const IndexExpr &row,
                            const IndexExpr &column) const {
@@ -100,15 +106,20 @@ Shape AttentionEmitter::atShared(const IndexExpr &row,
 }
 
 void AttentionEmitter::loadQueries() {
-  b.forEach(queryBlock, [&](const IndexExpr &query) {
-    IndexExpr row = b.clamp(firstQuery + query, queries);
-    unsigned unroll = depth % 4 ? 1 : 4;
-    b.forEach(depth / unroll, [&](const IndexExpr &group) {
-      for (unsigned step : llvm::seq(unroll)) {
-        IndexExpr feature = group * unroll + step;
-        b.store(transposed, feature * queryBlock + query,
+  IndexExpr lane = b.getLane(lanes);
+  b.forEach(vectors, [&](const IndexExpr &vector) {
+    b.forEach(lanes, [&](const IndexExpr &query) {
+      IndexExpr row = b.clamp(firstQuery + vector * lanes + query, queries);
+      b.forEachVector(depth, lanes, [&](const IndexExpr &feature) {
+        b.store(staged, query * pad(depth) + feature,
                 b.read(op.getQuery(), at(row, feature)));
-      }
+      });
+    });
+    b.forEach(pad(depth) / lanes, [&](const IndexExpr &block) {
+      b.copyTransposed(
+          {staged, block * lanes + lane}, pad(depth),
+          {transposed, (block * queryBlock + vector) * lanes + lane},
+          queryBlock);
     });
   });
   b.forEach(width * vectors, [&](const IndexExpr &vector) {
@@ -277,16 +288,24 @@ void AttentionEmitter::storeResults(ValueRange totals, const IndexExpr &count) {
             b.apply<arith::SelectOp>(
                 {equals(total, 0), b.constant(element, 0), inverse}));
   }
-  unsigned span = std::min<unsigned>(lanes, llvm::bit_ceil<uint64_t>(width));
-  b.forEach(count, [&](const IndexExpr &query) {
-    IndexExpr row = b.bind(b.index(firstQuery + query), queries);
-    Value inverse = b.load(scores, query);
-    b.forEachVector(width, span, [&](const IndexExpr &feature) {
-      Value result = b.apply<arith::MulFOp>(
-          {b.load(sums, feature * queryBlock + query), inverse});
-      if (Type stored = op.getType().getElementType(); stored != element)
-        result = b.roundTo(result, stored);
-      b.emitEpilogue(at(row, feature), result);
+  IndexExpr lane = b.getLane(lanes);
+  b.forEach(count.ceilDiv(lanes), [&](const IndexExpr &vector) {
+    b.forEach(pad(width) / lanes, [&](const IndexExpr &block) {
+      b.copyTransposed({sums, (block * queryBlock + vector) * lanes + lane},
+                       queryBlock, {staged, block * lanes + lane}, pad(width));
+    });
+    b.forEach(b.getBlockSize(vector, lanes, count), [&](const IndexExpr &own) {
+      IndexExpr query = vector * lanes + own;
+      IndexExpr row = b.bind(b.index(firstQuery + query), queries);
+      Value inverse = b.load(scores, query);
+      b.forEachVector(
+          width, limitWidth(lanes, width), [&](const IndexExpr &feature) {
+            Value result = b.apply<arith::MulFOp>(
+                {b.load(staged, own * pad(width) + feature), inverse});
+            if (Type stored = op.getType().getElementType(); stored != element)
+              result = b.roundTo(result, stored);
+            b.emitEpilogue(at(row, feature), result);
+          });
     });
   });
 }

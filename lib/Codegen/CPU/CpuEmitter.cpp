@@ -172,6 +172,16 @@ void CpuEmitter::transpose(Values &square) {
   }
 }
 
+void CpuEmitter::copyTransposed(const Place &from, int64_t fromPitch,
+                                const Place &to, int64_t toPitch) {
+  Values square;
+  for (int64_t row : llvm::seq<int64_t>(getWidth(from.offset)))
+    square.push_back(load(from.memory, from.offset + row * fromPitch));
+  transpose(square);
+  for (int64_t row : llvm::seq<int64_t>(getWidth(to.offset)))
+    store(to.memory, to.offset + row * toPitch, square[row]);
+}
+
 Value CpuEmitter::loadPair(const Memory &memory, const IndexExpr &offset) {
   return LLVM::LoadOp::create(*this, getI32Type(), getAddress(memory, offset),
                               /*alignment=*/2);

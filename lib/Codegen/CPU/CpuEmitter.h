@@ -41,6 +41,9 @@ public:
   Value readPadded(Value tensor, Shape index, llvm::ArrayRef<size_t> dims);
   /// Transposes as many vectors as each has lanes.
   void transpose(Values &square);
+  /// Likewise from memory to memory, given the first vector of each square.
+  void copyTransposed(const Place &from, int64_t fromPitch, const Place &to,
+                      int64_t toPitch);
 
   /// Two neighbouring elements of 16 bits, as an i32.
   Value loadPair(const Memory &memory, const IndexExpr &offset);
@@ -88,6 +91,9 @@ unsigned limitWidth(unsigned width, const IndexExpr &extent);
 bool readsAcrossRows(const Kernel &kernel);
 /// Whether its rows have a few elements each, and follow one another in memory.
 bool hasShortRows(const Kernel &kernel);
+/// For a loop kernel that gathers along its rows: a dimension along which the
+/// positions stay the same.
+std::optional<int64_t> findPlanes(const Kernel &kernel);
 
 /// Each gives its number of tasks.
 IndexExpr emit(CpuEmitter &b, schedule::CpuLoopAttr schedule);
@@ -95,6 +101,7 @@ IndexExpr emit(CpuEmitter &b, schedule::CpuSerialAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuOrderedScatterAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuTransposeAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuInterleaveAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuGatherAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuMatmulAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuConvolutionAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuWinogradAttr schedule);

@@ -30,6 +30,7 @@ private:
   int64_t getLanes(Value tensor) const {
     return processor.getLanes(getElementTypeOrSelf(tensor));
   }
+  int64_t countRegisters(const Kernel &kernel, int64_t lanes) const;
   Attribute chooseLoop(const Kernel &kernel) const;
   Attribute chooseScatter(const Kernel &kernel) const;
   Attribute chooseMatmul(const Kernel &kernel) const;
@@ -81,8 +82,32 @@ Attribute CpuScheduler::chooseScatter(const Kernel &kernel) const {
   return CpuOrderedScatterAttr::get(scatter.getContext(), width, block);
 }
 
+/// How many registers wide a loop's vectors are.
+int64_t CpuScheduler::countRegisters(const Kernel &kernel,
+                                     int64_t lanes) const {
+  Block &body = kernel.function.front();
+  int64_t vectors =
+      kernel.ranges.getHint(RowsAndColumns(kernel).getColumns()) / lanes;
+  auto steps = llvm::count_if(body, [](Operation &op) {
+    return !llvm::is_contained({Role::Support, Role::View, Role::Trivial},
+                               getRole(&op));
+  });
+  // A plain sum waits for memory, which serves long runs best.
+  if (kernel.hasColumnReduction)
+    return steps > 2
+               ? kChains
+               : std::clamp<int64_t>(llvm::bit_floor<uint64_t>(vectors) / 2,
+                                     kChains,
+                                     processor.getFamily().vectorRegisters / 2);
+  // Several vectors share the search for their part.
+  bool searches = llvm::any_of(body.getOps<ConcatOp>(), [](ConcatOp concat) {
+    return concat.getInputs().size() > 3;
+  });
+  return searches && !steps && vectors >= 4 * kChains ? kChains : 1;
+}
+
 Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
-  constexpr int64_t kSquare = 64, kShortRows = 1024;
+  constexpr int64_t kSquare = 64, kShortRows = 1024, kPlanes = 16;
   MLIRContext *context = kernel.function.getContext();
   int64_t width = INT64_MAX, reductionWidth = 1;
   for (Value result : kernel.results)
@@ -91,8 +116,9 @@ Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
     return CpuTransposeAttr::get(context, width, kSquare);
   if (hasShortRows(kernel))
     return CpuInterleaveAttr::get(context, width, kShortRows);
-  if (kernel.hasColumnReduction)
-    width *= kChains;
+  if (findPlanes(kernel))
+    return CpuGatherAttr::get(context, width, kPlanes);
+  width *= countRegisters(kernel, width);
   for (Operation &op : kernel.function.front()) {
     if (getRole(&op) != Role::RowReduction)
       continue;
@@ -249,6 +275,10 @@ std::string CpuScheduler::check(const Kernel &kernel,
       })
       .Case([&](CpuInterleaveAttr) {
         return hasShortRows(kernel) ? "" : "its rows are not short";
+      })
+      .Case([&](CpuGatherAttr) {
+        return findPlanes(kernel) ? ""
+                                  : "no planes gather from the same positions";
       })
       .Case([&](CpuConvolutionAttr) {
         return expect(convolution && kernel.goesByElement());

@@ -37,9 +37,9 @@ struct EmitCpu : graft::impl::EmitCpuBase<EmitCpu> {
       return LaunchShape{
           TypeSwitch<Attribute, IndexExpr>(schedule)
               .Case<CpuLoopAttr, CpuSerialAttr, CpuOrderedScatterAttr,
-                    CpuTransposeAttr, CpuInterleaveAttr, CpuMatmulAttr,
-                    CpuConvolutionAttr, CpuWinogradAttr, CpuAttentionAttr,
-                    CpuScanAttr, CpuSortAttr>(
+                    CpuTransposeAttr, CpuInterleaveAttr, CpuGatherAttr,
+                    CpuMatmulAttr, CpuConvolutionAttr, CpuWinogradAttr,
+                    CpuAttentionAttr, CpuScanAttr, CpuSortAttr>(
                   [&](auto typed) { return emit(b, typed); })};
     };
     if (failed(emitKernels(module, follow)))

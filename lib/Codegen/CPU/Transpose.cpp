@@ -151,14 +151,8 @@ static Memory turn(CpuEmitter &b, const Memory &from, const IndexExpr &rows,
   IndexExpr lane = b.getLane(width);
   b.forEach(rows.ceilDiv(width), [&](const IndexExpr &down) {
     b.forEach(columns.ceilDiv(width), [&](const IndexExpr &right) {
-      Values square;
-      for (unsigned row : llvm::seq(width))
-        square.push_back(
-            b.load(from, (down * width + row) * pitch + right * width + lane));
-      b.transpose(square);
-      for (unsigned row : llvm::seq(width))
-        b.store(to, (right * width + row) * pitch + down * width + lane,
-                square[row]);
+      b.copyTransposed({from, (down * pitch + right) * width + lane}, pitch,
+                       {to, (right * pitch + down) * width + lane}, pitch);
     });
   });
   return to;

@@ -106,10 +106,14 @@ Value LoopBuilder::loadStored(const Memory &memory, const IndexExpr &offset) {
     return LLVM::masked_gather::create(*this, type, getAddress(memory, offset),
                                        mask, zeros, alignment);
   // Scalar loads are no slower than a gather, and keep constant strides.
-  Value offsets = index(offset), result = zeros;
+  IndexExpr varying = offset.filterTerms(
+      [&](const IndexExpr &term) { return isGpu || getWidth(term) > 1; });
+  Memory start{isGpu ? memory.pointer : getAddress(memory, offset - varying),
+               memory.element};
+  Value offsets = index(varying), result = zeros;
   for (unsigned lane : llvm::seq(width))
     result = when(getLaneMask(lane), result, [&] {
-      Value element = loadAt(getLaneAddress(memory, offsets, lane), stored, 1);
+      Value element = loadAt(getLaneAddress(start, offsets, lane), stored, 1);
       return Values{vector::InsertOp::create(*this, element, result, lane)};
     })[0];
   return result;

@@ -101,10 +101,17 @@ double Grouper::countElements(ArrayRef<IndexExpr> shape) const {
 
 /// A store can follow a view that keeps the vectors along the last dimension.
 static bool keepsRows(Operation *op) {
-  if (auto permute = dyn_cast<PermuteOp>(op))
-    return !permute.getOrder().empty() &&
-           permute.getOrder().back() == permute.getType().getRank() - 1;
-  return isa<InvertibleViewOpInterface>(op);
+  auto permute = dyn_cast<PermuteOp>(op);
+  if (!permute || permute.getOrder().empty())
+    return isa<InvertibleViewOpInterface>(op);
+  ArrayRef<int64_t> order = permute.getOrder();
+  size_t dim = llvm::max_element(order) - order.begin();
+  if (dim + 1 == order.size())
+    return true;
+  // A result's strides may put that dimension innermost again.
+  return op->hasOneUse() && isa<func::ReturnOp>(*op->user_begin()) &&
+         getResultStrides(cast<func::FuncOp>(op->getParentOp()),
+                          op->use_begin()->getOperandNumber())[dim] == 1;
 }
 
 /// Takes the longest run of following ops from which only the last value is

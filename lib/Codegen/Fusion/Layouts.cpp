@@ -50,13 +50,31 @@ static std::optional<int64_t> findMovedDim(Value tensor) {
   return inner == last ? std::nullopt : inner;
 }
 
+/// The tensor in a form whose rows need no division to read, or null. What is
+/// repeated along other dimensions is small, so is stored that way.
+static Value makeRegular(TensorBuilder &b, Value tensor) {
+  Shape shape = getShape(tensor);
+  IndexExpr offset = getOffset(tensor);
+  if (offset.splitLinear(shape.size() - 1))
+    return tensor;
+  Value small = tensor;
+  for (int64_t dim : llvm::seq(getRank(tensor)))
+    if (!offset.dependsOnVariable(dim) && shape[dim] != 0)
+      small = b.slice(small, dim, 0, 1);
+  return small == tensor ? Value()
+                         : b.broadcast(MaterializeOp::create(b, small), shape);
+}
+
 /// Replaces an op with a copy whose dimensions are in that order.
 static void permuteOp(Operation *op, ArrayRef<int64_t> order) {
   TensorBuilder b(op);
   SmallVector<int64_t> back = invertPermutationVector(order);
   SmallVector<Value> operands = op->getOperands();
-  for (Value &operand : llvm::drop_begin(operands, isa<GatherOp>(op)))
+  for (Value &operand : llvm::drop_begin(operands, isa<GatherOp>(op))) {
     operand = permuteOnce(b, operand, order);
+    if (Value regular = isa<GatherOp>(op) ? Value() : makeRegular(b, operand))
+      operand = regular;
+  }
   Operation *copy = b.clone(*op);
   copy->setOperands(operands);
   Value result = copy->getResult(0);
@@ -132,21 +150,6 @@ static void followLayout(ReduceOp op) {
   if (result)
     op.replaceAllUsesWith(
         b.convert(b.reshape(result, shape), op.getType().getElementType()));
-}
-
-/// The tensor in a form whose rows need no division to read, or null. What is
-/// repeated along other dimensions is small, so is stored that way.
-static Value makeRegular(TensorBuilder &b, Value tensor) {
-  Shape shape = getShape(tensor);
-  IndexExpr offset = getOffset(tensor);
-  if (offset.splitLinear(shape.size() - 1))
-    return tensor;
-  Value small = tensor;
-  for (int64_t dim : llvm::seq(getRank(tensor)))
-    if (!offset.dependsOnVariable(dim))
-      small = b.slice(small, dim, 0, 1);
-  return small == tensor ? Value()
-                         : b.broadcast(MaterializeOp::create(b, small), shape);
 }
 
 /// Runs a pointwise op at the shape of `whole`, and in the order of its memory.

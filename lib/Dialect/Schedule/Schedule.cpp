@@ -90,6 +90,13 @@ LogicalResult CpuInterleaveAttr::verify(EmitError emitError, int64_t width,
       .power("block", block, width, 1 << 20);
 }
 
+LogicalResult CpuGatherAttr::verify(EmitError emitError, int64_t width,
+                                    int64_t block) {
+  return Rules(emitError)
+      .power("width", width, 2, 64)
+      .range("block", block, 1, 1 << 20);
+}
+
 LogicalResult CpuConvolutionAttr::verify(EmitError emitError, int64_t positions,
                                          int64_t width, int64_t block) {
   return Rules(emitError)

@@ -98,6 +98,20 @@ def Schedule_CpuInterleaveAttr
   let parameters = (ins "int64_t":$width, "int64_t":$block);
 }
 
+def Schedule_CpuGatherAttr
+    : Schedule_Attr<"CpuGather", "cpu_gather"> {
+  let summary = "a loop kernel that gathers from the same positions of many planes";
+  let description = [{
+    A task takes one row of `block` planes, as of an image's channels. The
+    positions for a vector of `width` are computed once for them all.
+
+    ```mlir
+    #schedule.cpu_gather<width = 16, block = 16>
+    ```
+  }];
+  let parameters = (ins "int64_t":$width, "int64_t":$block);
+}
+
 def Schedule_CpuConvolutionAttr
     : Schedule_Attr<"CpuConvolution", "cpu_convolution"> {
   let summary = "a register-blocked direct convolution";
@@ -166,7 +180,7 @@ def Schedule_CpuAttentionAttr
 
 def Schedule_CpuScanAttr
     : Schedule_Attr<"CpuScan", "cpu_scan"> {
-  let summary = "a scan of `width` neighbouring lines at once";
+  let summary = "a scan with `width` lanes along the last dimension";
   let description = [{
     ```mlir
     #schedule.cpu_scan<width = 8>
@@ -177,7 +191,7 @@ def Schedule_CpuScanAttr
 
 def Schedule_CpuSortAttr
     : Schedule_Attr<"CpuSort", "cpu_sort"> {
-  let summary = "a heap sort of each row";
+  let summary = "a sort or a selection in each row";
   let description = [{
     ```mlir
     #schedule.cpu_sort

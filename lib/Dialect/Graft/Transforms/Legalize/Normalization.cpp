@@ -114,7 +114,14 @@ static Value groupNorm(AtenCall &call) {
   auto [mean, scale] = getStatistics(call, rows, 2);
   call.give(1, mean);
   call.give(2, scale);
-  Formula result = call.of(call.reshape((rows - mean) * scale, shape));
+  Shape channels(shape.size(), 1);
+  channels[0] = shape[0];
+  channels[1] = shape[1];
+  auto spread = [&](Value statistic) {
+    return call.reshape(
+        call.repeatEach(statistic, 1, shape[1].floorDiv(groups)), channels);
+  };
+  Formula result = (call.of(input) - spread(mean)) * spread(scale);
   if (call.has("weight"))
     result = result * getChannels(call, "weight", input);
   return call.finish(

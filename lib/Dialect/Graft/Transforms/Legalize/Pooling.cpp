@@ -157,6 +157,26 @@ static IndexExpr getLongest(const IndexExpr &from, const IndexExpr &to) {
   return from.isMultipleOf(to) ? from.floorDiv(to) : from.ceilDiv(to) + 1;
 }
 
+/// Pools along one dimension, which reads whole rows of those after it.
+static Formula poolAlong(AtenCall &call, BinaryKind kind, const Formula &input,
+                         int64_t dim, const IndexExpr &count) {
+  Shape shape = getShape(input);
+  IndexExpr length = std::exchange(shape[dim], count);
+  if (length == count)
+    return input;
+  shape.insert(shape.begin() + dim, getLongest(length, count));
+  Stretch stretch(call, shape, dim + 1, length, count);
+  Formula position = stretch.start + call.iota(shape, dim);
+  SmallVector<Value> indices;
+  for (int64_t other : llvm::seq(getRank(input)))
+    indices.push_back(call.iota(shape, other + (other > dim)));
+  indices[dim] = position.apply(BinaryKind::Min, stretch.end - 1);
+  Formula elements = call.of(call.gather(input, indices));
+  if (kind == BinaryKind::Add)
+    elements = elements.where(position < stretch.end, 0);
+  return call.of(call.reduce(kind, elements, dim));
+}
+
 static AtenRule adaptivePool(int64_t rank, BinaryKind kind) {
   return [=](AtenCall &call) {
     Formula input = call.computed("self");
@@ -166,6 +186,17 @@ static AtenRule adaptivePool(int64_t rank, BinaryKind kind) {
     if (IndexExpr::product(to) == 0)
       return call.full(to, call.getResultElement(), 0.0);
     int64_t leading = getRank(input) - rank;
+    if (kind == BinaryKind::Add || !call.isResultUsed(1)) {
+      Formula count = call.of(call.size(1, call.getI64Type()));
+      for (int64_t dim : llvm::seq(leading, leading + rank)) {
+        input = poolAlong(call, kind, input, dim, to[dim]);
+        Stretch whole(call, to, dim, from[dim], to[dim]);
+        count = count * (whole.end - whole.start);
+      }
+      return call.finish(kind == BinaryKind::Add
+                             ? input / count.to(input.getElement())
+                             : input);
+    }
     Windows windows{from, {}, Shape(ArrayRef(to).take_back(rank)), {}, {}, {}};
     for (int64_t dim : llvm::seq(leading, leading + rank))
       windows.kernel.push_back(getLongest(from[dim], to[dim]));
@@ -173,26 +204,17 @@ static AtenRule adaptivePool(int64_t rank, BinaryKind kind) {
     SmallVector<Value> indices;
     for (int64_t dim : llvm::seq(leading))
       indices.push_back(call.iota(shape, dim));
-    Formula flat = call.of(call.size(0, call.getI64Type())), inside = flat == 0,
-            count = flat + 1;
+    Formula flat = call.of(call.size(0, call.getI64Type()));
     for (int64_t dim : llvm::seq(leading, leading + rank)) {
-      Stretch stretch(call, shape, dim + rank, from[dim], to[dim]),
-          whole(call, to, dim, from[dim], to[dim]);
+      Stretch stretch(call, shape, dim + rank, from[dim], to[dim]);
       Formula position = stretch.start + call.iota(shape, dim);
-      inside = inside & (position < stretch.end);
       indices.push_back(position.apply(BinaryKind::Min, stretch.end - 1));
       flat = flat * from[dim] + indices.back();
-      count = count * (whole.end - whole.start);
     }
     Formula elements = call.of(call.gather(input, indices));
     SmallVector<int64_t> dims = windows.getKernelDims();
-    if (kind == BinaryKind::Add)
-      return call.finish(
-          call.of(call.reduce(kind, elements.where(inside, 0), dims)) /
-          count.to(input.getElement()));
     Value maximum = call.reduceKeeping(kind, elements, dims);
-    if (call.isResultUsed(1))
-      call.give(1, findMaximum(call, elements, maximum, flat, dims));
+    call.give(1, findMaximum(call, elements, maximum, flat, dims));
     return call.finish(maximum);
   };
 }

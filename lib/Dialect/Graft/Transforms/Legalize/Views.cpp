@@ -123,6 +123,53 @@ static Value pad(AtenCall &call) {
   return value;
 }
 
+/// Extends a dimension with its mirror image, or else with its ends.
+static Value extend(AtenCall &call, Value input, int64_t dim,
+                    ArrayRef<IndexExpr> widths, bool reflects) {
+  Shape shape = getShape(input);
+  IndexExpr last = shape[dim] - 1;
+  if (llvm::all_of(widths, [&](const IndexExpr &width) {
+        return width.getConstant().value_or(-1) >= 0 &&
+               call.ranges.isAtMost(reflects ? width : 0, last);
+      })) {
+    auto getMargin = [&](const IndexExpr &start, const IndexExpr &width) {
+      return reflects ? call.slice(input, dim, start, width, -1)
+                      : call.repeatEach(call.slice(input, dim, start, 1), dim,
+                                        width);
+    };
+    SmallVector<Value> parts{input};
+    if (widths[0] != 0)
+      parts.insert(parts.begin(),
+                   getMargin(reflects ? widths[0] : 0, widths[0]));
+    if (widths[1] != 0)
+      parts.push_back(getMargin(reflects ? last - 1 : last, widths[1]));
+    return call.concat(parts, dim);
+  }
+  shape[dim] = shape[dim] + widths[0] + widths[1];
+  SmallVector<Value> indices;
+  for (int64_t other : llvm::seq(getRank(input)))
+    indices.push_back(call.iota(shape, other));
+  Formula position = call.of(indices[dim]) - widths[0];
+  indices[dim] =
+      reflects
+          ? -(position.apply(UnaryKind::Abs) - last).apply(UnaryKind::Abs) +
+                last
+          : position.apply(BinaryKind::Max, 0).apply(BinaryKind::Min, last);
+  return call.gather(input, indices);
+}
+
+static AtenRule padWithItself(bool reflects) {
+  return [=](AtenCall &call) {
+    Shape widths = call.integers("padding");
+    auto count = static_cast<int64_t>(widths.size() / 2);
+    Value value = call.tensor("self", count);
+    for (int64_t padded : llvm::seq(count))
+      value = extend(call, value, getRank(value) - 1 - padded,
+                     ArrayRef(widths).slice(2 * padded, 2), reflects);
+    return call.finish(value);
+  };
+}
+
 void graft::addViewRules(AtenRules &rules) {
   // Which results share memory is part of the signature, so a copy is no op.
   rules.add("alias clone detach lift_fresh lift_fresh_copy",
@@ -151,4 +198,8 @@ void graft::addViewRules(AtenRules &rules) {
   rules.add("flip", flip);
   rules.add("repeat", repeat);
   rules.add("constant_pad_nd", pad);
+  rules.add("reflection_pad1d reflection_pad2d reflection_pad3d",
+            padWithItself(/*reflects=*/true));
+  rules.add("replication_pad1d replication_pad2d replication_pad3d",
+            padWithItself(/*reflects=*/false));
 }
