@@ -13,6 +13,7 @@ graft_library(GraftCodegen
   CPU/PackForCpu.cpp
   CPU/Panel.cpp
   CPU/Processor.cpp
+  CPU/RowParts.cpp
   CPU/Transpose.cpp
   CPU/UseWinograd.cpp
   CPU/Winograd.cpp

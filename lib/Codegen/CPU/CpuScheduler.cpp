@@ -30,7 +30,7 @@ private:
   int64_t getLanes(Value tensor) const {
     return processor.getLanes(getElementTypeOrSelf(tensor));
   }
-  int64_t countRegisters(const Kernel &kernel, int64_t lanes) const;
+  int64_t countChains(const Kernel &kernel, int64_t lanes) const;
   Attribute chooseLoop(const Kernel &kernel) const;
   Attribute chooseScatter(const Kernel &kernel) const;
   Attribute chooseMatmul(const Kernel &kernel) const;
@@ -82,28 +82,18 @@ Attribute CpuScheduler::chooseScatter(const Kernel &kernel) const {
   return CpuOrderedScatterAttr::get(scatter.getContext(), width, block);
 }
 
-/// How many registers wide a loop's vectors are.
-int64_t CpuScheduler::countRegisters(const Kernel &kernel,
-                                     int64_t lanes) const {
-  Block &body = kernel.function.front();
-  int64_t vectors =
+/// How many registers of columns are reduced at once. A plain sum waits for
+/// memory, which serves long runs best.
+int64_t CpuScheduler::countChains(const Kernel &kernel, int64_t lanes) const {
+  if (llvm::count_if(kernel.function.front(), [](Operation &op) {
+        return getRole(&op) == Role::Elementwise;
+      }) > 1)
+    return kChains;
+  uint64_t vectors =
       kernel.ranges.getHint(RowsAndColumns(kernel).getColumns()) / lanes;
-  auto steps = llvm::count_if(body, [](Operation &op) {
-    return !llvm::is_contained({Role::Support, Role::View, Role::Trivial},
-                               getRole(&op));
-  });
-  // A plain sum waits for memory, which serves long runs best.
-  if (kernel.hasColumnReduction)
-    return steps > 2
-               ? kChains
-               : std::clamp<int64_t>(llvm::bit_floor<uint64_t>(vectors) / 2,
-                                     kChains,
-                                     processor.getFamily().vectorRegisters / 2);
-  // Several vectors share the search for their part.
-  bool searches = llvm::any_of(body.getOps<ConcatOp>(), [](ConcatOp concat) {
-    return concat.getInputs().size() > 3;
-  });
-  return searches && !steps && vectors >= 4 * kChains ? kChains : 1;
+  return static_cast<int64_t>(
+      std::clamp<uint64_t>(llvm::bit_floor(vectors) / 2, kChains,
+                           processor.getFamily().vectorRegisters / 2));
 }
 
 Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
@@ -118,7 +108,8 @@ Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
     return CpuInterleaveAttr::get(context, width, kShortRows);
   if (findPlanes(kernel))
     return CpuGatherAttr::get(context, width, kPlanes);
-  width *= countRegisters(kernel, width);
+  if (kernel.hasColumnReduction)
+    width *= countChains(kernel, width);
   for (Operation &op : kernel.function.front()) {
     if (getRole(&op) != Role::RowReduction)
       continue;

@@ -1,11 +1,7 @@
 //===- Loops.cpp - Loop, row and scatter kernels on the CPU ---------------===//
 
-#include "CpuEmitter.h"
+#include "RowParts.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
-
-#include "llvm/Support/SaveAndRestore.h"
-
-#include <set>
 
 using namespace mlir;
 using namespace graft;
@@ -80,68 +76,6 @@ IndexExpr graft::emit(CpuEmitter &b, schedule::CpuOrderedScatterAttr schedule) {
     };
     descend();
   });
-}
-
-/// The columns at which a row passes from one part of a concatenation to the
-/// next, with its two ends. None if that would make too much code.
-static SmallVector<int64_t>
-findCuts(const Kernel &kernel, const RowsAndColumns &space, unsigned lead) {
-  constexpr size_t kMaxCuts = 66, kMaxOps = 4096;
-  int64_t columns = space.getColumns().getConstant().value_or(0);
-  IndexExpr column = IndexExpr::variable(1, columns);
-  Shape index = space.getIndex(IndexExpr::variable(0, space.getRows()), column);
-  std::set<int64_t> cuts{0, columns};
-  auto visit = [&](Value tensor, ArrayRef<IndexExpr> position) {
-    auto concat = tensor.getDefiningOp<ConcatOp>();
-    if (!concat)
-      return true;
-    IndexExpr end = column - position[concat.getDim()];
-    for (Value part : concat.getInputs().drop_back()) {
-      end = end + getShape(part)[concat.getDim()];
-      cuts.insert(
-          std::clamp<int64_t>(end.getConstant().value_or(0), 0, columns));
-    }
-    return true;
-  };
-  if (!columns || kernel.dominant)
-    return {};
-  for (unsigned result : kernel.getCompanions(lead))
-    forEachPart(kernel.results[result],
-                kernel.getCompanionIndex(result, lead, index), visit);
-  size_t ops = kernel.function.front().getOperations().size();
-  if (cuts.size() == 2 || cuts.size() > kMaxCuts || cuts.size() * ops > kMaxOps)
-    return {};
-  return SmallVector<int64_t>(cuts.begin(), cuts.end());
-}
-
-/// Stores `count` columns of a row, from `first` on, with a loop for each part.
-static void emitRow(CpuEmitter &b, unsigned lead, unsigned width,
-                    const IndexExpr &row, const IndexExpr &first,
-                    const IndexExpr &count) {
-  RowsAndColumns space(b.kernel, lead);
-  SmallVector<int64_t> cuts = findCuts(b.kernel, space, lead);
-  if (cuts.empty())
-    return b.forEachVector(count, limitWidth(width, space.getColumns()),
-                           [&](const IndexExpr &column) {
-                             b.emitResults(space.getIndex(row, first + column),
-                                           lead);
-                           });
-  for (size_t part : llvm::seq(cuts.size() - 1)) {
-    int64_t begin = cuts[part], end = cuts[part + 1];
-    IndexExpr start = begin, size = end - begin;
-    if (count != space.getColumns()) {
-      start = b.bind(b.index(IndexExpr::max(first, begin)), space.getColumns());
-      size = b.bind(b.index(IndexExpr::max(
-                        IndexExpr::min(first + count, end) - start, 0)),
-                    size + 1);
-    }
-    b.forEachVector(size, limitWidth(width, end - begin),
-                    [&](const IndexExpr &offset) {
-                      llvm::SaveAndRestore restore(b.stretch);
-                      b.stretch = {start + offset, begin, end};
-                      b.emitResults(space.getIndex(row, start + offset), lead);
-                    });
-  }
 }
 
 static IndexExpr emitRows(CpuEmitter &b, schedule::CpuLoopAttr schedule) {
