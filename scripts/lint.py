@@ -1,19 +1,25 @@
 """Runs the formatters' checks, clang-tidy, ruff and mypy.
 
 clang-tidy is slow, so a file that has passed is not checked again until it, a header of this
-project that it includes, or the configuration changes.
+project that it includes, or the configuration changes. Most of its time goes to upstream's headers,
+so the files of one folder are checked as one. If that fails, as it does when two of them define
+the same name, each half is checked apart.
 """
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import hashlib
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -40,32 +46,57 @@ def find_includes(source: Path, found: set[Path]) -> set[Path]:
     return found
 
 
-def tidy(entry: dict[str, str], version: bytes) -> bool:
-    """Check one entry of the compilation database, unless it is known to pass."""
-    source = Path(entry["file"])
-    digest = hashlib.sha256(version + entry["command"].replace(str(ROOT), "").encode())
-    for path in sorted(find_includes(source, {ROOT / ".clang-tidy"})):
-        digest.update(path.read_bytes().replace(bytes(ROOT), b""))
-    passed = CACHE / "tidy" / digest.hexdigest()
-    if passed.exists():
-        return True
-    command = [find_tool("clang-tidy"), "--quiet", "-p", str(BUILD), str(source)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """A file to check, and the file whose presence says that it has passed."""
+
+    path: Path
+    flags: tuple[str, ...]
+    passed: Path
+
+    @classmethod
+    def read(cls, entry: dict[str, str], version: bytes) -> Source:
+        """Take an entry of the compilation database."""
+        path, words = Path(entry["file"]), shlex.split(entry["command"])
+        digest = hashlib.sha256(version + entry["command"].replace(str(ROOT), "").encode())
+        for each in sorted(find_includes(path, {ROOT / ".clang-tidy"})):
+            digest.update(each.read_bytes().replace(bytes(ROOT), b""))
+        return cls(path, tuple(words[1 : words.index("-o")]), CACHE / "tidy" / digest.hexdigest())
+
+
+def tidy(sources: list[Source]) -> bool:
+    """Check files that share their folder and their flags."""
+    first, half = sources[0], len(sources) // 2
+    with tempfile.NamedTemporaryFile(suffix=first.path.suffix, dir=BUILD) as joined:
+        joined.write(b"".join(each.path.read_bytes() for each in sources))
+        joined.flush()
+        command = [find_tool("clang-tidy"), "--quiet", joined.name if half else str(first.path)]
+        command += ["--", *first.flags, f"-iquote{first.path.parent}"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode and half:
+        return tidy(sources[:half]) & tidy(sources[half:])
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)
         return False
-    passed.parent.mkdir(parents=True, exist_ok=True)
-    passed.touch()
+    first.passed.parent.mkdir(parents=True, exist_ok=True)
+    for each in sources:
+        each.passed.touch()
     return True
 
 
 def tidy_all() -> bool:
     """Check every source of this project that the build compiles."""
     version = subprocess.check_output([find_tool("clang-tidy"), "--version"])
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    own = [entry for entry in entries if not Path(entry["file"]).is_relative_to(BUILD)]
+    groups = defaultdict(list)
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        if not Path(entry["file"]).is_relative_to(BUILD):
+            source = Source.read(entry, version)
+            # LLVM and MLIR have many names in common.
+            uses_llvm = "using namespace llvm;" in source.path.read_text()
+            if not source.passed.exists():
+                groups[source.path.parent, source.flags, uses_llvm].append(source)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return all(list(pool.map(lambda entry: tidy(entry, version), own)))
+        return all(list(pool.map(tidy, sorted(groups.values(), key=len, reverse=True))))
 
 
 def main() -> int:

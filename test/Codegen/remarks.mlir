@@ -10,7 +10,8 @@ func.func @forward(%x: !t, %y: !t) -> (!t, !t, !t, !t) {
   %2 = graft.unary sin %y : !t
   // CHECK-DAG: NotMerged {{.*}}the second reads elements that another thread computes
   // CHECK-DAG: NotVectorized {{.*}}input 0 has a stride of 16 along the vectors
-  %3 = graft.permute %2 [1, 0] : !t -> !t
+  %turned = graft.permute %2 [1, 0] : !t -> !t
+  %3 = graft.binary add %turned, %y : !t
   // CHECK-DAG: remarks.mlir:[[#@LINE+1]]:{{.*}} NotVectorized {{.*}}each element of a row needs the one before
   %4 = graft.scan mul %x dim 1 : !t
   return %1, %2, %3, %4 : !t, !t, !t, !t

@@ -50,6 +50,26 @@ def test_movements_of_any_size():
         assert_agrees(program, move, torch.randn(shape))
 
 
+@pytest.mark.parametrize("mode", ["reflect", "replicate"])
+def test_a_tensor_padded_with_itself(target, mode):
+    def pad(x):
+        widths = (3, 2), (0, 4, 1, 0), (-2, 3, 2, -1), (x.shape[2] % 4, 1), (1, 1, 2, 0, 1, 1)
+        return [F.pad(x[None] if len(each) == 6 else x, each, mode) for each in widths]
+
+    check(pad, torch.randn(3, 6, 37), target=target)
+    sizes = ({2: Dim.DYNAMIC},)
+    example = (torch.ones(3, 6, 21),)
+    program = graft.compile(pad, example, dynamic_shapes=sizes, target=target, fallback=False)
+    assert_agrees(program, pad, torch.randn(3, 6, 38))
+
+
+def test_planes_are_resampled_together():
+    def resize(x):
+        return [F.interpolate(x, (13, 41), mode=mode) for mode in ("nearest", "bilinear")]
+
+    check(resize, torch.rand(2, 19, 8, 16), target="cpu")
+
+
 @pytest.mark.parametrize("columns", [1, 5, 64, 83])
 def test_updates_that_meet_keep_their_order(columns):
     def scatter(x, at):
@@ -99,7 +119,7 @@ def test_what_lies_between_convolutions(target):
 
 
 def test_a_network_transposes_at_its_ends_alone(imported):
-    graft.compile(Around(BETWEEN), (torch.randn(2, 24, 10, 11),), fallback=False)
+    graft.compile(Around(BETWEEN), (torch.randn(1, 24, 10, 11),), fallback=False)
     passes = "--graft-prepare", "--graft-form-kernels", "--graft-choose-schedules"
     kernels = run_tool("graft-opt", imported[0], *passes).decode().split("func.func private")
     turning = [kernel for kernel in kernels if "cpu_transpose" in kernel]

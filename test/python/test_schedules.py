@@ -17,6 +17,12 @@ from graft._compiler import _driver
 KERNELS = {
     "loop": (lambda x: (x.sin() + 1, x * 2), [(5, 40)]),
     "transpose": (lambda x: x.T.contiguous() + 1, [(45, 37)]),
+    "short rows": (lambda x: torch.stack([x, -x, x * x], -1), [(5, 40)]),
+    "resampling": (lambda x: x[..., torch.arange(30) * 2 // 3], [(5, 20)]),
+    "scatter": (
+        lambda x: x.new_zeros(3, 40).index_add(0, torch.arange(x.shape[0]) % 3, x),
+        [(7, 40)],
+    ),
     "rows": (lambda x: (x.softmax(1), x.amax(1)), [(7, 200)]),
     "columns": (lambda x: x.sum(0), [(70, 24)]),
     "scan": (lambda x: (x.cumsum(0), x.cumsum(1)), [(9, 50)]),

@@ -37,7 +37,7 @@ void graft::remarkOnVectors(const Kernel &kernel, int64_t width,
         if (address && address->stride != 0 && address->stride != 1)
           report() << remark::reason("input {0} has a stride of {1} along the "
                                      "vectors, so its lanes are "
-                                     "loaded one by one",
+                                     "shuffled or loaded one by one",
                                      argument.getArgNumber(),
                                      address->stride.str());
         return true;

@@ -45,7 +45,8 @@ Value ElementEmitter::readTap(Op op, Shape index, size_t first, Index tap,
              op.getPadding()[dim];
     };
     std::optional<int64_t> known = tap[dim].getConstant();
-    IndexExpr &position = index[first + dim], size = sizes[first + dim];
+    IndexExpr &position = index[first + dim];
+    const IndexExpr &size = sizes[first + dim];
     position = getPosition(position, tap[dim]);
     if (kernel.ranges.isAtMost(0, getPosition(0, known.value_or(0))) &&
         kernel.ranges.isAtMost(

@@ -47,6 +47,9 @@ class Entry:
         self._arguments = executable.signature.arguments
         self._objects = objects
         self._passed = [(at, *each) for at, each in enumerate(shape.sources) if each]
+        kinds = [argument.kind for argument in self._arguments]
+        self._guarded = [(at, leaf) for at, leaf, _ in self._passed if kinds[at] == "guarded"]
+        self._sizes = [at for at, _, _ in self._passed if kinds[at] == "size"]
 
     def _check_guard(self, position: int, given: Any) -> None:
         argument = self._arguments[position]
@@ -75,15 +78,15 @@ class Entry:
     def gather(self, state: list[Any], leaves: list[Any]) -> list[Any]:
         """Return a value for each traced argument."""
         values = list(state)
+        for position, leaf in self._guarded:
+            self._check_guard(position, leaves[leaf])
         for position, leaf, key in self._passed:
             values[position] = leaves[leaf]
-            if self._arguments[position].kind == "guarded":
-                self._check_guard(position, leaves[leaf])
-            for name in key.split(".") if key else ():
-                values[position] = getattr(values[position], name, None)
-        for position, _, _ in self._passed:
-            if self._arguments[position].kind == "size":
-                self._check_size(self._arguments[position], values[position], values)
+            if key:
+                for name in key.split("."):
+                    values[position] = getattr(values[position], name, None)
+        for position in self._sizes:
+            self._check_size(self._arguments[position], values[position], values)
         return values
 
     def name_branches(self, error: ArgumentError, leaves: list[Any]) -> ArgumentError:

@@ -45,3 +45,25 @@ func.func private @im2col(%x: tensor<1x34x16xf32>, %w: tensor<48x32xf32>)
 // CHECK: %{{.+}}:8 = scf.for {{.*}} to %c48_{{.*}} -> (vector<8xf32>,
 // CHECK-COUNT-8: vector.fma {{.*}} : vector<8xf32>
 // CHECK-NOT: vector.fma
+
+// A depthwise tile of 4 pixels loads 6 inputs and 3 weights for its 12 products. The first tile
+// has code of its own, without the tap that lies in the padding.
+func.func private @tiled(%x: tensor<1x16x8xf32>, %w: tensor<3x8xf32>)
+    -> tensor<1x16x8xf32> attributes {
+    graft.kernel = #graft.emitter<convolution>,
+    graft.schedule = #schedule.cpu_convolution<positions = 4, width = 8, block = 8>} {
+  %0 = graft.channels_last_convolution %x, %w {window = array<i64: 3>, stride = array<i64: 1>,
+      padding = array<i64: 1>, dilation = array<i64: 1>, groups = 8}
+      : (tensor<1x16x8xf32>, tensor<3x8xf32>) -> tensor<1x16x8xf32>
+  return %0 : tensor<1x16x8xf32>
+}
+// LAUNCH-LABEL: private @tiled(
+// LAUNCH-SAME: tasks = <4>
+// CHECK-LABEL: func.func @tiled(
+// CHECK: scf.if
+// CHECK-COUNT-12: llvm.intr.fmuladd
+// CHECK-NOT: llvm.intr.fmuladd
+// CHECK: scf.if
+// CHECK-COUNT-11: llvm.intr.fmuladd
+// CHECK-NOT: llvm.intr.fmuladd
+// CHECK: scf.if

@@ -114,8 +114,8 @@ func.func private @gathered(%a: tensor<24x40xf32>, %b: tensor<40x32xf32>)
 // LAUNCH-SAME: tasks = <2>
 // CHECK-LABEL: func.func @gathered(
 // CHECK: %[[PANEL:[a-z0-9_]+]] = llvm.alloca %c640_
-// CHECK: scf.for {{.*}} to %c40_
-// CHECK-COUNT-2: llvm.getelementptr %[[PANEL]][
+// CHECK: scf.for {{.*}} to %c20_
+// CHECK-COUNT-4: llvm.getelementptr %[[PANEL]][
 // CHECK: scf.for {{.*}} to %c8_
 // CHECK: %{{.+}}:6 = scf.for {{.*}} to %c40_{{.*}} -> (vector<8xf32>,
 // CHECK-COUNT-2: llvm.getelementptr %[[PANEL]][

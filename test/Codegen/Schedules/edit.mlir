@@ -8,7 +8,7 @@
 // RUN: graft-compile %t.edited.mlir -o %t.graft
 // RUN: graft-run %t.graft | FileCheck %s
 // CPU: module attributes {graft.arch = "native", graft.stage = #graft.stage<scheduled>, graft.target = "cpu"}
-// CPU: graft.schedule = #schedule.cpu_matmul<rows = 6,
+// CPU: graft.schedule = #schedule.cpu_matmul<rows = 12,
 // FOLLOWED: @matmul{{.*}}plan.kernel = #plan.kernel<tasks = <2>
 // FOLLOWED: vector.fma {{.*}} : vector<2xf32>
 
