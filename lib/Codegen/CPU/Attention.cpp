@@ -50,7 +50,9 @@ private:
                   ValueRange inits);
   void storeTile(const Memory &buffer, const Shape &rows, ValueRange tile);
   void prefetchRow(Value tensor, const IndexExpr &key);
-  void computeScores(const IndexExpr &firstKey, const IndexExpr &count);
+  Value keepHigher(Value score, Value peak);
+  Values computeScores(const IndexExpr &firstKey, const IndexExpr &count,
+                       ValueRange peaks);
   Values maskScores(const IndexExpr &firstKey, const IndexExpr &count,
                     ValueRange peaks);
   void addValues(const IndexExpr &firstKey, const IndexExpr &count,
@@ -68,7 +70,7 @@ private:
   unsigned lanes, vectors;
   int64_t queryBlock, keyBlock, tileRows;
   /// Each has a row for every feature or key, and a column for every query.
-  Memory transposed, scores, sums;
+  Memory transposed, scores, sums, highest;
   /// One vector's queries, with a row for each.
   Memory staged;
   Shape batch, sharedBatch;
@@ -89,6 +91,7 @@ AttentionEmitter::AttentionEmitter(CpuEmitter &b,
       transposed(b.allocate(element, pad(depth) * queryBlock)),
       scores(b.allocate(element, keyBlock * queryBlock)),
       sums(b.allocate(element, pad(width) * queryBlock)),
+      highest(b.allocate(element, queryBlock)),
       staged(b.allocate(element, pad(std::max(depth, width)) * lanes)) {}
 
 Shape AttentionEmitter::at(const IndexExpr &row,
@@ -165,8 +168,21 @@ void AttentionEmitter::prefetchRow(Value tensor, const IndexExpr &key) {
     b.prefetch(*place, line);
 }
 
-void AttentionEmitter::computeScores(const IndexExpr &firstKey,
-                                     const IndexExpr &count) {
+/// A NaN need not win here: it spreads through the exponential.
+Value AttentionEmitter::keepHigher(Value score, Value peak) {
+  Value isHigher =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, score, peak);
+  return b.apply<arith::SelectOp>({isHigher, score, peak});
+}
+
+/// Stores the scaled scores, and gives the greatest so far.
+Values AttentionEmitter::computeScores(const IndexExpr &firstKey,
+                                       const IndexExpr &count,
+                                       ValueRange peaks) {
+  bool isMasked = op.getMask() || op.getCausal();
+  Value scale = b.constant(element, op.getScale().convertToDouble());
+  for (unsigned vector : llvm::seq(vectors))
+    b.store(highest, slot(0, vector), peaks[vector]);
   RowTiles tiles(count, tileRows);
   b.forEach(tiles.count, [&](const IndexExpr &tile) {
     tiles.withRows(b, tile, [&](const Shape &rows) {
@@ -174,12 +190,26 @@ void AttentionEmitter::computeScores(const IndexExpr &firstKey,
         return b.read(op.getKey(), atShared(firstKey + rows[row], feature));
       };
       Values zeros(rows.size() * vectors, b.constant(element, 0, lanes));
-      storeTile(scores, rows, multiply(key, transposed, depth, zeros));
+      Values products = multiply(key, transposed, depth, zeros);
+      for (Value &product : products)
+        product = b.apply<arith::MulFOp>({product, scale});
+      storeTile(scores, rows, products);
+      for (unsigned vector : llvm::seq(isMasked ? 0 : vectors)) {
+        Value peak = b.load(highest, slot(0, vector));
+        for (size_t row : llvm::seq(rows.size()))
+          peak = keepHigher(products[row * vectors + vector], peak);
+        b.store(highest, slot(0, vector), peak);
+      }
     });
+  });
+  if (isMasked)
+    return maskScores(firstKey, count, peaks);
+  return llvm::map_to_vector(llvm::seq(vectors), [&](unsigned vector) {
+    return b.load(highest, slot(0, vector));
   });
 }
 
-/// Scales and masks the scores in place, and gives the greatest so far.
+/// Masks the scores in place, and gives the greatest so far.
 Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
                                     const IndexExpr &count, ValueRange peaks) {
   auto getBias = [&](const IndexExpr &key, int64_t vector) {
@@ -199,12 +229,10 @@ Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
     return arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, ahead,
                                  b.constant(b.getI32Type(), 0, lanes));
   };
-  Value scale = b.constant(element, op.getScale().convertToDouble());
   return b.loop(count, peaks, [&](const IndexExpr &key, ValueRange running) {
     Values next;
     for (int64_t vector : llvm::seq<int64_t>(vectors)) {
-      Value score =
-          b.apply<arith::MulFOp>({b.load(scores, slot(key, vector)), scale});
+      Value score = b.load(scores, slot(key, vector));
       if (op.getMask())
         score =
             b.apply<arith::AddFOp>({score, getBias(firstKey + key, vector)});
@@ -212,11 +240,7 @@ Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
         score = b.apply<arith::SelectOp>(
             {hidden, b.constant(element, -kInfinity), score});
       b.store(scores, slot(key, vector), score);
-      // A NaN need not win here: it spreads through the exponential.
-      Value higher = arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, score,
-                                           running[vector]);
-      next.push_back(
-          b.apply<arith::SelectOp>({higher, score, running[vector]}));
+      next.push_back(keepHigher(score, running[vector]));
     }
     return next;
   });
@@ -247,8 +271,7 @@ void AttentionEmitter::addValues(const IndexExpr &firstKey,
 /// A block's sums start from zero, so that those of many keys do not drift.
 Values AttentionEmitter::attendTo(const IndexExpr &firstKey,
                                   const IndexExpr &count, ValueRange state) {
-  computeScores(firstKey, count);
-  Values peaks = maskScores(firstKey, count, state.take_front(vectors));
+  Values peaks = computeScores(firstKey, count, state.take_front(vectors));
 
   Values shifts, corrections, totals;
   auto decay = [&](Value score, Value shift) {

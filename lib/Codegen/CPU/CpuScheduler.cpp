@@ -96,6 +96,14 @@ int64_t CpuScheduler::countChains(const Kernel &kernel, int64_t lanes) const {
                            processor.getFamily().vectorRegisters / 2));
 }
 
+static bool hasManyShortRows(const Kernel &kernel) {
+  constexpr int64_t kManyRows = 128, kShortRow = 256;
+  return kernel.ranges.getHint(kernel.rows) >= kManyRows &&
+         llvm::all_of(kernel.rowExtents, [&](const IndexExpr &extent) {
+           return kernel.ranges.getHint(extent) <= kShortRow;
+         });
+}
+
 Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
   constexpr int64_t kSquare = 64, kShortRows = 1024, kPlanes = 16;
   MLIRContext *context = kernel.function.getContext();
@@ -124,10 +132,31 @@ Attribute CpuScheduler::chooseLoop(const Kernel &kernel) const {
       kernel.hasColumnReduction
           ? width
           : processor.getFamily().firstLevelBytes / int64_t{2 * sizeof(float)};
-  if (kernel.emitter == Emitter::Row ||
-      kernel.ranges.getHint(RowsAndColumns(kernel).getColumns()) <= block)
+  if (kernel.emitter == Emitter::Row)
+    block = hasManyShortRows(kernel) ? width : 0;
+  else if (kernel.ranges.getHint(RowsAndColumns(kernel).getColumns()) <= block)
     block = 0;
   return CpuLoopAttr::get(context, width, block, reductionWidth);
+}
+
+/// The last tile of a dynamic size may repeat a row, which must be stored once.
+static bool canInlineEpilogue(const Kernel &kernel) {
+  return getShape(kernel.dominant->getResult(0)).end()[-2].getConstant() &&
+         kernel.ranges.isAtMost(getReducedExtent(kernel.dominant),
+                                kMaxUnblockedDepth);
+}
+
+/// Whether the product and its epilogue are so short that the way through a
+/// buffer would show.
+static bool isEpilogueFelt(const Kernel &kernel) {
+  constexpr int64_t kShallow = 128, kFewSteps = 12;
+  Block &body = kernel.function.front();
+  return kernel.ranges.isAtMost(getReducedExtent(kernel.dominant), kShallow) &&
+         !kernel.checksIndices && body.getOps<ConcatOp>().empty() &&
+         llvm::none_of(llvm::make_pointer_range(body), isCostly) &&
+         llvm::count_if(body, [](Operation &op) {
+           return getRole(&op) == Role::Elementwise;
+         }) <= kFewSteps;
 }
 
 Attribute CpuScheduler::chooseMatmul(const Kernel &kernel) const {
@@ -152,8 +181,9 @@ Attribute CpuScheduler::chooseMatmul(const Kernel &kernel) const {
   bool gathers = (layout.isTransposed ||
                   (isReused && (layout.pitch || layout.isComputed))) &&
                  canGatherPanels(matrix, lanes, columns);
-  return CpuMatmulAttr::get(element.getContext(), rows, columns, lanes, block,
-                            kUnroll, gathers);
+  return CpuMatmulAttr::get(
+      element.getContext(), rows, columns, lanes, block, kUnroll, gathers,
+      canInlineEpilogue(kernel) && isEpilogueFelt(kernel));
 }
 
 Attribute CpuScheduler::chooseConvolution(ChannelsLastConvolutionOp op) const {
@@ -234,8 +264,8 @@ static StringRef checkLoop(const Kernel &kernel, CpuLoopAttr schedule) {
   if (kernel.accumulates || kernel.isOrdered)
     return "the updates of this scatter may meet, so it needs "
            "cpu_ordered_scatter";
-  if (kernel.emitter == Emitter::Row && schedule.getBlock())
-    return "a reduction spans each row, so 'block' must be 0";
+  if (kernel.emitter == Emitter::Row && schedule.getBlock() > 1024)
+    return "'block' counts rows here, and must be at most 1024";
   return "";
 }
 
@@ -283,6 +313,10 @@ std::string CpuScheduler::check(const Kernel &kernel,
                              matmul.getColumns()))
           return "to gather, the depth must be a fixed multiple of 'width', "
                  "and a panel at most 1 MiB";
+        if (kernel.emitter == Emitter::Matmul && matmul.getInlineEpilogue() &&
+            !canInlineEpilogue(kernel))
+          return "to inline the epilogue, the rows must be fixed, and the "
+                 "depth at most 8192";
         return expect(kernel.emitter == Emitter::Matmul);
       })
       .Case([&](CpuAttentionAttr) {

@@ -78,16 +78,47 @@ IndexExpr graft::emit(CpuEmitter &b, schedule::CpuOrderedScatterAttr schedule) {
   });
 }
 
+/// A short row is one long chain of dependent steps. So each reduction is taken
+/// for a whole block of rows, whose chains the processor overlaps.
 static IndexExpr emitRows(CpuEmitter &b, schedule::CpuLoopAttr schedule) {
-  return b.forEachTask(b.kernel.rows, [&](Shape row) {
-    b.reduceWith(Role::RowReduction, row,
-                 [&](Operation *reduction, ArrayRef<IndexExpr> index) {
-                   return reduceRow(b, reduction, index,
-                                    schedule.getReductionWidth());
-                 });
-    for (unsigned lead : b.kernel.getLeads())
-      emitRow(b, lead, schedule.getWidth(), row[0], 0,
-              RowsAndColumns(b.kernel, lead).getColumns());
+  const IndexExpr &rows = b.kernel.rows;
+  int64_t block = std::max<int64_t>(schedule.getBlock(), 1);
+  return b.forEachTask(rows.ceilDiv(block), [&](Shape task) {
+    SmallVector<std::pair<Value, Memory>> known;
+    auto forEachRow =
+        [&](function_ref<void(const IndexExpr &, const IndexExpr &)> body) {
+          b.forEach(
+              b.getBlockSize(task[0], block, rows), [&](const IndexExpr &own) {
+                IndexExpr row = b.bind(b.index(task[0] * block + own), rows);
+                b.reduceWith(
+                    Role::RowReduction, row,
+                    [&](Operation *reduction, ArrayRef<IndexExpr> index) {
+                      return reduceRow(b, reduction, index,
+                                       schedule.getReductionWidth());
+                    });
+                for (auto [reduced, memory] : known)
+                  b.assume(reduced, delinearize(row, getShape(reduced)),
+                           b.load(memory, own));
+                body(row, own);
+              });
+        };
+    for (Operation &op : b.kernel.function.front()) {
+      if (block == 1 || getRole(&op) != Role::RowReduction ||
+          IndexExpr::product(getShape(op.getResult(0))) != rows)
+        continue;
+      Value reduced = op.getResult(0);
+      Memory memory = b.allocate(getElementTypeOrSelf(reduced), block);
+      forEachRow([&](const IndexExpr &row, const IndexExpr &own) {
+        b.store(memory, own,
+                b.read(reduced, delinearize(row, getShape(reduced))));
+      });
+      known.emplace_back(reduced, memory);
+    }
+    forEachRow([&](const IndexExpr &row, const IndexExpr &) {
+      for (unsigned lead : b.kernel.getLeads())
+        emitRow(b, lead, schedule.getWidth(), row, 0,
+                RowsAndColumns(b.kernel, lead).getColumns());
+    });
   });
 }
 

@@ -2,8 +2,9 @@
 //
 // A task multiplies a block of rows by one panel of columns, which stays in the
 // second-level cache meanwhile, and its tiles between them fetch the panel of
-// the next task. Each tile passes through a small buffer on its way out, so
-// that the epilogue is emitted once and not for every register.
+// the next task. Unless the depth is small, each tile passes through a small
+// buffer on its way out, so that the epilogue is emitted once and not for every
+// register.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,6 +35,7 @@ private:
   bool hasLeftPairs();
   Values addStep(const Shape &tileRows, const IndexExpr &step, ValueRange sums);
   Values addPair(const Shape &tileRows, const IndexExpr &pair, ValueRange sums);
+  void finish(const IndexExpr &row, int64_t vector, Value sum);
   void multiplyTile(const Shape &tileRows, const IndexExpr &tileInBlock);
   void emitTile(const IndexExpr &tile, const IndexExpr &tileInBlock);
 
@@ -48,7 +50,7 @@ private:
   Shape batch;
   /// The depth is covered in runs, along which `lhs` has a fixed stride.
   IndexExpr run;
-  bool leftPairs;
+  bool leftPairs, isBuffered;
 };
 } // namespace
 
@@ -62,7 +64,8 @@ MatmulEmitter::MatmulEmitter(CpuEmitter &b, schedule::CpuMatmulAttr schedule)
       panel(b, b.kernel.dominant->getOperand(1), schedule),
       buffer(b.allocate(element, schedule.getRows() * panel.width)),
       batch(getShape(lhs).size() - 2, IndexExpr(0)), run(findRun()),
-      leftPairs(panel.hasPairs && hasLeftPairs()) {}
+      leftPairs(panel.hasPairs && hasLeftPairs()),
+      isBuffered(!schedule.getInlineEpilogue()) {}
 
 Shape MatmulEmitter::at(const IndexExpr &row, const IndexExpr &column) const {
   Shape index = batch;
@@ -150,6 +153,27 @@ static int64_t findDivisor(const IndexExpr &extent, int64_t most) {
   return std::max<int64_t>(most, 1);
 }
 
+/// Passes one vector of a row's sums to the epilogue.
+void MatmulEmitter::finish(const IndexExpr &row, int64_t vector, Value sum) {
+  IndexExpr start = panel.first + vector * panel.lanes;
+  // A vector wholly past the end must not even read what its lanes share.
+  b.when(b.isBelow(start, panel.columns), [&] {
+    auto emit = [&](Value mask) {
+      llvm::SaveAndRestore restore(b.mask, mask);
+      b.emitEpilogue(at(row, start + b.getLane(panel.lanes)), sum);
+    };
+    if (panel.columns.isMultipleOf(panel.lanes))
+      return emit({});
+    if (!b.kernel.checksIndices)
+      return emit(panel.getMask(vector));
+    // A gather is much slower under a mask.
+    IndexExpr last = start + (panel.lanes - 1);
+    b.when(b.isBelow(last, panel.columns), [&] { emit({}); });
+    b.when(b.isBelow(panel.columns - 1, last),
+           [&] { emit(panel.getMask(vector)); });
+  });
+}
+
 void MatmulEmitter::multiplyTile(const Shape &tileRows,
                                  const IndexExpr &tileInBlock) {
   int64_t unit = panel.hasPairs ? 2 : 1;
@@ -204,6 +228,11 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
       offset = offset + panel.lanes;
     }
   };
+  if (!isBuffered) {
+    for (auto [position, sum] : llvm::enumerate(sumGroups(0, groups)))
+      finish(tileRows[position / panel.vectors], position % panel.vectors, sum);
+    return;
+  }
   if (b.kernel.ranges.isAtMost(stream, kMaxUnblockedDepth))
     return store(sumGroups(0, groups), /*adds=*/false);
   store(Values(count, b.constant(element, 0, panel.lanes)), /*adds=*/false);
@@ -236,20 +265,13 @@ void MatmulEmitter::emitTile(const IndexExpr &tile,
   tiles.withRows(b, tile, [&](const Shape &tileRows) {
     multiplyTile(tileRows, tileInBlock);
   });
+  if (!isBuffered)
+    return;
   forEachRow([&](const IndexExpr &offset, const IndexExpr &row) {
-    for (int64_t vector : llvm::seq<int64_t>(panel.vectors)) {
-      IndexExpr start = vector * panel.lanes;
-      IndexExpr column = b.getLane(panel.lanes) + start;
-      Value sum = b.load(buffer, offset * panel.width + column);
-      // A vector wholly past the end must not even read what its lanes share.
-      b.when(b.isBelow(panel.first + start, panel.columns), [&] {
-        llvm::SaveAndRestore restore(b.mask,
-                                     panel.columns.isMultipleOf(panel.lanes)
-                                         ? Value()
-                                         : panel.getMask(vector));
-        b.emitEpilogue(at(row, panel.first + column), sum);
-      });
-    }
+    for (int64_t vector : llvm::seq<int64_t>(panel.vectors))
+      finish(row, vector,
+             b.load(buffer, offset * panel.width + vector * panel.lanes +
+                                b.getLane(panel.lanes)));
   });
 }
 

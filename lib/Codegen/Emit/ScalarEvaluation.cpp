@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace graft;
@@ -59,6 +60,12 @@ Value ElementEmitter::extract(Value tensor, Index index) {
               [&] { return Values{splat(read(tensor, index), width)}; })[0];
 }
 
+static bool isNumber(Value value) {
+  FloatAttr literal;
+  return matchPattern(value, m_Constant(&literal)) &&
+         !literal.getValue().isNaN();
+}
+
 ElementEmitter::Element ElementEmitter::evaluateArithmetic(Operation *op,
                                                            Scalars &scalars) {
   Type declared = op->getResult(0).getType();
@@ -76,6 +83,16 @@ ElementEmitter::Element ElementEmitter::evaluateArithmetic(Operation *op,
   } else if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
              type == getElementTypeOrSelf(values[0])) {
     result.value = values[0];
+  } else if (!isGpu && isa<arith::MaximumFOp, arith::MinimumFOp>(op) &&
+             isNumber(values[1])) {
+    // x86 has this as one instruction. It keeps a NaN, as PyTorch's clamp does.
+    Value limit = splat(values[1], getLaneCount(values[0]));
+    Value isBeyond = arith::CmpFOp::create(*this,
+                                           isa<arith::MaximumFOp>(op)
+                                               ? arith::CmpFPredicate::OLT
+                                               : arith::CmpFPredicate::OGT,
+                                           values[0], limit);
+    result.value = apply<arith::SelectOp>({isBeyond, limit, values[0]});
   } else if (isa<math::SqrtOp>(op)) {
     // On a GPU the math op would call libdevice's, which is approximate.
     result.value =

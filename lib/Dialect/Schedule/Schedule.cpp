@@ -109,8 +109,8 @@ LogicalResult CpuWinogradAttr::verify(EmitError emitError, int64_t tiles,
                                       int64_t panels, int64_t depth,
                                       int64_t rows, int64_t columns,
                                       int64_t width) {
-  if (failed(
-          CpuMatmulAttr::verify(emitError, rows, columns, width, 1, 1, false)))
+  if (failed(CpuMatmulAttr::verify(emitError, rows, columns, width, 1, 1, false,
+                                   false)))
     return failure();
   return Rules(emitError)
       .range("tiles", tiles, 1, 128)
@@ -123,7 +123,7 @@ LogicalResult CpuWinogradAttr::verify(EmitError emitError, int64_t tiles,
 
 LogicalResult CpuMatmulAttr::verify(EmitError emitError, int64_t rows,
                                     int64_t columns, int64_t width,
-                                    int64_t block, int64_t unroll, bool) {
+                                    int64_t block, int64_t unroll, bool, bool) {
   return Rules(emitError)
       .range("rows", rows, 1, 16)
       .power("width", width, 2, 64)

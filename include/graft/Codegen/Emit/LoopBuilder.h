@@ -114,6 +114,7 @@ public:
 
 protected:
   mlir::Type indexType;
+  bool isGpu;
 
 private:
   Value buildAtom(const IndexExpr::Atom &atom, mlir::Type type);
@@ -124,7 +125,6 @@ private:
   Value getLaneAddress(const Memory &memory, Value offsets, unsigned lane);
   Value getLaneMask(unsigned lane);
 
-  bool isGpu;
   llvm::DenseMap<unsigned, Value> symbols;
   /// Each variable's value. That of a lane is made anew wherever it is used.
   llvm::SmallVector<std::pair<Value, unsigned>> variables;

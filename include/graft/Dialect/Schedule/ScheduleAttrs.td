@@ -31,8 +31,8 @@ def Schedule_CpuLoopAttr
   let summary = "loops over vectors, for a loop, row or scatter kernel, or a direct convolution";
   let description = [{
     A task takes `block` elements of a row, or the whole row if that is 0, in
-    vectors of `width`. A reduction along a row takes `reduction_width` terms at
-    a time. Widths are powers of two, and shrink to fit a short row.
+    vectors of `width`. In a row kernel it takes `block` rows, or one if that is 0,
+    and a reduction takes `reduction_width` terms at a time. Widths are powers of two, and shrink to fit a short row.
 
     ```mlir
     #schedule.cpu_loop<width = 16, block = 4096, reduction_width = 64>
@@ -151,6 +151,7 @@ def Schedule_CpuMatmulAttr
     The sums of `rows` by `columns` stay in vectors of `width`. A task takes
     `block` such tiles down one panel of the right operand, and `unroll` steps of
     the depth at a time. With `gather` it first copies that panel to its stack.
+    With `inline_epilogue`, each register has its own copy of the epilogue.
     `graft-pack-for-cpu` stores weights for the `columns` that would be chosen,
     so another number is right but slower.
 
@@ -160,7 +161,8 @@ def Schedule_CpuMatmulAttr
     ```
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns, "int64_t":$width,
-                        "int64_t":$block, "int64_t":$unroll, "bool":$gather);
+                        "int64_t":$block, "int64_t":$unroll, "bool":$gather,
+                        DefaultValuedParameter<"bool", "false">:$inline_epilogue);
 }
 
 def Schedule_CpuAttentionAttr

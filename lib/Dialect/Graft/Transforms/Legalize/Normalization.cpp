@@ -137,11 +137,12 @@ static Value batchNorm(AtenCall &call) {
                       .apply(UnaryKind::Rsqrt);
   if (call.has("weight"))
     scale = scale * getChannels(call, "weight", input);
-  Formula result = (input - getChannels(call, "running_mean", input)) * scale;
+  Formula shift = -getChannels(call, "running_mean", input) * scale;
+  if (call.has("bias"))
+    shift = shift + getChannels(call, "bias", input);
   // Outside training, the statistics that are saved are empty or never read.
   call.giveZerosFrom(1);
-  return call.finish(
-      call.has("bias") ? result + getChannels(call, "bias", input) : result);
+  return call.finish(input * scale + shift);
 }
 
 void graft::addNormalizationRules(AtenRules &rules) {
