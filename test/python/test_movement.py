@@ -122,7 +122,18 @@ def test_a_network_transposes_at_its_ends_alone(imported):
     graft.compile(Around(BETWEEN), (torch.randn(1, 24, 10, 11),), fallback=False)
     passes = "--graft-prepare", "--graft-form-kernels", "--graft-choose-schedules"
     kernels = run_tool("graft-opt", imported[0], *passes).decode().split("func.func private")
-    turning = [kernel for kernel in kernels if "cpu_transpose" in kernel]
-    assert turning
+    weights = "tensor<24x24x1x1xf32>"
+    turning = [kernel for kernel in kernels if "cpu_transpose" in kernel and weights not in kernel]
     assert not any("linalg.generic" in kernel for kernel in turning)
-    assert len(turning) <= 2 + len(BETWEEN)
+    # The one for the input, and those for the results.
+    assert 2 <= len(turning) <= 1 + len(BETWEEN)
+
+
+def test_an_image_of_bytes_with_its_channels_last(target):
+    class Filter(nn.Conv2d):
+        def forward(self, x):
+            y = super().forward(x.float() / 255)
+            return y, (y > 0).to(torch.uint8) * 7, x + 1, (y > 0).sum((2, 3)), y.var((1, 2))
+
+    image = torch.randint(256, (2, 20, 24, 3), dtype=torch.uint8).permute(0, 3, 1, 2)
+    check(Filter(3, 3, 3, padding=1), image, target=target)

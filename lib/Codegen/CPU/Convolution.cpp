@@ -73,7 +73,8 @@ ConvolutionEmitter::ConvolutionEmitter(CpuEmitter &b,
 Value ConvolutionEmitter::readInput(const IndexExpr &position,
                                     const IndexExpr &channel) {
   // A shuffle within one vector, where the general read would take two.
-  bool isSquare = inputs == outputs && inputs > 1 && b.getWidth(group) > 1;
+  bool isSquare = inputs == outputs && inputs > 1 && inputs < width &&
+                  b.getWidth(group) > 1;
   source[last] = position;
   source.back() = isSquare ? column : group * inputs + channel;
   Value input = b.readPadded(op.getInput(), source, last);

@@ -188,6 +188,10 @@ void graft::followLayout(Operation *op) {
   bool isPointwise = op->hasTrait<trait::Pointwise>();
   if (!isPointwise && !isa<ConcatOp, MaterializeOp, PoolOp, SoftmaxOp>(op))
     return;
+  // No view takes the other types, such as unsigned integers.
+  if (!isElementType(getElementTypeOrSelf(op->getOperand(0))) ||
+      !isElementType(getElementTypeOrSelf(op->getResult(0))))
+    return;
   for (Value operand : op->getOperands())
     if (std::optional<int64_t> inner = findMovedDim(operand))
       return moveLast(*inner);
