@@ -14,6 +14,7 @@ graft_library(GraftCodegen
   CPU/Panel.cpp
   CPU/Processor.cpp
   CPU/RowParts.cpp
+  CPU/Scatter.cpp
   CPU/ScheduleChecks.cpp
   CPU/Transpose.cpp
   CPU/UseWinograd.cpp

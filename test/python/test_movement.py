@@ -63,6 +63,18 @@ def test_a_tensor_padded_with_itself(target, mode):
     assert_agrees(program, pad, torch.randn(3, 6, 38))
 
 
+def test_windows_are_folded(target):
+    def fold(x):
+        options = {"kernel_size": (2, 3)}, {"kernel_size": 3, "stride": 2, "padding": (1, 2)}
+        options += ({"kernel_size": 2, "dilation": (1, 3), "stride": (3, 1)},)
+        return [F.fold(F.unfold(x, **each) + 1, x.shape[-2:], **each) for each in options]
+
+    check(fold, torch.randn(2, 3, 7, 41), target=target)
+    sizes, example = ({2: Dim.DYNAMIC, 3: Dim.DYNAMIC},), (torch.ones(2, 3, 9, 20),)
+    program = graft.compile(fold, example, dynamic_shapes=sizes, target=target, fallback=False)
+    assert_agrees(program, fold, torch.randn(2, 3, 12, 37))
+
+
 def test_planes_are_resampled_together():
     def resize(x):
         return [F.interpolate(x, (13, 41), mode=mode) for mode in ("nearest", "bilinear")]

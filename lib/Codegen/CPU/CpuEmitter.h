@@ -94,6 +94,8 @@ bool hasShortRows(const Kernel &kernel);
 /// For a loop kernel that gathers along its rows: a dimension along which the
 /// positions stay the same.
 std::optional<int64_t> findPlanes(const Kernel &kernel);
+/// Whether the updates in one row of a scatter all go to different places.
+bool hasDistinctLanes(ScatterOp scatter);
 
 /// Each gives its number of tasks.
 IndexExpr emit(CpuEmitter &b, schedule::CpuLoopAttr schedule);

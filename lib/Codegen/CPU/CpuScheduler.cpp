@@ -69,10 +69,12 @@ Attribute CpuScheduler::chooseScatter(const Kernel &kernel) const {
   Shape shape = getShape(scatter.getUpdates());
   BitVector separate = findSeparateDims(scatter);
   int64_t width = getLanes(scatter), block = 0, tasks = 1;
-  if (shape.empty() || !separate.back()) {
+  if (!hasDistinctLanes(scatter)) {
     remarkOnVectors(kernel, 1, "the updates of a scatter may meet");
     return CpuOrderedScatterAttr::get(scatter.getContext(), 1, 0);
   }
+  if (!separate.back())
+    return CpuOrderedScatterAttr::get(scatter.getContext(), width, 0);
   separate.pop_back();
   for (unsigned dim : separate.set_bits())
     tasks *= kernel.ranges.getHint(shape[dim]);

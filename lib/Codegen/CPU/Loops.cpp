@@ -1,4 +1,4 @@
-//===- Loops.cpp - Loop, row and scatter kernels on the CPU ---------------===//
+//===- Loops.cpp - Loop and row kernels on the CPU ------------------------===//
 
 #include "RowParts.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
@@ -35,46 +35,6 @@ IndexExpr graft::emit(CpuEmitter &b, schedule::CpuSerialAttr) {
         b.emitResults(space.getIndex(row, column));
       });
     });
-  });
-}
-
-IndexExpr graft::emit(CpuEmitter &b, schedule::CpuOrderedScatterAttr schedule) {
-  auto scatter = cast<ScatterOp>(b.kernel.dominant);
-  Shape shape = getShape(scatter.getUpdates()), space(shape.size(), 1);
-  if (IndexExpr::product(shape) == 0)
-    return 0;
-  BitVector separate = findSeparateDims(scatter);
-  for (unsigned dim : separate.set_bits())
-    space[dim] = shape[dim];
-  bool hasVectors = !shape.empty() && separate.back();
-  int64_t block = schedule.getBlock();
-  if (hasVectors)
-    space.back() = block ? shape.back().ceilDiv(block) : 1;
-  return b.forEachTask(space, [&](const Shape &task) {
-    Shape index;
-    std::function<void(const IndexExpr &)> enter;
-    auto descend = [&] {
-      size_t dim = index.size();
-      if (dim == shape.size())
-        b.emitResults(index);
-      else if (!separate[dim])
-        b.forEach(shape[dim], enter);
-      else if (dim + 1 < shape.size())
-        enter(task[dim]);
-      else
-        b.forEachVector(block ? b.getBlockSize(task[dim], block, shape[dim])
-                              : shape[dim],
-                        limitWidth(schedule.getWidth(), shape[dim]),
-                        [&](const IndexExpr &column) {
-                          enter(task[dim] * block + column);
-                        });
-    };
-    enter = [&](const IndexExpr &position) {
-      index.push_back(position);
-      descend();
-      index.pop_back();
-    };
-    descend();
   });
 }
 

@@ -140,6 +140,32 @@ static AtenRule averagePoolBackward(int64_t rank) {
   };
 }
 
+/// Adds the columns of a matrix up as the windows of an image.
+static Value fold(AtenCall &call) {
+  Shape image = call.getResultShape();
+  SmallVector<int64_t> kernel = call.constants("kernel_size", 2, {});
+  Windows windows{image,
+                  Shape(kernel.begin(), kernel.end()),
+                  {},
+                  call.constants("stride", 2, 1),
+                  call.constants("padding", 2, 0),
+                  call.constants("dilation", 2, 1)};
+  if (call.isDeclined() || image.size() < 3)
+    return call.decline("its result is no image");
+  for (size_t dim : {0, 1})
+    windows.result.push_back((image[image.size() - 2 + dim] +
+                              2 * windows.padding[dim] -
+                              (kernel[dim] - 1) * windows.dilation[dim] - 1)
+                                 .floorDiv(windows.stride[dim]) +
+                             1);
+  Formula columns = call.tensor("self", 2);
+  // The sizes agree, but symbolic ones may not look alike.
+  Value windowed = call.slice(columns, getRank(columns) - 1, 0,
+                              IndexExpr::product(windows.result));
+  return call.finish(
+      windows.accumulate(call, call.reshape(windowed, windows.getShape())));
+}
+
 namespace {
 /// The windows of an adaptive pooling along one dimension.
 struct Stretch {
@@ -242,6 +268,7 @@ static AtenRule adaptiveAverageBackward(int64_t rank) {
 }
 
 void graft::addPoolingRules(AtenRules &rules) {
+  rules.add("col2im", fold);
   for (int64_t rank : {2, 3}) {
     auto add = [&](StringRef prefix, StringRef suffix, const AtenRule &rule) {
       rules.add((prefix + Twine(rank) + "d" + suffix).str(), rule);
