@@ -4,6 +4,9 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_executable(graft-api-test Runtime/api-test.c)
 target_link_libraries(graft-api-test PRIVATE GraftRuntime)
 
+add_executable(graft-state-test Runtime/state-test.c)
+target_link_libraries(graft-state-test PRIVATE GraftRuntime)
+
 add_executable(graft-local-test Runtime/local-test.c)
 target_link_libraries(graft-local-test PRIVATE ${CMAKE_DL_LIBS})
 

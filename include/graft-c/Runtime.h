@@ -67,6 +67,9 @@ typedef enum GraftDType {
 
 /** The `device` of memory that the CPU addresses. A GPU's is its ordinal. */
 #define GRAFT_HOST (-1)
+/** The `device` that graftWeightsBind gives an input which is already packed.
+ *  Its `data` then means something only to graftInstanceCreate. */
+#define GRAFT_PACKED (-2)
 
 /** A run-time scalar is an int64 of rank zero on the host. */
 typedef struct GraftTensor {
@@ -119,7 +122,7 @@ typedef struct GraftCall {
   int32_t threads;
   /** Read when an instance is created. NULL stands for the driver's. */
   const GraftAllocator *allocator;
-  /** Read when an instance is created. If not NULL, an instance of another
+  /** Read when an instance is created. If not NULL, an instance of any
    * entry point with the same frozen contents, whose packed weights are shared.
    */
   const GraftInstance *sibling;
@@ -157,7 +160,8 @@ GRAFT_API const void *graftProgramGetInitialValue(const GraftProgram *program,
 
 /** Maps a safetensors file, an index of shards or a folder, which must not
  * change while it is open. With a NULL `path`, only what the program embeds has
- * a value. `device` is as for graftInstanceCreate. */
+ * a value. `device` is as for graftInstanceCreate. The file may be a
+ * checkpoint, or what `save_weights` wrote for this very program. */
 GRAFT_API GraftStatus graftWeightsOpen(const GraftProgram *program,
                                        int32_t device, const char *path,
                                        GraftWeights **weights);
@@ -167,6 +171,9 @@ GRAFT_API GraftStatus graftWeightsOpen(const GraftProgram *program,
 GRAFT_API GraftStatus graftWeightsBind(GraftWeights *weights,
                                        const GraftProgram *entry,
                                        GraftTensor *inputs);
+/** Returns the state that calls write to its value at binding. No call that
+ * uses it may be under way, so on a GPU this follows graftInstanceCheck. */
+GRAFT_API GraftStatus graftWeightsReset(GraftWeights *weights);
 /** Frees the state, so it follows the last use of the instances. */
 GRAFT_API void graftWeightsDestroy(GraftWeights *weights);
 

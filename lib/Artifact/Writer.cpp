@@ -41,8 +41,13 @@ FailureOr<DeviceCode> graft::getDeviceCode(ModuleOp module) {
 }
 
 namespace {
+/// The number of each embedded value, by its bytes.
+using Values = std::map<std::string, int32_t>;
+
 class Writer {
 public:
+  explicit Writer(Values &values) : embedded(values) {}
+
   LogicalResult add(plan::ProgramOp program);
 
   artifact::ProgramT result;
@@ -70,6 +75,7 @@ private:
   LogicalResult addControl(Operation *op);
   LogicalResult addSteps(Block &block);
 
+  Values &embedded;
   std::map<std::tuple<Operator, int64_t, int64_t>, uint32_t> nodes;
   DenseMap<Value, uint32_t> buffers;
   llvm::StringMap<uint32_t> kernels;
@@ -179,17 +185,26 @@ artifact::InputT &Writer::addInput(StringRef label) {
   return input;
 }
 
+/// Gives one element if all are equal, and otherwise all of them.
+static std::string compact(DenseIntElementsAttr bytes, RankedTensorType type) {
+  int64_t count = type.hasStaticShape() ? type.getNumElements() : 1;
+  size_t width = bytes.getNumElements() / std::max<int64_t>(count, 1);
+  StringRef raw(bytes.getRawData().data(), bytes.getRawData().size());
+  if (bytes.isSplat())
+    return std::string(width, raw.front());
+  bool isFilled = raw.drop_front(width) == raw.drop_back(width);
+  return (isFilled ? raw.take_front(width) : raw).str();
+}
+
 void Writer::add(plan::InputOp op) {
   artifact::InputT &input = addInput(op.getLabel());
   input.frozen = op.getFrozen();
   input.written = op.getWritten();
   input.stays = op.getIsStatic();
   if (DenseIntElementsAttr bytes = op.getInitialAttr()) {
-    ArrayRef<char> raw = bytes.getRawData();
-    if (bytes.isSplat())
-      input.initial.assign(bytes.getNumElements(), raw.front());
-    else
-      input.initial.assign(raw.begin(), raw.end());
+    std::string value = compact(bytes, op.getType().getTensor());
+    input.value =
+        embedded.try_emplace(std::move(value), embedded.size()).first->second;
   }
   bind(addBuffer(Storage::Input, op), getShape(op.getType().getTensor()),
        artifact::Source::Size);
@@ -337,8 +352,9 @@ LogicalResult Writer::add(plan::ProgramOp program) {
 
 LogicalResult graft::writeArtifact(ModuleOp module, raw_ostream &os) {
   std::vector<std::unique_ptr<artifact::ProgramT>> entries;
+  Values values;
   for (plan::ProgramOp entry : module.getOps<plan::ProgramOp>()) {
-    Writer writer;
+    Writer writer(values);
     if (failed(writer.add(entry)))
       return failure();
     entries.push_back(
@@ -360,6 +376,11 @@ LogicalResult graft::writeArtifact(ModuleOp module, raw_ostream &os) {
   program.code.assign(code->object.begin(), code->object.end());
   program.features = code->features.str();
   program.ptx = code->ptx.str();
+  program.values.resize(values.size());
+  for (const auto &[bytes, number] : values) {
+    program.values[number] = std::make_unique<artifact::ValueT>();
+    program.values[number]->bytes.assign(bytes.begin(), bytes.end());
+  }
 
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(artifact::Program::Pack(builder, &program));

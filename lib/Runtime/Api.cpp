@@ -1,6 +1,7 @@
 //===- Api.cpp - The runtime's C API --------------------------------------===//
 
 #include "Api.h"
+#include "Embedded.h"
 #include "Instance.h"
 #include "Interrupt.h"
 #include "Weights.h"
@@ -44,9 +45,7 @@ GraftStatus graftProgramGetEntry(const GraftProgram *program, size_t position,
     const auto &first = program->first;
     if (position > first->others.size())
       fail(GRAFT_ERROR_ARGUMENT, "the file has no entry point ", position);
-    *entry = new GraftProgram{
-        {first, position ? first->others[position - 1].get() : first.get()},
-        first};
+    *entry = new GraftProgram{{first, first->getEntries()[position]}, first};
   });
 }
 
@@ -70,9 +69,13 @@ size_t graftProgramGetNumInputs(const GraftProgram *program) {
 
 const void *graftProgramGetInitialValue(const GraftProgram *program,
                                         size_t input, size_t *size) {
-  const auto &inputs = program->plan->inputs;
-  *size = input < inputs.size() ? inputs[input]->initial.size() : 0;
-  return *size ? inputs[input]->initial.data() : nullptr;
+  std::string_view bytes;
+  if (input < program->plan->inputs.size())
+    report({}, [&] {
+      bytes = expandEmbedded(*program->first, *program->plan, input);
+    });
+  *size = bytes.size();
+  return bytes.empty() ? nullptr : &bytes.front();
 }
 
 GraftStatus graftInstanceCreate(const GraftProgram *program, int32_t device,
@@ -114,6 +117,10 @@ GraftStatus graftWeightsBind(GraftWeights *weights, const GraftProgram *entry,
                              GraftTensor *inputs) {
   return report({weights, entry, inputs},
                 [&] { weights->bind(*entry->first, *entry->plan, inputs); });
+}
+
+GraftStatus graftWeightsReset(GraftWeights *weights) {
+  return report({weights}, [&] { weights->reset(); });
 }
 
 void graftWeightsDestroy(GraftWeights *weights) { delete weights; }

@@ -7,8 +7,9 @@
 #include "Program.h"
 
 struct GraftProgram {
-  /// This entry point, and the first of its file.
-  std::shared_ptr<const graft::runtime::Plan> plan, first;
+  /// This entry point.
+  std::shared_ptr<const graft::runtime::Plan> plan;
+  std::shared_ptr<const graft::runtime::ProgramFile> first;
 };
 
 namespace graft::runtime {

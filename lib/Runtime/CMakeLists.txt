@@ -8,6 +8,7 @@ add_library(GraftRuntimeCode OBJECT
   CpuFeatures.cpp
   CpuQueue.cpp
   CudaDevice.cpp
+  Embedded.cpp
   Files/Array.cpp
   Files/MappedFile.cpp
   Files/Npy.cpp
@@ -16,6 +17,7 @@ add_library(GraftRuntimeCode OBJECT
   Instance.cpp
   Interrupt.cpp
   Matching.cpp
+  PackedWeights.cpp
   PrivateApi.cpp
   Program.cpp
   Replayer.cpp

@@ -8,28 +8,6 @@
 using namespace graft::artifact;
 using namespace graft::runtime;
 
-/// Gives each constant a name that is equal exactly where the contents are. One
-/// that would be too long to repay the trouble is left empty.
-static std::vector<std::string> nameConstants(const Plan &program) {
-  constexpr size_t kMaxLength = 2048;
-  std::vector<std::string> names(program.buffers.size());
-  for (const auto &input : program.inputs)
-    names[input->buffer] = input->label;
-  for (const auto &step : program.initializer) {
-    const LaunchT &launch = *step->action.AsLaunch();
-    std::string name = program.kernels[launch.kernel];
-    bool isNamed = true;
-    for (size_t input = 0; input + 1 < launch.buffers.size(); ++input) {
-      const std::string &part = names[launch.buffers[input]];
-      isNamed &= !part.empty();
-      name += " " + std::to_string(part.size()) + ":" + part;
-    }
-    if (isNamed && name.size() <= kMaxLength)
-      names[launch.buffers.back()] = name;
-  }
-  return names;
-}
-
 /// One allocation serves them all, so that it can have large pages.
 static std::shared_ptr<void> place(const std::vector<uint32_t> &buffers,
                                    const std::shared_ptr<Device> &device,
@@ -50,15 +28,24 @@ static std::shared_ptr<void> place(const std::vector<uint32_t> &buffers,
   return owner;
 }
 
+static void expectInputs(const Plan &program, const Frame &frame,
+                         const std::vector<bool> &needed) {
+  for (const auto &input : program.inputs)
+    if (const BufferView &view = frame.buffers[input->buffer];
+        input->frozen && needed[input->buffer] && view.bytes && !view.data)
+      fail(GRAFT_ERROR_ARGUMENT, input->label, " has no data");
+}
+
 void Constants::compute(const Plan &program,
                         const std::shared_ptr<Device> &device, Frame &frame,
-                        const Constants *sibling,
+                        const Constants *sibling, const PackedWeights *saved,
                         const std::function<void(size_t)> &run) {
   if (sibling)
     kept = sibling->kept;
   std::vector<std::string> names = nameConstants(program);
   std::vector<bool> needed = frame.usedByCalls;
   std::vector<uint32_t> lasting, passing;
+  std::vector<std::pair<uint32_t, const Array *>> uploads;
   std::vector<size_t> steps;
   for (size_t step = program.initializer.size(); step-- > 0;) {
     const LaunchT &launch = *program.initializer[step]->action.AsLaunch();
@@ -66,6 +53,16 @@ void Constants::compute(const Plan &program,
     frame.buffers[result].placed = true;
     if (auto found = kept.find(names[result]); found != kept.end()) {
       frame.buffers[result].data = found->second.get();
+    } else if (needed[result] && saved) {
+      const Array &array =
+          saved->get(names[result], frame.describe(result, GRAFT_HOST));
+      if (program.target == Target::Cpu) {
+        frame.buffers[result].data = const_cast<char *>(array.data);
+        kept[names[result]] = {array.owner, frame.buffers[result].data};
+      } else {
+        lasting.push_back(result);
+        uploads.emplace_back(result, &array);
+      }
     } else if (needed[result]) {
       for (uint32_t buffer : launch.buffers)
         needed[buffer] = true;
@@ -73,16 +70,19 @@ void Constants::compute(const Plan &program,
       steps.push_back(step);
     }
   }
+  expectInputs(program, frame, needed);
   std::reverse(lasting.begin(), lasting.end());
   own = place(lasting, device, frame);
   std::shared_ptr<void> temporary = place(passing, device, frame);
+  for (const auto &[buffer, array] : uploads)
+    if (size_t bytes = array->getBytes())
+      device->upload(frame.buffers[buffer].data, array->data, bytes);
   std::for_each(steps.rbegin(), steps.rend(), run);
   // A sibling on another stream may read the results, and inputs may be freed.
   if (!steps.empty())
     device->wait();
   for (uint32_t buffer : lasting)
-    if (!names[buffer].empty())
-      kept[names[buffer]] = {own, frame.buffers[buffer].data};
+    kept[names[buffer]] = {own, frame.buffers[buffer].data};
   for (uint32_t buffer : passing)
     frame.buffers[buffer].data = nullptr;
 }

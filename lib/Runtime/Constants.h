@@ -4,6 +4,7 @@
 #define GRAFT_LIB_RUNTIME_CONSTANTS_H
 
 #include "Frame.h"
+#include "PackedWeights.h"
 
 #include <map>
 
@@ -14,10 +15,11 @@ namespace graft::runtime {
 class Constants {
 public:
   /// Places the persistent buffers, and has `run` run each step of the
-  /// initializer whose result `sibling` lacks. What only the initializer reads
-  /// is freed again.
+  /// initializer whose result is neither in `sibling` nor in `saved`, which
+  /// may both be null. What only the initializer reads is freed again.
   void compute(const Plan &program, const std::shared_ptr<Device> &device,
                Frame &frame, const Constants *sibling,
+               const PackedWeights *saved,
                const std::function<void(size_t step)> &run);
 
 private:

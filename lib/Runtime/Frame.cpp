@@ -46,6 +46,11 @@ Frame::Frame(const Plan &program)
       program(program), symbols(program.symbols.size()),
       values(program.nodes.size()) {}
 
+bool Frame::isAbsent(const InputT &input, const GraftTensor &tensor) const {
+  return input.frozen && !usedByCalls[input.buffer] &&
+         (!tensor.data || tensor.device == GRAFT_PACKED);
+}
+
 void Frame::evaluate() {
   if (generation && symbols == evaluatedSymbols)
     return;
@@ -142,11 +147,13 @@ void Frame::checkOverlap(const GraftCall &call) const {
   std::vector<Extent> extents;
   for (size_t position = 0; position < call.numInputs; ++position) {
     const InputT &input = *program.inputs[position];
-    bool isFreed = !usedByCalls[input.buffer] && !call.inputs[position].data;
+    const GraftTensor &given = call.inputs[position];
+    bool isFreed =
+        isAbsent(input, given) || (!usedByCalls[input.buffer] && !given.data);
     if (input.scalar || isFreed || !buffers[input.buffer].bytes)
       continue;
-    GraftTensor tensor = input.frozen ? describe(input.buffer, GRAFT_HOST)
-                                      : call.inputs[position];
+    GraftTensor tensor =
+        input.frozen ? describe(input.buffer, GRAFT_HOST) : given;
     uint64_t span = 1;
     for (int32_t dim = 0; dim < tensor.rank; ++dim)
       span +=
@@ -202,13 +209,16 @@ void Frame::bindInputs(const GraftCall &call, const Device &device,
   };
   forEachInput([&](const InputT &input, const GraftTensor &tensor) {
     const BufferT &buffer = *program.buffers[input.buffer];
-    checkKind(input, buffer, tensor, device.getTensorDevice());
+    checkKind(input, buffer, tensor,
+              isAbsent(input, tensor) ? tensor.device
+                                      : device.getTensorDevice());
     bindSymbols(buffer, asSizes(input, tensor), input.label);
   });
   evaluate();
   forEachInput([&](const InputT &input, const GraftTensor &tensor) {
     checkShape(input, asSizes(input, tensor));
-    buffers[input.buffer].data = tensor.data;
+    buffers[input.buffer].data =
+        isAbsent(input, tensor) ? nullptr : tensor.data;
     buffers[input.buffer].placed = true;
   });
   if (!frozen) {
@@ -219,7 +229,7 @@ void Frame::bindInputs(const GraftCall &call, const Device &device,
     checkOverlap(call);
   }
   forEachInput([&](const InputT &input, const GraftTensor &tensor) {
-    if (!input.scalar)
+    if (!input.scalar && !isAbsent(input, tensor))
       checkLayout(input, tensor, device.getAlignment());
   });
 }

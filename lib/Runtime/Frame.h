@@ -36,6 +36,8 @@ public:
   const std::vector<bool> usedByCalls;
 
 private:
+  /// Whether the caller has left out an input that only the initializer reads.
+  bool isAbsent(const artifact::InputT &input, const GraftTensor &tensor) const;
   void evaluate();
   void bindSymbols(const artifact::BufferT &buffer, const GraftTensor &tensor,
                    const std::string &label);

@@ -41,6 +41,7 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
     fail(GRAFT_ERROR_ARGUMENT, "a sibling must be of the same file and device");
   constants.compute(
       *program, device, frame, sibling ? &sibling->constants : nullptr,
+      PackedWeights::find(*program, call),
       [&](size_t step) { launch(program->initializer, step, step + 1, call); });
   for (size_t step = 0; step < program->steps.size(); ++step) {
     prepareRegion(step, delegates);

@@ -110,6 +110,8 @@ public:
           const SameValues &haveSameValues);
 
   void match(const StateTensor &tensor);
+  /// Whether the checkpoint has a key for each tensor that needs one.
+  bool covers(const std::vector<StateTensor> &state);
   std::map<std::string, std::string> finish();
 
 private:
@@ -199,6 +201,17 @@ std::string Matcher::suggest(const std::string &key) const {
   return hint;
 }
 
+static bool isWeight(const StateTensor &tensor) {
+  return tensor.argument.persistent && tensor.argument.kind != "dropped";
+}
+
+bool Matcher::covers(const std::vector<StateTensor> &state) {
+  return std::all_of(state.begin(), state.end(), [&](const StateTensor &each) {
+    return !each.isSought || !isWeight(each) ||
+           !findKeys(each.argument).empty();
+  });
+}
+
 void Matcher::match(const StateTensor &tensor) {
   // Each costs a pass over the checkpoint's keys.
   constexpr size_t kMaxSuggestions = 50;
@@ -242,12 +255,73 @@ std::map<std::string, std::string> Matcher::finish() {
   fail(GRAFT_ERROR_FILE, "the weights do not fit:", lines);
 }
 
+/// The state as the module at `prefix` names it, if that holds every weight.
+static std::optional<std::vector<StateTensor>>
+enterModule(std::vector<StateTensor> state, const std::string &prefix) {
+  auto strip = [&](const std::vector<std::string> &keys) {
+    std::vector<std::string> inner;
+    for (const std::string &key : keys)
+      if (key.compare(0, prefix.size(), prefix) == 0)
+        inner.push_back(key.substr(prefix.size()));
+    return inner;
+  };
+  for (StateTensor &tensor : state) {
+    Argument &argument = tensor.argument;
+    if (std::vector<std::string> keys = strip(argument.keys); !keys.empty()) {
+      argument.keys = std::move(keys);
+      argument.otherKeys = strip(argument.otherKeys);
+    } else if (isWeight(tensor)) {
+      return std::nullopt;
+    } else {
+      // The inner module may have another tensor of that name.
+      tensor.isSought &= !argument.persistent && !tensor.hasValue;
+    }
+  }
+  return state;
+}
+
+/// The traced module may only wrap the one whose checkpoint this is. Gives the
+/// state with the keys of whichever module the checkpoint covers.
+static std::vector<StateTensor> unwrap(const std::vector<StateTensor> &state,
+                                       const Candidates &given,
+                                       const SameValues &haveSameValues) {
+  auto isCovered = [&](const std::vector<StateTensor> &tensors) {
+    return Matcher(tensors, given, haveSameValues).covers(tensors);
+  };
+  if (isCovered(state))
+    return state;
+  std::set<std::string> prefixes;
+  for (const std::string &key :
+       std::find_if(state.begin(), state.end(), isWeight)->argument.keys)
+    for (size_t at = 0; (at = key.find('.', at)) != std::string::npos;)
+      prefixes.insert(key.substr(0, ++at));
+  std::vector<StateTensor> chosen = state;
+  std::string name;
+  for (const std::string &prefix : prefixes) {
+    auto inner = enterModule(state, prefix);
+    if (!inner || !isCovered(*inner))
+      continue;
+    std::string module = prefix.substr(0, prefix.size() - 1);
+    // Keys are matched without some steps anyway, so these two are one choice.
+    if (!name.empty() && prefix.rfind(name + ".", 0) == 0 &&
+        removeWrappers(prefix.substr(name.size() + 1)).empty())
+      continue;
+    if (!name.empty())
+      fail(GRAFT_ERROR_FILE, "the weights could be those of '", name,
+           "' or of '", module, "'; add that prefix to their keys");
+    chosen = std::move(*inner);
+    name = module;
+  }
+  return chosen;
+}
+
 std::map<std::string, std::string>
 graft::runtime::matchWeights(const std::vector<StateTensor> &state,
                              const Candidates &given,
                              const SameValues &haveSameValues) {
-  Matcher matcher(state, given, haveSameValues);
-  for (const StateTensor &tensor : state)
+  std::vector<StateTensor> named = unwrap(state, given, haveSameValues);
+  Matcher matcher(named, given, haveSameValues);
+  for (const StateTensor &tensor : named)
     if (tensor.isSought)
       matcher.match(tensor);
   return matcher.finish();

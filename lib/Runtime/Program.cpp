@@ -9,6 +9,7 @@
 
 using namespace graft::artifact;
 using graft::runtime::fail;
+using graft::runtime::ProgramFile;
 
 static void expect(bool holds, const char *what) {
   if (!holds)
@@ -132,7 +133,14 @@ static void checkEntry(const ProgramT &program) {
   }
 }
 
-std::shared_ptr<const ProgramT>
+std::vector<const ProgramT *> ProgramFile::getEntries() const {
+  std::vector<const ProgramT *> entries{this};
+  for (const auto &other : others)
+    entries.push_back(other.get());
+  return entries;
+}
+
+std::shared_ptr<const ProgramFile>
 graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
   Header header{};
   if (size >= sizeof(header))
@@ -159,7 +167,9 @@ graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
   flatbuffers::Verifier verifier(plan.data(), plan.size());
   expect(VerifyProgramBuffer(verifier), "it does not follow the schema");
 
-  std::shared_ptr<const ProgramT> program = UnPackProgram(plan.data());
+  auto program = std::make_shared<ProgramFile>();
+  GetProgram(plan.data())->UnPackTo(program.get());
+  program->checksum = header.checksum;
   expect(program->target <= Target::CudaSimulator, "its target is unknown");
   checkEntry(*program);
   for (const auto &other : program->others) {
@@ -170,6 +180,10 @@ graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
     other->ptx = program->ptx;
     checkEntry(*other);
   }
+  for (const ProgramT *entry : program->getEntries())
+    for (const auto &input : entry->inputs)
+      expect(input->value < static_cast<int64_t>(program->values.size()),
+             "an input names no value");
   return program;
 }
 

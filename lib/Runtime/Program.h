@@ -3,13 +3,26 @@
 #ifndef GRAFT_LIB_RUNTIME_PROGRAM_H
 #define GRAFT_LIB_RUNTIME_PROGRAM_H
 
+#include "Turn.h"
 #include "graft/Artifact/Schema_generated.h"
 
+#include <map>
 #include <memory>
 
 namespace graft::runtime {
 
 using Plan = artifact::ProgramT;
+
+/// The first entry point, with what is known of the whole file.
+struct ProgramFile : Plan {
+  std::vector<const Plan *> getEntries() const;
+
+  uint64_t checksum = 0;
+  /// Filled inputs that a caller has asked to see whole, and their lock.
+  mutable std::map<const artifact::InputT *, std::shared_ptr<const void>>
+      expanded;
+  mutable Turn turn;
+};
 
 inline bool isJoined(const artifact::StepT &step) {
   return step.action.AsLaunch() && step.action.AsLaunch()->joined;
@@ -27,7 +40,8 @@ inline const char *getTargetName(const Plan &program) {
 }
 
 /// Every number in the result names something that exists.
-std::shared_ptr<const Plan> readProgram(const uint8_t *bytes, size_t size);
+std::shared_ptr<const ProgramFile> readProgram(const uint8_t *bytes,
+                                               size_t size);
 
 /// The delegate that only Python supplies.
 inline constexpr const char *kPyTorchDelegate = "pytorch";

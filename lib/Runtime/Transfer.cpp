@@ -2,6 +2,8 @@
 
 #include "Transfer.h"
 
+#include <algorithm>
+
 using namespace graft::runtime;
 
 Transfer::Transfer(const Plan &program, int32_t ordinal) {
@@ -31,10 +33,18 @@ Array Transfer::upload(const Array &array) const {
   if (!device)
     return array;
   Array placed = allocate(array);
-  DeviceScope scope(*device, {});
-  if (size_t bytes = array.getBytes())
-    device->upload(const_cast<char *>(placed.data), array.data, bytes);
+  overwrite(placed, array);
   return placed;
+}
+
+void Transfer::overwrite(const Array &placed, const Array &array) const {
+  char *to = const_cast<char *>(placed.data);
+  if (size_t bytes = array.getBytes(); !device) {
+    std::copy_n(array.data, bytes, to);
+  } else if (bytes) {
+    DeviceScope scope(*device, {});
+    device->upload(to, array.data, bytes);
+  }
 }
 
 Array Transfer::download(const Array &array) const {

@@ -13,6 +13,7 @@ class Transfer {
 public:
   Transfer(const Plan &program, int32_t ordinal);
 
+  bool isHost() const { return !device; }
   int32_t getTensorDevice() const {
     return device ? device->getTensorDevice() : GRAFT_HOST;
   }
@@ -20,6 +21,8 @@ public:
   Array allocate(Array layout) const;
   /// The `data` of the result is an address on the device.
   Array upload(const Array &array) const;
+  /// Copies an array from the host over one of its layout that `upload` gave.
+  void overwrite(const Array &placed, const Array &array) const;
   Array download(const Array &array) const;
 
 private:

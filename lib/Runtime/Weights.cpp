@@ -1,7 +1,7 @@
 //===- Weights.cpp - Binds a checkpoint to a program's state --------------===//
 
 #include "Weights.h"
-#include "Matching.h"
+#include "Embedded.h"
 #include "Types.h"
 
 #include <algorithm>
@@ -32,45 +32,71 @@ matchCheckpoint(const std::vector<StateTensor> &state,
   return matchWeights(state, given, haveSameValues);
 }
 
-/// The value that the program holds for an input, if it holds one.
-static std::optional<Array> findEmbedded(const StateTensor &tensor,
-                                         const graft::artifact::InputT &input) {
-  Array embedded = Array::describe(tensor.dtype, tensor.sizes);
-  if (input.initial.size() != embedded.getBytes())
-    return std::nullopt;
-  embedded.data = reinterpret_cast<const char *>(input.initial.data());
-  return embedded;
-}
-
 /// Whether kernels can read the tensor in the file's own pages.
-static bool canShare(const Array &given, const StateTensor &tensor,
-                     const graft::artifact::InputT &input) {
+static bool canShare(const Array &given, const StateTensor &tensor) {
   const std::vector<int64_t> &order = tensor.argument.order;
   bool isAligned =
       reinterpret_cast<uintptr_t>(given.data) % getElementBytes(given.dtype) ==
       0;
-  return given.dtype == tensor.dtype && isAligned && input.frozen &&
-         !tensor.isWritten && std::is_sorted(order.begin(), order.end());
+  return given.dtype == tensor.dtype && isAligned && !tensor.isWritten &&
+         std::is_sorted(order.begin(), order.end());
 }
 
-void Weights::bind(const Plan &first, const Plan &entry, GraftTensor *inputs) {
+void Weights::open(const ProgramFile &file) {
+  if (checksum == file.checksum)
+    return;
+  if (checkpoint.count(kProgramKey))
+    packed = PackedWeights(file, checkpoint);
+  declared = listState(file);
+  checksum = file.checksum;
+}
+
+void Weights::add(const StateTensor &tensor, const Array &value, bool canMap) {
+  const Argument &argument = tensor.argument;
+  Array &placed = state[argument.path] =
+      transfer.upload(canMap && canShare(value, tensor)
+                          ? value
+                          : value.copyAs(tensor.dtype, argument.order));
+  if (tensor.isWritten)
+    written.push_back({placed, value, argument.order});
+}
+
+/// A program may be destroyed before its weights are reset.
+static Array detach(Array embedded) {
+  auto bytes = std::make_shared<std::string>(
+      embedded.data, embedded.data + embedded.getBytes());
+  embedded.data = bytes->data();
+  embedded.owner = bytes;
+  return embedded;
+}
+
+void Weights::bind(const ProgramFile &first, const Plan &entry,
+                   GraftTensor *inputs) {
+  open(first);
   std::map<std::string, Argument> own;
   for (const Argument &argument : Signature(entry).arguments)
     if (argument.input && argument.origin != "argument")
       own.emplace(argument.path, argument);
-  auto getInput = [&](const StateTensor &tensor) -> const artifact::InputT & {
-    return *entry.inputs[tensor.argument.input.value()];
+  std::vector<bool> isRead = findBuffersOfCalls(entry);
+  auto isPacked = [&](const Argument &argument) {
+    const artifact::InputT &input = *entry.inputs[argument.input.value()];
+    return packed && input.frozen && !isRead[input.buffer];
   };
 
   // A checkpoint may lack what only other entry points use.
-  std::vector<StateTensor> tensors = listState(first);
+  std::vector<StateTensor> tensors = declared;
   for (StateTensor &tensor : tensors) {
-    const std::string &path = tensor.argument.path;
-    tensor.isSought = own.count(path) && !state.count(path);
+    auto found = own.find(tensor.argument.path);
+    tensor.isSought = found != own.end() && !state.count(found->first);
     if (!tensor.isSought)
       continue;
-    tensor.argument = own.at(path);
-    tensor.hasValue = findEmbedded(tensor, getInput(tensor)).has_value();
+    tensor.argument = found->second;
+    tensor.isSought = !isPacked(tensor.argument);
+    if (!tensor.isSought)
+      absent.try_emplace(found->first,
+                         Array::describe(tensor.dtype, tensor.sizes));
+    tensor.hasValue =
+        findEmbedded(first, entry, tensor.argument.input.value()).has_value();
   }
   std::map<std::string, std::string> keys =
       matchCheckpoint(tensors, checkpoint);
@@ -78,15 +104,31 @@ void Weights::bind(const Plan &first, const Plan &entry, GraftTensor *inputs) {
   for (const StateTensor &tensor : tensors) {
     if (!tensor.isSought)
       continue;
-    const Argument &argument = tensor.argument;
-    bool isGiven = keys.count(argument.path);
-    Array array = isGiven ? checkpoint.at(keys.at(argument.path)).array
-                          : findEmbedded(tensor, getInput(tensor)).value();
-    if (!isGiven || !canShare(array, tensor, getInput(tensor)))
-      array = array.copyAs(tensor.dtype, argument.order);
-    state[argument.path] = transfer.upload(array);
+    size_t input = tensor.argument.input.value();
+    if (auto key = keys.find(tensor.argument.path); key != keys.end())
+      add(tensor, checkpoint.at(key->second).array,
+          entry.inputs[input]->frozen);
+    else
+      add(tensor, detach(findEmbedded(first, entry, input).value()),
+          /*canMap=*/false);
   }
-  for (const auto &[path, argument] : own)
-    inputs[argument.input.value()] =
-        state.at(path).getTensor(transfer.getTensorDevice());
+  for (const auto &[path, argument] : own) {
+    GraftTensor &input = inputs[argument.input.value()];
+    input = (state.count(path) ? state : absent)
+                .at(path)
+                .getTensor(transfer.getTensorDevice());
+    if (isPacked(argument)) {
+      input.data = &*packed;
+      input.device = GRAFT_PACKED;
+    }
+  }
+}
+
+void Weights::reset() {
+  for (const auto &[placed, initial, order] : written) {
+    if (transfer.isHost() && initial.isBlank())
+      placed.discardPages();
+    else
+      transfer.overwrite(placed, initial.copyAs(placed.dtype, order));
+  }
 }

@@ -16,8 +16,9 @@ from graft._capture._graph import Graph
 from graft._capture._sharing import share_state
 from graft._compiler._compilation import Compilation
 from graft._compiler._options import Options
-from graft._program._calls import CallShape
+from graft._program._embedded import read_embedded
 from graft._program._entry import Entry
+from graft._program._handle import Family, Handle, open_handle
 from graft._program._program import Program
 from graft._program._state import State
 from graft._program._weights import Weights
@@ -103,7 +104,7 @@ def compile(
             arguments = state.entries[name].signature.arguments
             tensors |= {arguments[at].paths[0]: each for at, each in capture.state.items()}
         state.take(tensors)
-        return Program(state, entries, executable.name)
+        return Program(Handle(state, Family(entries, state.device)), executable.name)
 
     return compilation.prepare(instantiate)
 
@@ -114,28 +115,16 @@ def load(
     """Open a saved program. It holds native code, so trust it as you would a shared library.
 
     `weights` is a module, a state dict, or the path of a safetensors file, an index of shards or
-    a folder. Delegates are found by name; list in `delegates` any that need arguments, or whose
-    library lies elsewhere.
+    a folder. It may be a file that `Program.save_weights` wrote, which is then mapped. Delegates
+    are found by name; list in `delegates` any that need arguments, or whose library lies elsewhere.
     """
     try:
         executable = Executable(Path(path).read_bytes(), delegates=delegates)
         state = State(executable, torch.device("cpu"))
     except (OSError, GraftError) as error:
         raise GraftError(f"cannot load '{path}': {getattr(error, 'strerror', error)}") from error
-    entries, tensors = {}, {}
-    for name, entry in state.entries.items():
-        signature = entry.signature
-        shape = (
-            CallShape.from_json(signature.frontend)
-            if signature.frontend
-            else CallShape.from_signature(signature)
-        )
-        entries[name] = Entry(entry, shape, {})
-        for argument in signature.arguments:
-            is_state = argument.kind == "tensor" and argument.origin != "argument"
-            if is_state and (initial := entry.get_initial_value(argument)) is not None:
-                tensors[argument.paths[0]] = initial
-    state.take(tensors)
+    handle = open_handle(state)
+    state.take(read_embedded(state.entries.values()))
     if weights is not None:
         state.load(weights)
-    return Program(state, entries, executable.name)
+    return Program(handle, executable.name)

@@ -31,7 +31,7 @@ target_link_libraries(GraftSanitizedRuntime PUBLIC GraftSharedObject nlohmann_js
 target_compile_options(GraftSanitizedRuntime PUBLIC -fno-sanitize=function)
 add_dependencies(GraftSanitizedRuntime graft-generated)
 
-foreach(tool graft-api-test graft-run)
+foreach(tool graft-api-test graft-run graft-state-test)
   add_executable(${tool}-sanitized)
   graft_copy_sources(${tool}-sanitized ${tool})
   target_link_libraries(${tool}-sanitized PRIVATE GraftReplaceFile GraftSanitizedRuntime)

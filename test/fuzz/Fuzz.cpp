@@ -5,9 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Embedded.h"
 #include "Error.h"
 #include "Files/Npy.h"
 #include "Files/Safetensors.h"
+#include "PackedWeights.h"
 #include "Signature.h"
 #include "graft/Artifact/Header.h"
 #include "graft/Support/Selector.h"
@@ -54,7 +56,9 @@ static void fuzzArtifact(string_view bytes) {
     std::memcpy(file.data(), &header, sizeof(header));
   }
   auto program = runtime::readProgram(file.data(), file.size());
-  runtime::findBuffersOfCalls(*program);
+  runtime::listConstants(*program);
+  for (size_t input = 0; input < program->inputs.size(); ++input)
+    runtime::findEmbedded(*program, *program, input);
   for (const auto &argument : runtime::Signature(*program).arguments)
     require(!argument.input || *argument.input < program->inputs.size());
 }

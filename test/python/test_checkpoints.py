@@ -441,3 +441,32 @@ def test_a_key_that_two_inner_models_could_take_is_taken_by_neither(tmp_path):
     program = graft.compile(Holder(make_neox(head=False), make_neox(head=False)).eval(), (IDS,))
     with pytest.raises(graft.GraftError, match=r"'models.0.embed_in.weight' is missing"):
         program.load_weights(tmp_path)
+
+
+class Wrapper(nn.Module):
+    def __init__(self, name, inner):
+        super().__init__()
+        self.name = name
+        self.add_module(name, inner)
+        self.register_buffer("offset", torch.zeros(()), persistent=False)
+
+    def forward(self, x):
+        return self.get_submodule(self.name)(x) + self.offset.mul_(2)
+
+
+def test_a_wrapped_model_takes_its_own_checkpoint(run_any, tmp_path):
+    source = Model()
+    save_file(get_tensors(source), tmp_path / "inner")
+    # The outer name is also one of the model's own.
+    graft.compile(Wrapper("block", Wrapper("net", Model())), (IDS,)).save(tmp_path / "m.graft")
+    torch.testing.assert_close(run_any(tmp_path / "m.graft", IDS, tmp_path / "inner"), source(IDS))
+
+
+def test_a_checkpoint_that_fits_two_wrapped_modules_is_refused():
+    program = graft.compile(Wrapper("a", Wrapper("b", nn.Linear(2, 2, False))), (torch.ones(2),))
+    program.load_weights({"b.weight": torch.eye(2)})
+    with pytest.raises(graft.GraftError, match=r"could be those of 'a' or of 'a\.b'"):
+        program.load_weights({"weight": torch.ones(2, 2), "b.weight": torch.ones(2, 2)})
+    with pytest.raises(graft.GraftError, match=r"'weight' has shape \[3\]"):
+        program.load_weights({"weight": torch.ones(3)})
+    assert program(torch.tensor([1.0, 2])).tolist() == [1, 2]

@@ -1,8 +1,6 @@
 """Bad calls, options and files get an error that names the cause."""
 
-import copy
 import inspect
-import pickle
 import re
 import subprocess
 
@@ -121,13 +119,10 @@ def test_wrong_model_or_example():
         graft.compile(nn.Linear(5, 5), (X,))
 
 
-def test_what_cannot_be_traced_or_copied(program):
+def test_what_cannot_be_traced(program):
     for model, name in (nn.ReLU, "type"), (program, "Program"):
         with pytest.raises(GraftError, match=f"cannot trace a {name}: pass a module"):
             graft.compile(model, (X,))
-    for clone in copy.copy, copy.deepcopy, pickle.dumps:
-        with pytest.raises(GraftError, match="cannot be pickled or copied"):
-            clone(program)
 
 
 def test_state_dicts_of_the_wrong_form(program):

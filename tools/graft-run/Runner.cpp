@@ -18,9 +18,9 @@ static Array toArray(const GraftTensor &tensor) {
           nullptr};
 }
 
-Runner::Runner(const Plan &first, const std::shared_ptr<const Plan> &entry,
-               Weights &weights, const std::vector<NamedArray> &given,
-               int32_t threads)
+Runner::Runner(const ProgramFile &first,
+               const std::shared_ptr<const Plan> &entry, Weights &weights,
+               const std::vector<NamedArray> &given, int32_t threads)
     : entry(entry), signature(*entry), transfer(*entry, 0),
       inputs(entry->inputs.size()), reported(entry->reported.size()) {
   weights.bind(first, *entry, inputs.data());

@@ -18,7 +18,7 @@ using NamedOutcome = std::pair<std::string, std::variant<Array, std::string>>;
 class Runner {
 public:
   /// `first` is the first entry point of the file.
-  Runner(const Plan &first, const std::shared_ptr<const Plan> &entry,
+  Runner(const ProgramFile &first, const std::shared_ptr<const Plan> &entry,
          Weights &weights, const std::vector<NamedArray> &given,
          int32_t threads);
 

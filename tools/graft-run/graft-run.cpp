@@ -18,15 +18,11 @@ using namespace graft::runtime;
 namespace fs = std::filesystem;
 using Entries = std::vector<std::shared_ptr<const Plan>>;
 
-static Entries readEntries(const std::string &path) {
-  auto first = parseFile(path, MappedFile(path), [](std::string_view bytes) {
+static std::shared_ptr<const ProgramFile> readFile(const std::string &path) {
+  return parseFile(path, MappedFile(path), [](std::string_view bytes) {
     return readProgram(reinterpret_cast<const uint8_t *>(bytes.data()),
                        bytes.size());
   });
-  Entries entries{first};
-  for (const auto &other : first->others)
-    entries.emplace_back(first, other.get());
-  return entries;
 }
 
 /// The entry point, and its variants for other sizes.
@@ -95,7 +91,10 @@ static void timeCalls(Runner &runner, int32_t calls) {
 }
 
 static void run(const Options &options) {
-  Entries entries = readEntries(options.program);
+  std::shared_ptr<const ProgramFile> file = readFile(options.program);
+  Entries entries;
+  for (const Plan *entry : file->getEntries())
+    entries.emplace_back(file, entry);
   if (options.describes) {
     for (const auto &entry : entries)
       describe(*entry, std::cout);
@@ -110,7 +109,7 @@ static void run(const Options &options) {
                  readInput);
   std::exception_ptr refusal;
   for (const auto &variant : variants) {
-    Runner runner(*entries.front(), variant, weights, inputs, options.threads);
+    Runner runner(*file, variant, weights, inputs, options.threads);
     try {
       runner.run();
     } catch (const Error &error) {

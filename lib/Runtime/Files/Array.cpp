@@ -9,6 +9,7 @@
 #include <complex>
 #include <cstring>
 #include <numeric>
+#include <sys/mman.h>
 
 using namespace graft::runtime;
 
@@ -106,7 +107,35 @@ static size_t locate(const Array &array, size_t position) {
   return offset * getElementBytes(array.dtype);
 }
 
+bool Array::isBlank() const {
+  constexpr size_t kMinBytes = size_t{1} << 16;
+  size_t width = getElementBytes(dtype);
+  return getBytes() == width && getCount() * width >= kMinBytes &&
+         std::all_of(data, data + width, [](char byte) { return !byte; });
+}
+
+static Array mapZeros(Array array) {
+  size_t bytes = array.getBytes();
+  void *pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED)
+    fail(GRAFT_ERROR_MEMORY, "cannot allocate ", bytes, " bytes");
+  // With large pages, the first row of each head would bring in a whole cache.
+  madvise(pages, bytes, MADV_NOHUGEPAGE);
+  array.owner.reset(pages, [bytes](void *own) { munmap(own, bytes); });
+  array.data = static_cast<const char *>(pages);
+  return array;
+}
+
+void Array::discardPages() const {
+  // The system refuses to discard pages that the process has locked.
+  if (madvise(const_cast<char *>(data), getBytes(), MADV_DONTNEED) != 0)
+    std::memset(const_cast<char *>(data), 0, getBytes());
+}
+
 Array Array::copyAs(int32_t type, const std::vector<int64_t> &order) const {
+  if (isBlank())
+    return mapZeros(describe(type, sizes, order));
   Array copy = allocate(type, sizes, order);
   size_t count = getCount(), length = sizes.empty() ? 1 : sizes.back();
   size_t bytes = getElementBytes(dtype);

@@ -28,8 +28,13 @@ struct Array {
   size_t getCount() const;
   /// From its first element to its last.
   size_t getBytes() const;
+  /// Whether it is one element of zero bits, repeated over many pages.
+  bool isBlank() const;
   /// A copy in new memory. The type may change only from one float to another.
+  /// That of a blank array takes a page of memory only once that is written.
   Array copyAs(int32_t type, const std::vector<int64_t> &order = {}) const;
+  /// Makes a copy of a blank array blank again, and gives its pages back.
+  void discardPages() const;
   /// The element at a row-major position, as text.
   std::string format(size_t position) const;
   /// It refers to this array's sizes and strides.

@@ -1,4 +1,4 @@
-"""The runtime's rules for checkpoints, as `lib/Runtime/PrivateApi.cpp` defines them."""
+"""What Python needs beyond the C API, as `lib/Runtime/PrivateApi.cpp` defines them."""
 
 from __future__ import annotations
 
@@ -18,6 +18,11 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "graftPrivateOpenCheckpoint": (c_int, c_char_p, RewriteIndex, POINTER(c_void_p), _Reply),
     "graftPrivateCloseCheckpoint": (None, c_void_p),
     "graftPrivateMatchWeights": (c_int, c_void_p, c_char_p, SameValues, _Reply),
+    "graftPrivateListEmbedded": (c_int, c_void_p, _Reply),
+    "graftPrivateListConstants": (c_int, c_void_p, _Reply),
+    "graftPrivateOpenPacked": (c_int, c_void_p, c_char_p, POINTER(c_void_p)),
+    "graftPrivateClosePacked": (None, c_void_p),
+    "graftPrivateDescribeSizes": (c_int, c_void_p, _Reply),
 }
 
 

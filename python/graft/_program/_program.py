@@ -5,29 +5,22 @@ from __future__ import annotations
 import ctypes
 import os
 import statistics
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 
+from graft._program._dispatch import Dispatcher
 from graft._program._entry import Entry
-from graft._program._state import State
+from graft._program._handle import Handle
 from graft._program._weights import Weights
 from graft._reports._profile import Profile
 from graft._reports._report import Report, make_report
 from graft._runtime._instance import Instance
 from graft._support import _files
-from graft._support._errors import ArgumentError, GraftError
+from graft._support._errors import GraftError
 
-T = TypeVar("T")
 _PROFILED_CALLS = 7
-
-
-def _call(entry: Entry, instance: Instance, values: list[Any]) -> Any:
-    results = instance.run(values)
-    for position in entry.written_arguments:
-        torch.autograd.graph.increment_version(values[position])
-    return entry.shape.unflatten(results)
 
 
 def _profile(entry: Entry, instance: Instance, values: list[Any]) -> Profile:
@@ -51,50 +44,37 @@ class Program:
     no gradient.
     """
 
-    def __init__(self, state: State, entries: Mapping[str, Entry], name: str) -> None:
-        self._state = state
-        self._entries = entries
-        self._entry = entries[name]
-        self._variants = [each for key, each in entries.items() if name in (key, key.split(".")[0])]
+    def __init__(self, handle: Handle, name: str) -> None:
+        self._handle = handle
+        self._name = name
+        self._state = handle.state
+        self._entry = handle.family.entries[name]
+        self._dispatcher = Dispatcher(handle.state, handle.family.get_variants(name))
 
     def __getitem__(self, name: str) -> Program:
         """Return the program that calls another entry point, on the same weights and state."""
-        if name not in self:
+        if not isinstance(name, str) or "." in name or name not in self._handle.family.entries:
             raise GraftError(f"the program has no entry point {name!r}, only {', '.join(self)}")
-        return Program(self._state, self._entries, name)
+        return Program(self._handle, name)
 
     def __iter__(self) -> Iterator[str]:
         """Yield the names of the entry points."""
-        return (name for name in self._entries if "." not in name)
+        return (name for name in self._handle.family.entries if "." not in name)
 
-    def __reduce__(self) -> NoReturn:
-        raise GraftError(
-            "a Program cannot be pickled or copied: save it, and give graft.load the file and "
-            "its weights"
-        )
-
-    def _dispatch(self, action: Callable[[Entry, Instance, list[Any]], T], leaves: list[Any]) -> T:
-        """Act on the first variant that takes the arguments, which it checks before all else."""
-        refusals = {}
-        with self._state.turn.lock:
-            for entry in self._variants:
-                instance, state = self._state.prepare(entry.executable.name)
-                try:
-                    result = action(entry, instance, entry.gather(state, leaves))
-                except ArgumentError as error:
-                    refusals[entry] = error
-                    continue
-                if refusals:
-                    self._variants.sort(key=lambda each: each is not entry)
-                return result
-        raise self._entry.name_branches(refusals[self._entry], leaves) from None
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self._handle, self._name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._dispatch(_call, self._entry.shape.flatten(args, kwargs))
+        if torch.compiler.is_dynamo_compiling():
+            # Importing this imports Dynamo, which takes seconds.
+            from graft._program._operators import call
+
+            return call(self._handle.token, self._handle.family.name, self._name, args, kwargs)
+        return self._dispatcher.call(args, kwargs)
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
         """Time each step of a call, as a median of several. State and arguments stay unchanged."""
-        return self._dispatch(_profile, self._entry.shape.flatten(args, kwargs))
+        return self._dispatcher.act(_profile, self._entry.shape.flatten(args, kwargs))
 
     def check(self) -> None:
         """Wait for the GPU, and raise an index error that the last call met there."""
@@ -112,12 +92,30 @@ class Program:
         """Replace the state from a module, a state dict or safetensors files, all or nothing."""
         self._state.load(weights)
 
+    def reset(self) -> None:
+        """Return the buffers that calls write to the values that they had at loading."""
+        if torch.compiler.is_dynamo_compiling():
+            from graft._program._operators import reset
+
+            reset(self._handle.token)
+        else:
+            self._state.reset()
+
+    def clone(self) -> Program:
+        """Return a program that shares the weights, and has its own copy of what calls write.
+
+        The two can run at the same time.
+        """
+        return Program(Handle(self._state.clone(), self._handle.family), self._name)
+
+    def save_weights(self, path: str | os.PathLike[str]) -> None:
+        """Write the weights as they are held, packed or quantized, to a safetensors file.
+
+        Only this program, or the file that `save` writes for it, can load them.
+        """
+        _files.replace(path, self._state.save)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the program, without its weights, to a `.graft` file."""
-        entries = self._entries.values()
-        if any(each.executable.opaque or each.shape.to_json() is None for each in entries):
-            raise GraftError(
-                "the program refers to Python objects that cannot be saved: a higher-order "
-                "operator, or a container class that has no serialized_type_name in pytree"
-            )
+        self._handle.family.expect_storable()
         _files.replace(path, lambda file: file.write_bytes(self._entry.executable.artifact))

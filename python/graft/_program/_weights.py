@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,8 @@ def _find_unsaved(module: nn.Module, key: str) -> torch.Tensor | None:
     return found if isinstance(found, torch.Tensor) and _torch.has_data(found) else None
 
 
-def _read(weights: Weights, lacking: Mapping[str, Argument]) -> Mapping[Any, object]:
+def read_weights(weights: Weights, lacking: Mapping[str, Argument]) -> Mapping[Any, Any]:
+    """Return what the weights hold by its keys. `lacking` has the state with no value yet."""
     if isinstance(weights, nn.Module):
         unsaved = (each.keys[0] for each in lacking.values() if not each.persistent)
         return {**{key: _find_unsaved(weights, key) for key in unsaved}, **weights.state_dict()}
@@ -72,13 +73,15 @@ def _have_same_values(first: torch.Tensor, second: torch.Tensor, dtype: torch.dt
 
 
 def match_weights(
-    executable: Executable, lacking: Mapping[str, Argument], weights: Weights
+    executable: Executable,
+    given: Mapping[Any, Any],
+    lacking: Collection[str],
+    packed: Collection[str],
 ) -> dict[str, torch.Tensor]:
     """Return the tensor for each path that takes one, or report all that is wrong.
 
-    `lacking` has the state that has no value yet, by its paths.
+    `lacking` has the paths that have no value yet, and `packed` those that need none.
     """
-    given: Mapping[Any, Any] = _read(weights, lacking)
     keys, candidates = [], []
     for key, value in given.items():
         if value is not None:
@@ -93,7 +96,9 @@ def match_weights(
     positions = _private_api.ask(
         _private_api.library().graftPrivateMatchWeights,
         executable.handle,
-        json.dumps({"given": candidates, "lacking": list(lacking)}).encode(),
+        json.dumps(
+            {"given": candidates, "lacking": list(lacking), "packed": list(packed)}
+        ).encode(),
         _private_api.SameValues(_callbacks.guard(compare, False)),
     )
     return {path: given[keys[position]] for path, position in positions.items()}

@@ -21,7 +21,7 @@ from graft._support._errors import (
 )
 
 OK, DELEGATE_FAILED, OUT_OF_MEMORY = 0, 7, 8
-HOST = -1
+HOST, PACKED = -1, -2
 DELEGATE_ABI_VERSION = 1
 _ERRORS: dict[int, type[GraftError]] = {
     2: ArgumentError,
@@ -141,7 +141,6 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "graftProgramGetTarget": (c_char_p, c_void_p),
     "graftProgramGetSignature": (c_char_p, c_void_p),
     "graftProgramGetNumInputs": (c_size_t, c_void_p),
-    "graftProgramGetInitialValue": (c_void_p, c_void_p, c_size_t, POINTER(c_size_t)),
     "graftInstanceCreate": (
         *(c_int, c_void_p, c_int32, POINTER(Call)),
         *(POINTER(Delegate), c_size_t, POINTER(c_void_p)),

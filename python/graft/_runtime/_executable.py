@@ -10,10 +10,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from graft._runtime import _c_api, _delegates
-from graft._support import _dtypes
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +86,7 @@ class Executable:
     def __init__(self, artifact: bytes, opaque: Sequence[Any] = (), delegates: Any = None) -> None:
         self.artifact = artifact
         self.opaque = opaque
-        self._given_delegates = delegates
+        self.given_delegates = delegates
         self._open(_c_api.library().graftProgramLoad, artifact, len(artifact))
 
     def _open(self, function: Any, *arguments: Any) -> None:
@@ -101,7 +98,7 @@ class Executable:
         self.signature = Signature.parse(library.graftProgramGetSignature(self.handle))
         self.num_inputs: int = library.graftProgramGetNumInputs(self.handle)
         names = (step["delegate"] for step in self.signature.steps if "delegate" in step)
-        self.delegates = _delegates.find_needed(names, self._given_delegates)
+        self.delegates = _delegates.find_needed(names, self.given_delegates)
 
     def get_entries(self) -> dict[str, Executable]:
         """Return every entry point of the file, of which this is the first."""
@@ -110,16 +107,3 @@ class Executable:
             entries.append(copy.copy(self))
             entries[-1]._open(library.graftProgramGetEntry, self.handle, position)
         return {each.name: each for each in entries}
-
-    def get_initial_value(self, argument: Argument) -> torch.Tensor | None:
-        """Return a copy of the contents that the file holds for a tensor, if it holds any."""
-        dtype = _dtypes.BY_MLIR_NAME[argument.dtype]
-        shape = [size for size in argument.sizes if isinstance(size, int)]
-        if 0 in shape:
-            return torch.empty(shape, dtype=dtype)
-        size = ctypes.c_size_t()
-        data = _c_api.library().graftProgramGetInitialValue(self.handle, argument.input, size)
-        if not data:
-            return None
-        contents = bytearray(ctypes.string_at(data, size.value))
-        return torch.frombuffer(contents, dtype=dtype).reshape(shape)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import weakref
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
@@ -30,6 +30,12 @@ def copy_in_layout(tensor: torch.Tensor, argument: Argument, device: torch.devic
         tensor.shape, list(argument.order), dtype=tensor.dtype, device=device
     )
     return copy.copy_(tensor.detach())
+
+
+class Packed(Protocol):
+    """The initializer's results, as a file had them."""
+
+    handle: ctypes.c_void_p
 
 
 class _Slot:
@@ -65,6 +71,15 @@ class _Slot:
             self._layout = layout
         self.descriptor.data = value.data_ptr()
 
+    def leave_out(self, packed: Packed | None) -> None:
+        """Describe an input that only the initializer reads, whose results are there already."""
+        argument, descriptor = self.argument, self.descriptor
+        descriptor.sizes = (ctypes.c_int64 * len(argument.sizes))(*argument.sizes)
+        descriptor.rank = len(argument.sizes)
+        descriptor.dtype = _dtypes.CODES[_dtypes.BY_MLIR_NAME[argument.dtype]]
+        if packed:
+            descriptor.data, descriptor.device = packed.handle, _c_api.PACKED
+
     def _describe(self, tensor: torch.Tensor) -> None:
         if tensor.device.type not in ("cpu", "cuda"):
             raise self._refuse(f"is on the device '{tensor.device}', where Graft cannot read it")
@@ -82,7 +97,8 @@ class Instance:
     `values` has an entry for each traced argument. A caller that `lends` its tensors keeps the
     frozen ones alive for each call, and may move the others. Otherwise the state never moves. If
     `guarded`, the caller has made sure that each has the traced type and strides. The instance
-    shares packed weights with `sibling`. `label` names its calls in profiles.
+    shares packed weights with `sibling`, or takes them from `packed`, and then needs no value for
+    the inputs that they replace. `label` names its calls in profiles.
     """
 
     def __init__(
@@ -95,6 +111,7 @@ class Instance:
         guarded: bool = False,
         label: str | None = None,
         sibling: Instance | None = None,
+        packed: Packed | None = None,
     ) -> None:
         self._handle: ctypes.c_void_p = ctypes.c_void_p()
         self._executable = executable
@@ -129,7 +146,12 @@ class Instance:
         self._rules = [each for each in signature.results if each.kind != "write"]
         self._objects = [(at, each.object) for at, each in arguments if each.object is not None]
 
-        frozen = [slot for slot in slots if slot.argument.frozen]
+        frozen = []
+        for slot in slots:
+            if slot.argument.consumed and (packed or values[slot.position] is None):
+                slot.leave_out(packed)
+            elif slot.argument.frozen:
+                frozen.append(slot)
         passed = {slot.position: values[slot.position] for slot in frozen}
         library = _c_api.library()
         self._run = library.graftInstanceRun
@@ -140,7 +162,7 @@ class Instance:
         # The runtime reads these until `release`.
         self._frozen = {at: x for at, x in passed.items() if not lends or x is not values[at]}
         # The callbacks must outlive the runtime's instance, and the memory that it shares.
-        kept = self._regions, self._call, sibling
+        kept = self._regions, self._call, sibling, packed
         weakref.finalize(self, _destroy, self._handle, kept).atexit = False
 
     def release(self, positions: Collection[int]) -> None:
