@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -85,6 +84,14 @@ class CallShape:
     # For each result that is a constant which varies by path: its position and its values. The
     # program gives the number of one.
     choices: list[tuple[int, list[Any]]] = dataclasses.field(default_factory=list)
+    # The number of arguments, if each is a leaf that may be passed by position.
+    _plain_count: int | None = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        names = name_arguments(self.positional, list(self.arguments), {})
+        is_flat = all(each.is_leaf() for each in self.arguments.values())
+        is_plain = is_flat and list(names) == list(self.arguments)
+        object.__setattr__(self, "_plain_count", len(names) if is_plain else None)
 
     def to_json(self) -> str | None:
         """Return the stored form, or None if a container's class has no name to be stored by."""
@@ -93,7 +100,7 @@ class CallShape:
             results = _torch.dump_structure(self.results)
         except (NotImplementedError, TypeError):
             return None
-        fields = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        fields = {x.name: getattr(self, x.name) for x in dataclasses.fields(self) if x.init}
         return json.dumps(fields | {"arguments": arguments, "results": results})
 
     @classmethod
@@ -128,13 +135,6 @@ class CallShape:
         leaf = _torch.flatten(0)[1]
         results = leaf if count == 1 else _torch.flatten((0,) * count)[1]
         return cls(names, dict.fromkeys(names, leaf), results, sources)
-
-    @functools.cached_property
-    def _plain_count(self) -> int | None:
-        """The number of arguments, if each is a leaf that may be passed by position."""
-        names = name_arguments(self.positional, list(self.arguments), {})
-        is_flat = all(each.is_leaf() for each in self.arguments.values())
-        return len(names) if is_flat and list(names) == list(self.arguments) else None
 
     def flatten(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """Return the leaves of a call."""

@@ -1,63 +1,66 @@
 """Calls of a Program as operators in the graph that `torch.compile` captures.
 
 The graph never sees the state. It takes a handle's token instead, so one graph serves all clones,
-and the operators are marked as having effects, so they are neither dropped nor reordered. An
-operator may not write or alias its inputs, so that is done around it.
+and the operators are marked as having effects, so they are neither dropped nor reordered.
+
+An operator may neither write nor alias its inputs, and gives only tensors. Dynamo traces `call`,
+which makes up for that. An integer comes back to it as the shape of an empty tensor.
 """
 
 from __future__ import annotations
 
-import json
+import ast
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
 from graft._program._call_sizes import CallSizes
 from graft._program._dispatch import Dispatcher
 from graft._program._entry import Entry
-from graft._program._handle import find_family, find_handle
+from graft._program._handle import Handle, find_family, find_handle
 from graft._runtime._executable import Result
+from graft._runtime._instance import Instance
 from graft._support import _syntax, _torch
 from graft._support._errors import GraftError
 
 
-def _refuse(what: str) -> NoReturn:
-    raise GraftError(f"torch.compile cannot capture a call of a Program that {what}")
-
-
-def _refuse_size(**_range: int | None) -> NoReturn:
-    _refuse("gives a number which depends on data")
-
-
-def _split(leaves: Sequence[Any]) -> tuple[list[torch.Tensor], list[Any], str]:
-    """Return the tensors, the integers, and JSON that says where they go and holds the rest."""
-    tensors, integers, places = [], [], list[Any]()
+def _split(leaves: Sequence[Any]) -> tuple[Any, ...] | None:
+    """Return the tensors, the ints, the floats, and a literal with their places and the rest."""
+    lists: dict[str, list[Any]] = {"tensor": [], "int": [], "float": []}
+    places = ""
     for leaf in leaves:
-        if isinstance(leaf, torch.Tensor):
-            places.append(["tensor", len(tensors)])
-            tensors.append(leaf.detach())
-        elif type(leaf) in (int, torch.SymInt):
-            places.append(["integer", len(integers)])
-            integers.append(leaf)
-        elif isinstance(leaf, torch.SymFloat | torch.SymBool):
-            places.append(["other", (float if isinstance(leaf, torch.SymFloat) else bool)(leaf)])
-        elif isinstance(leaf, bool | float | str | None):
-            places.append(["other", leaf])
-        else:
-            _refuse(f"takes a {type(leaf).__name__}")
-    return tensors, integers, json.dumps(places)
+        if isinstance(leaf, bool | str) or leaf is None:
+            places += f"('other', {leaf!r}),"
+            continue
+        kind = "tensor" if isinstance(leaf, torch.Tensor) else type(leaf).__name__
+        if kind not in lists:
+            return None
+        places += f"('{kind}', {len(lists[kind])}),"
+        lists[kind].append(leaf.detach() if kind == "tensor" else leaf)
+    return lists["tensor"], lists["int"], lists["float"], f"[{places}]"
 
 
-def _join(tensors: Sequence[torch.Tensor], integers: Sequence[int], places: str) -> list[Any]:
-    lists: dict[str, Sequence[Any]] = {"tensor": tensors, "integer": integers}
-    return [lists[kind][each] if kind in lists else each for kind, each in json.loads(places)]
+def _join(tensors: Any, ints: Any, floats: Any, places: str) -> list[Any]:
+    lists = {"tensor": tensors, "int": ints, "float": floats}
+    return [lists[kind][x] if kind in lists else x for kind, x in ast.literal_eval(places)]
+
+
+def _encode(number: Any) -> torch.Tensor:
+    return torch.empty(0, torch.sym_max(number, 0), torch.sym_max(-number, 0), device="cpu")
+
+
+def _decode(tensor: torch.Tensor) -> int:
+    return tensor.shape[1] - tensor.shape[2]
 
 
 def _list_fresh(entry: Entry) -> dict[int, Result]:
     """Return by position the results that the operator gives."""
-    rules = enumerate(entry.executable.signature.results)
-    return {at: rule for at, rule in rules if rule.output is not None or rule.view is not None}
+    return {
+        position: rule
+        for position, rule in enumerate(entry.executable.signature.results)
+        if rule.output is not None or rule.view is not None or rule.kind == "size"
+    }
 
 
 def _get_leaf(entry: Entry, position: int) -> int:
@@ -69,43 +72,52 @@ def _list_written(entry: Entry) -> list[int]:
     return [_get_leaf(entry, position) for position in entry.written_arguments]
 
 
-@torch.library.custom_op("graft::call", mutates_args=())
-def _call_operator(
-    token: torch.Tensor,
-    family: str,
-    name: str,
-    tensors: list[torch.Tensor],
-    integers: list[int],
-    places: str,
-) -> list[torch.Tensor]:
-    entry, leaves = find_family(family).entries[name], _join(tensors, integers, places)
-    written = _list_written(entry)
-    for leaf in written:
-        leaves[leaf] = leaves[leaf].clone(memory_format=torch.contiguous_format)
-    dispatcher = Dispatcher(find_handle(token).state, [entry])
-    results = dispatcher.act(lambda _entry, instance, values: instance.run(values), leaves)
-    fresh = [
-        results[at].clone(memory_format=torch.contiguous_format) if rule.view else results[at]
-        for at, rule in _list_fresh(entry).items()
-    ]
-    return fresh + [leaves[leaf] for leaf in written]
+def _run(token: torch.Tensor, family: str, name: str, *parts: Any) -> list[torch.Tensor]:
+    """Return the fresh results, the written arguments, and the number of the variant."""
+    variants = find_family(family).get_variants(name)
+
+    def act(entry: Entry, instance: Instance, values: list[Any]) -> list[torch.Tensor]:
+        for at in entry.written_arguments:
+            values[at] = values[at].clone(memory_format=torch.contiguous_format)
+        results, outputs = instance.run(values), []
+        for at, rule in _list_fresh(entry).items():
+            if rule.view is not None:
+                results[at] = results[at].clone(memory_format=torch.contiguous_format)
+            outputs.append(_encode(results[at]) if rule.kind == "size" else results[at])
+        written = [values[at] for at in entry.written_arguments]
+        return [*outputs, *written, _encode(variants.index(entry))]
+
+    return Dispatcher(find_handle(token).state, list(variants)).act(act, _join(*parts))
 
 
-@_call_operator.register_fake
-def _predict_results(
-    _token: torch.Tensor,
-    family: str,
-    name: str,
-    tensors: list[torch.Tensor],
-    integers: list[int],
-    places: str,
-) -> list[torch.Tensor]:
-    entry, leaves = find_family(family).entries[name], _join(tensors, integers, places)
-    sizes = CallSizes(entry, leaves, torch.library.get_ctx().new_dynamic_size)
-    sizes.bind()
-    device = find_family(family).device
-    fresh = [sizes.make_result(rule, device) for rule in _list_fresh(entry).values()]
-    return fresh + [leaves[leaf].new_empty(leaves[leaf].shape) for leaf in _list_written(entry)]
+def _predict(_token: torch.Tensor, family: str, name: str, *parts: Any) -> list[torch.Tensor]:
+    """Return fake tensors like those that `_run` will give."""
+    leaves, device, problems = _join(*parts), find_family(family).device, []
+    for number, entry in enumerate(find_family(family).get_variants(name)):
+        sizes = CallSizes(entry, leaves, torch.library.get_ctx().new_dynamic_size)
+        if problem := sizes.bind():
+            problems.append(problem)
+            continue
+        outputs = [
+            _encode(sizes.get_reported(rule.reported))
+            if rule.kind == "size"
+            else sizes.make_result(rule, device)
+            for rule in _list_fresh(entry).values()
+        ]
+        written = [leaves[leaf].new_empty(leaves[leaf].shape) for leaf in _list_written(entry)]
+        return [*outputs, *written, _encode(number)]
+    raise GraftError(problems[0])
+
+
+_call_operator = torch.library.custom_op(
+    "graft::call",
+    _run,
+    mutates_args=(),
+    schema="(Tensor token, str family, str name, Tensor[] tensors, SymInt[] ints, float[] floats, "
+    "str places) -> Tensor[]",
+)
+_call_operator.register_fake(_predict)
+_torch.keep_in_order("graft::call")
 
 
 @torch.library.custom_op("graft::reset", mutates_args=())
@@ -115,54 +127,63 @@ def reset(token: torch.Tensor) -> None:
 
 
 reset.register_fake(lambda _token: None)
-_torch.keep_in_order("graft::call")
 _torch.keep_in_order("graft::reset")
 
 
-def _choose_variant(variants: list[Entry], leaves: list[Any]) -> tuple[Entry, CallSizes]:
-    problems = []
-    for entry in variants:
-        sizes = CallSizes(entry, leaves, _refuse_size)
-        if (problem := sizes.bind()) is None:
-            return entry, sizes
-        problems.append(problem)
-    raise GraftError(problems[0])
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _can_capture(family: str, name: str) -> bool:
+    """A graph holds neither a module's tensors nor a Python value that depends on data."""
+    return not any(
+        entry.shape.choices
+        or any(source and source[1] for source in entry.shape.sources)
+        or any(rule.object is not None for rule in entry.executable.signature.results)
+        for entry in find_family(family).get_variants(name)
+    )
 
 
-def _capture(token: torch.Tensor, family: str, variants: list[Entry], leaves: list[Any]) -> Any:
-    parts = _split(leaves)
-    entry, sizes = _choose_variant(variants, leaves)
-    rules = [each for each in entry.executable.signature.results if each.kind != "write"]
-    if entry.shape.choices or any(rule.object is not None for rule in rules):
-        _refuse("gives a Python value which depends on data")
-    outputs = _call_operator(token, family, entry.executable.name, *parts)
-    fresh = dict(zip(_list_fresh(entry), outputs, strict=False))
-    with torch.no_grad():
-        for leaf, value in zip(_list_written(entry), outputs[len(fresh) :], strict=True):
-            leaves[leaf].copy_(value)
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _explain_outputs(family: str, name: str, number: int) -> tuple[Any, ...]:
+    """Return where each of a variant's results is found, and which leaves it writes."""
+    entry = find_family(family).get_variants(name)[number]
+    rules, fresh = entry.executable.signature.results, list(_list_fresh(entry))
 
-    def build(position: int) -> Any:
+    def locate(position: int) -> tuple[str, Any]:
         rule = rules[position]
         if position in fresh:
-            return fresh[position]
+            return "size" if rule.kind == "size" else "output", fresh.index(position)
         if rule.kind == "repeat":
-            return build(rule.position)
+            return locate(rule.position)
         if rule.kind == "input":
-            return leaves[_get_leaf(entry, rule.position)]
-        if rule.kind == "size":
-            return sizes.get_reported(rule.reported)
-        device = find_family(family).device
-        return _syntax.read_constant(rule.constant, device, entry.executable.opaque)
+            return "leaf", _get_leaf(entry, rule.position)
+        device, opaque = find_family(family).device, entry.executable.opaque
+        return "constant", _syntax.read_constant(rule.constant, device, opaque)
 
-    return entry.shape.unflatten([build(position) for position in range(len(rules))])
+    places = tuple(locate(at) for at, rule in enumerate(rules) if rule.kind != "write")
+    return places, tuple(enumerate(_list_written(entry), len(fresh)))
 
 
-@_torch.hide_from_dynamo
-def call(
-    token: torch.Tensor, family: str, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> Any:
-    """Call an entry point. The token is real after a graph break, or with no compiler at all."""
-    variants = find_family(family).get_variants(name)
-    if type(token) is torch.Tensor:
-        return Dispatcher(find_handle(token).state, variants).call(args, kwargs)
-    return _capture(token, family, variants, variants[0].shape.flatten(args, kwargs))
+@torch.compiler.disable(  # type: ignore[untyped-decorator]
+    reason="the Program takes a Python object, or gives a Python value that depends on data"
+)
+def _call_outside_graph(handle: Handle, name: str, args: Any, kwargs: Any) -> Any:
+    return Dispatcher(handle.state, handle.family.get_variants(name)).call(args, kwargs)
+
+
+def call(handle: Handle, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Call an entry point in a way that Dynamo can trace."""
+    family = handle.family
+    leaves = family.entries[name].shape.flatten(args, kwargs)
+    parts = _split(leaves)
+    if parts is None or not _can_capture(family.name, name):
+        return _call_outside_graph(handle, name, args, kwargs)
+    outputs = _call_operator(handle.token, family.name, name, *parts)
+    number = _decode(outputs[-1])
+    places, writes = _explain_outputs(family.name, name, number)
+    with torch.no_grad():
+        for output, leaf in writes:
+            leaves[leaf].copy_(outputs[output])
+    results = []
+    for kind, which in places:
+        found = which if kind == "constant" else (leaves if kind == "leaf" else outputs)[which]
+        results.append(_decode(found) if kind == "size" else found)
+    return family.get_variants(name)[number].shape.unflatten(results)

@@ -69,7 +69,7 @@ class Program:
             # Importing this imports Dynamo, which takes seconds.
             from graft._program._operators import call
 
-            return call(self._handle.token, self._handle.family.name, self._name, args, kwargs)
+            return call(self._handle, self._name, args, kwargs)
         return self._dispatcher.call(args, kwargs)
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
