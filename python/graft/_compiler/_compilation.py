@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 import warnings
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+import torch
+
 from graft._compiler import _driver
 from graft._compiler._options import Options
 from graft._importer._claims import Claims
-from graft._importer._importer import import_traces
+from graft._importer._importer import Imported, import_traces
 from graft._importer._trace import Trace
 from graft._reports import _recording
 from graft._runtime._executable import Executable
@@ -20,24 +23,57 @@ from graft._support._errors import PrepareError
 T = TypeVar("T")
 
 
-class Compilation:
-    """The trace of each entry point, and their current executable."""
+def _make_claims(options: Options) -> Claims:
+    return Claims(options.delegates or (), owning=options.freeze)
 
-    def __init__(self, traces: Mapping[str, Trace], options: Options) -> None:
-        devices = [trace.find_device() for trace in traces.values()]
-        self.device = next((each for each in devices if each.type != "cpu"), devices[0])
+
+@dataclasses.dataclass(frozen=True)
+class EntryIr:
+    """The IR of an entry point named "forward", and the resolved options that it is for."""
+
+    imported: Imported
+    device: torch.device
+    options: Options
+
+
+def import_entry(trace: Trace, options: Options) -> EntryIr:
+    """Import a trace once and for all."""
+    device = trace.find_device()
+    options = options.resolve(device)
+    with _torch.outside_fake_mode():
+        imported = import_traces({"forward": trace}, {"forward": _make_claims(options)})
+    return EntryIr(imported, device, options)
+
+
+class Compilation:
+    """The trace of each entry point or else their IR, and their current executable."""
+
+    def __init__(self, traces: Mapping[str, Trace] | EntryIr, options: Options) -> None:
+        if isinstance(traces, EntryIr):
+            devices = {"forward": traces.device}
+        else:
+            devices = {name: trace.find_device() for name, trace in traces.items()}
+        self.device = min(devices.values(), key=lambda each: each.type == "cpu")
         self._traces = traces
         self._options = options.resolve(self.device)
-        delegates = self._options.delegates or ()
-        self._claims = {name: Claims(delegates, owning=options.freeze) for name in traces}
+        self._claims = {name: _make_claims(self._options) for name in devices}
         self.executable = self._compile()
+
+    def _import(self) -> Imported:
+        if not isinstance(self._traces, EntryIr):
+            with _torch.outside_fake_mode():
+                return import_traces(self._traces, self._claims)
+        # What a delegate has released shows only in the table of delegates.
+        first, latest = _make_claims(self._options), self._claims["forward"]
+        imported = self._traces.imported
+        ir = imported.ir.replace("".join(first.write_table()), "".join(latest.write_table()))
+        return Imported(ir, imported.opaque)
 
     def _compile(self) -> Executable:
         start = time.perf_counter()
         activity = "compiling and tuning" if self._options.tune else "compiling"
         with _progress.showing(activity), _torch.naming_range("graft::compile"):
-            with _torch.outside_fake_mode():
-                imported = import_traces(self._traces, self._claims)
+            imported = self._import()
             artifact = _driver.compile_ir(imported.ir, self._options)
         executable = Executable(artifact, imported.opaque, self._options.delegates)
         _recording.announce(executable, time.perf_counter() - start)

@@ -12,7 +12,7 @@ import sympy
 import torch
 from torch import fx
 
-from graft._compiler._compilation import Compilation
+from graft._compiler._compilation import Compilation, EntryIr, import_entry
 from graft._compiler._options import Options
 from graft._dynamo._frame import Sources
 from graft._dynamo._freezing import FrozenInstances
@@ -99,18 +99,17 @@ class CompiledGraph:
     """A compiled graph, which AOTAutograd calls with a list of arguments."""
 
     def __init__(
-        self, module: fx.GraphModule, *, sources: Sources, options: Options, forward: bool
+        self,
+        compilation: Compilation,
+        results: int,
+        literals: list[torch.Tensor],
+        backward_examples: list[Any] | None = None,
     ) -> None:
-        trace = _build_trace(module, sources, forward=forward)
-        self._compilation = Compilation({"forward": trace}, options)
-        self._forward = forward
-        self._examples = [each.example for each in trace.inputs]
-        self._results = len(trace.results)
-        self._literals = [
-            operator.attrgetter(str(each.nodes[0].target))(module)
-            for each in trace.inputs
-            if each.nodes[0].op == "get_attr"
-        ]
+        self._compilation = compilation
+        self._results = results
+        self._literals = literals
+        self._forward = backward_examples is None
+        self._examples = backward_examples or []
         self._find_bound_inputs()
         self._instances = FrozenInstances()
         self.overlaps_are_apparent = False
@@ -150,3 +149,38 @@ class CompiledGraph:
             if self._forward:
                 raise
         return self._run(_restore_strides(self._examples, values))
+
+
+def _get_literals(trace: Trace) -> list[torch.Tensor]:
+    nodes = (each.nodes[0] for each in trace.inputs)
+    return [operator.attrgetter(str(x.target))(trace.module) for x in nodes if x.op == "get_attr"]
+
+
+def compile_graph(
+    module: fx.GraphModule, sources: Sources, options: Options, *, forward: bool
+) -> CompiledGraph:
+    """Compile a forward or a backward graph."""
+    trace = _build_trace(module, sources, forward=forward)
+    examples = None if forward else [each.example for each in trace.inputs]
+    compilation = Compilation({"forward": trace}, options)
+    return CompiledGraph(compilation, len(trace.results), _get_literals(trace), examples)
+
+
+@dataclasses.dataclass(frozen=True)
+class ImportedGraph:
+    """A forward graph that no longer refers to its trace."""
+
+    entry: EntryIr
+    results: int
+    literals: list[torch.Tensor]
+
+    def compile(self) -> CompiledGraph:
+        """Compile the IR."""
+        compilation = Compilation(self.entry, self.entry.options)
+        return CompiledGraph(compilation, self.results, self.literals)
+
+
+def import_graph(module: fx.GraphModule, sources: Sources, options: Options) -> ImportedGraph:
+    """Import a forward graph, for options that name no Python delegate."""
+    trace = _build_trace(module, sources, forward=True)
+    return ImportedGraph(import_entry(trace, options), len(trace.results), _get_literals(trace))

@@ -12,7 +12,8 @@ from torch import fx
 
 from graft._compiler import _driver
 from graft._compiler._options import Options
-from graft._dynamo._aot_graph import CompiledGraph, copy_module
+from graft._dynamo import _aot_graph, _graph_cache
+from graft._dynamo._aot_graph import CompiledGraph, ImportedGraph, copy_module
 from graft._dynamo._frame import Sources
 from graft._importer import _corrections
 from graft._support import _torch
@@ -20,15 +21,6 @@ from graft._support._errors import GraftError, OverlapError
 
 # Graft always replays CUDA graphs where they gain, and measures schedules only with `tune`.
 _MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
-
-
-def _find_sharing(arguments: Sequence[Any]) -> list[list[int]]:
-    """Return the positions of each set of arguments that share a storage."""
-    groups: dict[int, list[int]] = {}
-    for position, each in enumerate(arguments):
-        if _torch.is_strided(each):
-            groups.setdefault(_torch.get_storage_id(each), []).append(position)
-    return [group for group in groups.values() if len(group) > 1]
 
 
 def _describe(argument: Any) -> Hashable:
@@ -69,34 +61,54 @@ class _Dispatcher:
         self._writes_elsewhere = False
         self._merges_inputs = False
         self._variants: dict[Hashable, Callable[..., Any]] = {}
-        first = self._compile(module, examples, specialized=False)
+        slot = _graph_cache.find_slot(module, examples, self._sources, options)
+        if slot and (saved := slot.load()):
+            self._writes_elsewhere = saved.inference.writes_inputs_outside_graph()
+            first = saved.inference.wrap(saved.graph.compile())
+        else:
+            first = self._compile(module, examples, slot=slot)
         self._separate = None if self._merges_inputs else first
 
     def _compile(
-        self, module: fx.GraphModule, examples: Sequence[Any], *, specialized: bool
+        self,
+        module: fx.GraphModule,
+        examples: Sequence[Any],
+        *,
+        specialized: bool = False,
+        slot: _graph_cache.Slot | None = None,
     ) -> Callable[..., Any]:
-        build = functools.partial(CompiledGraph, sources=self._sources, options=self._options)
+        sources, options = self._sources, self._options
+        reusable: list[ImportedGraph] = []
 
-        def compile_forward(graph: fx.GraphModule) -> CompiledGraph:
+        def compile_forward(graph: fx.GraphModule, *, reuse: bool = False) -> CompiledGraph:
             self._writes_elsewhere |= _torch.writes_inputs_outside_graph()
             self._merges_inputs |= _torch.merges_inputs(graph.graph, len(examples))
-            compiled = build(graph, forward=True)
+            if reuse and not self._merges_inputs:
+                reusable.append(_aot_graph.import_graph(graph, sources, options))
+                return reusable[0].compile()
+            compiled = _aot_graph.compile_graph(graph, sources, options, forward=True)
             compiled.overlaps_are_apparent = specialized
             return compiled
 
-        return _torch.run_aot_autograd(
+        def compile_backward(graph: fx.GraphModule) -> CompiledGraph:
+            unquantized = dataclasses.replace(options, quantize=())
+            return _aot_graph.compile_graph(graph, sources, unquantized, forward=False)
+
+        function = _torch.run_aot_autograd(
             module,
             examples,
+            functools.partial(compile_forward, reuse=slot is not None),
             compile_forward,
-            functools.partial(
-                build, forward=False, options=dataclasses.replace(self._options, quantize=())
-            ),
+            compile_backward,
             _torch.get_decompositions(_driver.legalizable_operators(), for_export=False),
         )
+        if slot and reusable:
+            slot.store(reusable[0])
+        return function
 
     def _run_specialized(self, arguments: Sequence[Any]) -> Any:
         """Trace again for these very sizes, offsets and Python floats."""
-        groups = _find_sharing(arguments)
+        groups = _torch.find_sharing(arguments)
         arguments = _as_views(arguments, groups)
         floats = {at: arguments[at].item() for at in self._sources.floats}
         key = (str(groups), repr(floats), *map(_describe, arguments))
@@ -112,7 +124,7 @@ class _Dispatcher:
         return self._variants[key](*arguments)
 
     def __call__(self, *arguments: Any) -> Any:
-        if self._separate and not (self._writes_elsewhere and _find_sharing(arguments)):
+        if self._separate and not (self._writes_elsewhere and _torch.find_sharing(arguments)):
             try:
                 return self._separate(*arguments)
             except OverlapError:

@@ -73,6 +73,7 @@ def writes_inputs_outside_graph() -> bool:
 def run_aot_autograd(
     module: fx.GraphModule,
     examples: Sequence[Any],
+    compile_inference: Callable[..., Any],
     compile_forward: Callable[..., Any],
     compile_backward: Callable[..., Any],
     decompositions: Any,
@@ -89,6 +90,7 @@ def run_aot_autograd(
         return compile_boxed
 
     backend = aot_autograd(
+        inference_compiler=boxing(compile_inference),
         fw_compiler=boxing(compile_forward),
         bw_compiler=boxing(compile_backward),
         decompositions=decompositions,

@@ -23,6 +23,16 @@ def is_strided(value: Any) -> TypeGuard[torch.Tensor]:
     return isinstance(value, torch.Tensor) and value.layout == torch.strided
 
 
+def is_plain_fake(tensor: torch.Tensor) -> bool:
+    """Tell whether a traced tensor is strided, and of no subclass but the fake one."""
+    return type(tensor) is FakeTensor and is_strided(tensor) and not tensor.is_nested
+
+
+def is_view(tensor: torch.Tensor) -> bool:
+    """Tell whether autograd knows a tensor as a view of another."""
+    return tensor._base is not None
+
+
 def is_wrapper(tensor: torch.Tensor) -> bool:
     """Tell whether a tensor is of a subclass that keeps its elements elsewhere."""
     is_subclass = type(tensor) not in (torch.Tensor, nn.Parameter) and tensor.numel() > 0
@@ -45,6 +55,15 @@ def get_fake_factory() -> Callable[[torch.Tensor, torch.device], torch.Tensor]:
 get_storage_id: Callable[[torch.Tensor], int] = torch._C._storage_address  # type: ignore[attr-defined]
 # A number that most in-place writes raise. An inference tensor has none.
 get_version: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
+
+
+def find_sharing(arguments: Sequence[Any]) -> list[list[int]]:
+    """Return the positions of each set of arguments that share a storage."""
+    groups: dict[int, list[int]] = {}
+    for position, each in enumerate(arguments):
+        if is_strided(each):
+            groups.setdefault(get_storage_id(each), []).append(position)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def get_span(sizes: Sequence[int], strides: Sequence[int]) -> int:

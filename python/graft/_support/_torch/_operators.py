@@ -18,6 +18,12 @@ def get_schema(target: Any) -> Any:
     return target._schema if isinstance(target, torch._ops.OpOverload) else None
 
 
+def is_aten(target: Any) -> bool:
+    """Tell whether a callable is an operator of ATen's, or one of its overloads."""
+    packet = target.overloadpacket if get_schema(target) else target
+    return isinstance(packet, torch._ops.OpOverloadPacket) and str(packet).startswith("aten.")
+
+
 def has_plain_default(argument: Any) -> bool:
     """Tell whether an argument's default can be passed back; that of an enumeration cannot."""
     return argument.default_value is not None and not re.search(
