@@ -33,6 +33,23 @@ def test_stateful_calls_keep_their_order_in_one_graph_for_all_clones(target, bac
     assert counter.frame_count == 1
 
 
+def test_inductor_keeps_the_order_too():
+    def alternate(program, ids, positions):
+        first = program["prompt"](ids, positions)
+        program.reset()
+        return first, program["step"](ids[:1], positions[:1])
+
+    captured, plain, example = (
+        compile_decoder("cpu"),
+        compile_decoder("cpu"),
+        (IDS, torch.arange(3)),
+    )
+    compiled = torch.compile(alternate, backend="inductor", fullgraph=True)
+    for _ in range(2):
+        assert_close(compiled(captured, *example), alternate(plain, *example))
+    assert_close(captured.state_dict(), plain.state_dict())
+
+
 def test_nested_arguments_writes_views_sizes_and_variants(target):
     def model(batch, total, scale, mode, mask=None):
         x = batch["x"]

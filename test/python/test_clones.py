@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from agreement import on
+from delegation import Recording
 from stateful import IDS, Decoder, compile_decoder, decode, make_decoder
 from torch.testing import assert_close
 
@@ -107,3 +109,17 @@ def test_a_program_without_weights_is_copied_without_them(tmp_path):
         assert_close(decode(other), decode(make_decoder()))
     with pytest.raises(graft.GraftError, match="no value"):
         decode(bare)
+
+
+def test_state_that_a_delegate_owns_is_cloned_saved_and_reset(target, tmp_path):
+    model, example = make_decoder(), (IDS, torch.arange(3))
+    delegates = [Recording("", handles_mutation=True)]
+    program = graft.compile(model, example, target=target, delegates=delegates)
+    program.save_weights(tmp_path / "w")
+    program.load_weights(tmp_path / "w")
+    expected, example = [model(*example) for _ in range(2)], on(target, example)
+    first = program(*example)
+    other = program.clone()
+    program.reset()
+    actual = [first, other(*example), program(*example), program(*example)]
+    assert_close(actual, expected * 2, check_device=False)

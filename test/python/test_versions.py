@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 from agreement import assert_agrees
-from sample import Sample, Scaled, make_layers
+from sample import Cached, Sample, Scaled, make_layers
 
 import graft
 from graft._support import _native_files
@@ -87,3 +87,13 @@ def test_other_keys_and_8_bit_floats(folder):
     torch.testing.assert_close(program.state_dict(), model.state_dict(), rtol=0, atol=0)
     if platform.machine() == "x86_64":
         assert_agrees(program, model, torch.randn(4))
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda path: path.name)
+def test_saved_weights_and_filled_buffers(folder):
+    model = Cached()
+    program = graft.load(folder / "saved/cached.graft", weights=folder / "saved")
+    assert torch.equal(program.state_dict()["layer.bias"].cpu(), model.layer.bias)
+    if platform.machine() == "x86_64":
+        assert_agrees(program["many"], model, torch.randint(9, (4, 8)).float())
+        assert_agrees(program["few"], model, torch.randint(9, (2, 8)).float())

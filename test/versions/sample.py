@@ -58,6 +58,32 @@ class Scaled(nn.Module):
         return self.LayerNorm(x) * self.scale.float()
 
 
+class Cached(nn.Module):
+    """Has a weight that is quantized and packed, and buffers that are filled with one value."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(8, 32).requires_grad_(False)
+        # Multiples of each row's scale, which int8 holds exactly.
+        self.layer.weight.copy_(torch.arange(256).view(32, 8) * 37 % 255 - 127)[:, 0] = 127
+        self.layer.bias.copy_(torch.arange(32))
+        self.register_buffer("cache", torch.zeros(1024, 32), persistent=False)
+        self.register_buffer("scale", torch.full((32,), 0.5), persistent=False)
+
+    def forward(self, x):
+        return self.cache[: len(x)].add_(self.layer(x) * self.scale).clone()
+
+
+def write_saved(folder):
+    model = Cached()
+    graphs = {"many": graft.trace(model, (torch.ones(4, 8),))}
+    graphs["few"] = graft.trace(model, (torch.ones(2, 8),))
+    program = graft.compile(graphs, arch="x86-64-v3", quantize={"**": "int8"})
+    folder.mkdir()
+    program.save(folder / "cached.graft")
+    program.save_weights(folder / "cached.safetensors")
+
+
 def write_layers(folder):
     # So many rows make the layer large enough for cuBLASLt.
     graph = graft.trace(make_layers(), (torch.ones(1 << 16, 8),), dynamic_shapes=({0: Dim("n")},))
@@ -90,5 +116,6 @@ if __name__ == "__main__":
     Path(sys.argv[1]).mkdir()
     write_sample(Path(sys.argv[1]))
     write_layers(Path(sys.argv[1]))
+    write_saved(Path(sys.argv[1], "saved"))
     scaled = graft.compile(Scaled(), (torch.ones(4),), arch="x86-64-v3")
     scaled.save(Path(sys.argv[1], "scaled.graft"))

@@ -83,10 +83,8 @@ class Buffer:
         self.reset()
         source, own = (get_bytes(each.permute(self._order)) for each in (value.cpu(), self.tensor))
         whole = len(own) - len(own) % mmap.PAGESIZE
-        source_pages, own_pages = (
-            each[:whole].view(torch.int64).view(-1, mmap.PAGESIZE // 8) for each in (source, own)
-        )
-        used = source_pages.any(dim=1)
+        source_pages, own_pages = (each[:whole].view(-1, mmap.PAGESIZE) for each in (source, own))
+        used = source_pages.amax(dim=1) != 0
         own_pages[used] = source_pages[used]
         if source[whole:].any():
             own[whole:] = source[whole:]

@@ -1,7 +1,8 @@
 """Calls of a Program as operators in the graph that `torch.compile` captures.
 
-The graph never sees the state. It takes a handle's token instead, so one graph serves all clones,
-and the operators are marked as having effects, so they are neither dropped nor reordered.
+The graph never sees the state. It takes a handle's token instead, so one graph serves all clones.
+The operators are marked as having effects, but Inductor reorders even those. So each also gives a
+copy of the token, which the next one takes.
 
 An operator may neither write nor alias its inputs, and gives only tensors. Dynamo traces `call`,
 which makes up for that. An integer comes back to it as the shape of an empty tensor.
@@ -23,6 +24,9 @@ from graft._runtime._executable import Result
 from graft._runtime._instance import Instance
 from graft._support import _syntax, _torch
 from graft._support._errors import GraftError
+
+# A CUDA graph around a call would replay it for the handle that was recorded.
+_TAGS = (torch.Tag.cudagraph_unsafe,)
 
 
 def _split(leaves: Sequence[Any]) -> tuple[Any, ...] | None:
@@ -73,7 +77,7 @@ def _list_written(entry: Entry) -> list[int]:
 
 
 def _run(token: torch.Tensor, family: str, name: str, *parts: Any) -> list[torch.Tensor]:
-    """Return the fresh results, the written arguments, and the number of the variant."""
+    """Return the fresh results, the written arguments, the variant's number and the token."""
     variants = find_family(family).get_variants(name)
 
     def act(entry: Entry, instance: Instance, values: list[Any]) -> list[torch.Tensor]:
@@ -85,12 +89,12 @@ def _run(token: torch.Tensor, family: str, name: str, *parts: Any) -> list[torch
                 results[at] = results[at].clone(memory_format=torch.contiguous_format)
             outputs.append(_encode(results[at]) if rule.kind == "size" else results[at])
         written = [values[at] for at in entry.written_arguments]
-        return [*outputs, *written, _encode(variants.index(entry))]
+        return [*outputs, *written, _encode(variants.index(entry)), token.clone()]
 
     return Dispatcher(find_handle(token).state, list(variants)).act(act, _join(*parts))
 
 
-def _predict(_token: torch.Tensor, family: str, name: str, *parts: Any) -> list[torch.Tensor]:
+def _predict(token: torch.Tensor, family: str, name: str, *parts: Any) -> list[torch.Tensor]:
     """Return fake tensors like those that `_run` will give."""
     leaves, device, problems = _join(*parts), find_family(family).device, []
     for number, entry in enumerate(find_family(family).get_variants(name)):
@@ -105,7 +109,7 @@ def _predict(_token: torch.Tensor, family: str, name: str, *parts: Any) -> list[
             for rule in _list_fresh(entry).values()
         ]
         written = [leaves[leaf].new_empty(leaves[leaf].shape) for leaf in _list_written(entry)]
-        return [*outputs, *written, _encode(number)]
+        return [*outputs, *written, _encode(number), token.clone()]
     raise GraftError(problems[0])
 
 
@@ -113,6 +117,7 @@ _call_operator = torch.library.custom_op(
     "graft::call",
     _run,
     mutates_args=(),
+    tags=_TAGS,
     schema="(Tensor token, str family, str name, Tensor[] tensors, SymInt[] ints, float[] floats, "
     "str places) -> Tensor[]",
 )
@@ -120,13 +125,13 @@ _call_operator.register_fake(_predict)
 _torch.keep_in_order("graft::call")
 
 
-@torch.library.custom_op("graft::reset", mutates_args=())
-def reset(token: torch.Tensor) -> None:
-    """Reset the state of a token's handle."""
+@torch.library.custom_op("graft::reset", mutates_args=(), tags=_TAGS)
+def _reset_operator(token: torch.Tensor) -> torch.Tensor:
     find_handle(token).state.reset()
+    return token.clone()
 
 
-reset.register_fake(lambda _token: None)
+_reset_operator.register_fake(torch.empty_like)
 _torch.keep_in_order("graft::reset")
 
 
@@ -177,7 +182,7 @@ def call(handle: Handle, name: str, args: Sequence[Any], kwargs: Mapping[str, An
     if parts is None or not _can_capture(family.name, name):
         return _call_outside_graph(handle, name, args, kwargs)
     outputs = _call_operator(handle.token, family.name, name, *parts)
-    number = _decode(outputs[-1])
+    number, handle.token = _decode(outputs[-2]), outputs[-1]
     places, writes = _explain_outputs(family.name, name, number)
     with torch.no_grad():
         for output, leaf in writes:
@@ -187,3 +192,8 @@ def call(handle: Handle, name: str, args: Sequence[Any], kwargs: Mapping[str, An
         found = which if kind == "constant" else (leaves if kind == "leaf" else outputs)[which]
         results.append(_decode(found) if kind == "size" else found)
     return family.get_variants(name)[number].shape.unflatten(results)
+
+
+def reset(handle: Handle) -> None:
+    """Reset the state in a way that Dynamo can trace."""
+    handle.token = _reset_operator(handle.token)

@@ -97,7 +97,7 @@ class Program:
         if torch.compiler.is_dynamo_compiling():
             from graft._program._operators import reset
 
-            reset(self._handle.token)
+            reset(self._handle)
         else:
             self._state.reset()
 
