@@ -6,3 +6,6 @@ find_package(Graft 0.1 REQUIRED)
 
 add_executable(classify classify.c)
 target_link_libraries(classify PRIVATE Graft::Runtime)
+
+add_executable(generate generate.c)
+target_link_libraries(generate PRIVATE Graft::Runtime)

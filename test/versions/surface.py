@@ -29,7 +29,7 @@ def list_parameters(name, function):
 def list_members(kind):
     names = {*vars(kind), *inspect.get_annotations(kind)}
     for name in names & {"__call__", "__getitem__", "__iter__"} | {x for x in names if x[0] != "_"}:
-        if inspect.isfunction(member := getattr(kind, name, None)):
+        if inspect.isroutine(member := getattr(kind, name, None)):
             yield from list_parameters(f"{kind.__name__}.{name}", member)
         else:
             yield f"{kind.__name__}.{name}"
@@ -41,7 +41,7 @@ def list_python():
         if inspect.isfunction(value) or dataclasses.is_dataclass(value):
             yield from list_parameters(name, value)
         yield name
-    for kind in graft.Delegate, graft.NativeDelegate, *RESULTS:
+    for kind in graft.Delegate, graft.Generator, graft.NativeDelegate, *RESULTS:
         yield from list_members(kind)
     yield from (f"option {each.name}" for each in dataclasses.fields(_options.Options))
 

@@ -1,0 +1,1 @@
+"""Generates tokens with a transformers model that Graft has compiled."""

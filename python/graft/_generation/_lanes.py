@@ -1,0 +1,126 @@
+"""Feeds sequences to the model's program, and remembers what its cache holds."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+import torch
+
+from graft._generation._compiled import Layout
+from graft._program._program import Program
+from graft._support._errors import GraftError
+
+# A column with the best next token of each row, and the logits.
+Prediction = tuple[torch.Tensor, torch.Tensor]
+PADDING = -1
+
+
+def _count_shared(first: Sequence[object], second: Sequence[object]) -> int:
+    pairs = zip(first, second, strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def _count_padding(ids: torch.Tensor) -> int:
+    """Count the first columns in which no row has a token."""
+    return int((ids != PADDING).any(0).int().argmax())
+
+
+class _Lane:
+    """One cache, of `batch_size` rows. Given fewer, it repeats the last."""
+
+    def __init__(self, program: Program, layout: Layout) -> None:
+        self._entries = {name: program[name] for name in program}
+        self._layout = layout
+        # The tokens in each slot. A call that fails must leave no claim to what it overwrites.
+        self._held: list[list[int]] = []
+        self._source: torch.Tensor | None = None
+
+    def _fill_rows(self, given: torch.Tensor) -> torch.Tensor:
+        spare = self._layout.batch_size - given.shape[0]
+        return torch.cat([given, *[given[-1:]] * spare]) if spare else given
+
+    def encode(self, source: torch.Tensor) -> None:
+        if not source.is_floating_point():
+            length = source.shape[1] - _count_padding(source.flip(1))
+            # The program takes no fewer than two.
+            source = torch.nn.functional.pad(source, (0, 1), value=PADDING)[:, : max(length, 2)]
+        source = self._fill_rows(source)
+        if self._source is None or not torch.equal(source, self._source):
+            self._source, self._held = None, []
+            self._entries["encode"](source)
+            self._source = source.clone()
+
+    def append(self, ids: torch.Tensor) -> Prediction:
+        rows, length = ids.shape
+        ids = self._fill_rows(ids)
+        entry = self._entries["prefill" if length > 1 else "decode"]
+        best, logits = entry(ids, ids.new_full((), len(self._held)))
+        self._held += ids.T.tolist()
+        return (best, logits) if rows == self._layout.batch_size else (best[:rows], logits[:rows])
+
+    def begin(self, ids: torch.Tensor) -> Prediction:
+        # The last token always runs, since its logits are not kept.
+        shared = _count_shared(self._held, self._fill_rows(ids).T.tolist()[:-1])
+        del self._held[shared:]
+        *chunks, last = torch.split(ids[:, shared:], self._layout.chunk, 1)
+        for chunk in chunks:
+            self.append(chunk)
+        return self.append(last)
+
+
+class Lanes:
+    """As many caches as a batch needs, over one copy of the weights."""
+
+    def __init__(self, program: Program, layout: Layout, *, drops_padding: bool) -> None:
+        self._program, self._layout = program, layout
+        self._drops_padding = drops_padding
+        self._lanes = [_Lane(program, layout)]
+        self._predictions: list[Prediction] = []
+
+    def _check_lengths(self, ids: torch.Tensor, source: torch.Tensor | None) -> None:
+        layout = self._layout
+        if ids.shape[1] >= layout.max_length:
+            raise GraftError(
+                f"the prompt has {ids.shape[1]} tokens, which leaves no room for another: this "
+                f"Generator's max_length is {layout.max_length}"
+            )
+        if source is not None and source.ndim == 2 and source.shape[1] > layout.max_source_length:
+            raise GraftError(
+                f"the encoder's input has {source.shape[1]} tokens, but this Generator's "
+                f"max_length is {layout.max_source_length}"
+            )
+
+    def _join(self) -> Prediction:
+        if len(self._predictions) == 1:
+            return self._predictions[0]
+        best, logits = zip(*self._predictions, strict=True)
+        return torch.cat(best), torch.cat(logits)
+
+    def begin(self, ids: torch.Tensor, source: torch.Tensor | None) -> Prediction:
+        """Read prompts, but for any prefix that is still cached. `source` is for the encoder."""
+        self._check_lengths(ids, source)
+        size = self._layout.batch_size
+        groups = torch.split(ids, size)
+        del self._lanes[len(groups) :]
+        self._lanes += [
+            _Lane(self._program.clone(), self._layout) for _ in groups[len(self._lanes) :]
+        ]
+        self._predictions = []
+        for number, (lane, group) in enumerate(zip(self._lanes, groups, strict=True)):
+            if source is not None:
+                lane.encode(source[number * size : (number + 1) * size])
+            first = _count_padding(group) if self._drops_padding else 0
+            self._predictions.append(lane.begin(group[:, first:]))
+        return self._join()
+
+    def advance(self, tokens: torch.Tensor, is_wanted: Sequence[bool]) -> Prediction:
+        """Append a column of tokens. A lane with no row that is wanted repeats its prediction."""
+        if len(self._lanes) == 1:
+            return self._lanes[0].append(tokens)
+        size = self._layout.batch_size
+        for number, lane in enumerate(self._lanes):
+            rows = slice(number * size, (number + 1) * size)
+            if any(is_wanted[rows]):
+                self._predictions[number] = lane.append(tokens[rows])
+        return self._join()
