@@ -167,7 +167,7 @@ def _explain_outputs(family: str, name: str, number: int) -> tuple[Any, ...]:
     return places, tuple(enumerate(_list_written(entry), len(fresh)))
 
 
-@torch.compiler.disable(  # type: ignore[untyped-decorator]
+@torch.compiler.disable(  # type: ignore[no-untyped-call, untyped-decorator]
     reason="the Program takes a Python object, or gives a Python value that depends on data"
 )
 def _call_outside_graph(handle: Handle, name: str, args: Any, kwargs: Any) -> Any:

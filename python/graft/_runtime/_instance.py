@@ -74,7 +74,7 @@ class _Slot:
     def leave_out(self, packed: Packed | None) -> None:
         """Describe an input that only the initializer reads, whose results are there already."""
         argument, descriptor = self.argument, self.descriptor
-        descriptor.sizes = (ctypes.c_int64 * len(argument.sizes))(*argument.sizes)
+        descriptor.sizes = (ctypes.c_int64 * len(argument.sizes))(*map(int, argument.sizes))
         descriptor.rank = len(argument.sizes)
         descriptor.dtype = _dtypes.CODES[_dtypes.BY_MLIR_NAME[argument.dtype]]
         if packed:
