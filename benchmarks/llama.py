@@ -1,11 +1,12 @@
 """Decodes with llama.cpp's library, on the weights of a transformers model."""
 
 import ctypes
+import functools
 import re
-import shutil
 import tempfile
-from pathlib import Path
+import weakref
 
+import llama_build
 import numpy as np
 import torch
 
@@ -13,7 +14,7 @@ import torch
 class _Opaque(ctypes.Structure):
     """Room for any of the structures that the library returns, and takes back, by value."""
 
-    _fields_ = (("words", ctypes.c_uint64 * 64),)
+    _fields_ = (("words", ctypes.c_uint32 * 128),)
 
 
 _POINTER, _INT = ctypes.c_void_p, ctypes.c_int32
@@ -22,6 +23,9 @@ _FUNCTIONS = {
     "context_default_params": (_Opaque,),
     "model_load_from_file": (_POINTER, ctypes.c_char_p, _Opaque),
     "init_from_model": (_POINTER, _POINTER, _Opaque),
+    "free": (None, _POINTER),
+    "model_free": (None, _POINTER),
+    "n_ctx": (_INT, _POINTER),
     "set_n_threads": (None, _POINTER, _INT, _INT),
     "batch_get_one": (_Opaque, _POINTER, _INT),
     "decode": (_INT, _POINTER, _Opaque),
@@ -33,17 +37,13 @@ _FUNCTIONS = {
 # Extensions as the kernel and as llama.cpp name them.
 _EXTENSIONS = {"avx2": "AVX2", "fma": "FMA", "avx512f": "AVX512", "asimd": "NEON"}
 _SILENCE = ctypes.CFUNCTYPE(None)(lambda: None)
+# The most tokens that it computes at once, by default.
+_BATCH = 512
+# The contender that each type of matrix stands for.
+NAMES = {"F32": "llama.cpp", "Q8_0": "llama.cpp-q8", "Q4_0": "llama.cpp-q4"}
 
 
-def find_library():
-    """Return the library of the llama.cpp whose tools are on the PATH, if there is one."""
-    tool = shutil.which("llama-bench")
-    folder = Path(tool).resolve().parent if tool else None
-    places = [folder / "libllama.so", folder.parent / "lib" / "libllama.so"] if folder else []
-    return next((path for path in places if path.exists()), None)
-
-
-def write_gguf(model, path, quantized):
+def write_gguf(model, path, matrices):
     import gguf
 
     config, writer = model.config, gguf.GGUFWriter(path, "llama")
@@ -64,7 +64,7 @@ def write_gguf(model, path, quantized):
             weight = (
                 weight.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
             )
-        kind = gguf.GGMLQuantizationType["Q8_0" if quantized and weight.ndim == 2 else "F32"]
+        kind = gguf.GGMLQuantizationType[matrices if weight.ndim == 2 else "F32"]
         name = names.get_name(key, try_suffixes=(".weight",))
         writer.add_tensor(name, gguf.quants.quantize(weight.numpy(), kind), raw_dtype=kind)
     writer.write_header_to_file()
@@ -73,14 +73,14 @@ def write_gguf(model, path, quantized):
     writer.close()
 
 
+@functools.cache
 def load():
     """Return the library's functions, by their names less the prefix."""
-    library, call = ctypes.CDLL(find_library()), {}
+    library, call = ctypes.CDLL(llama_build.find_library()), {}
     for name, (result, *parameters) in _FUNCTIONS.items():
         call[name] = getattr(library, f"llama_{name}")
         call[name].restype, call[name].argtypes = result, parameters
     library.llama_log_set(_SILENCE, None)
-    library.ggml_backend_load_all_from_path(bytes(Path(shutil.which("llama-bench")).parent))
     library.llama_backend_init()
     return call
 
@@ -91,35 +91,43 @@ def check_extensions(system_info, processor_flags):
     lacking = [x for flag, x in _EXTENSIONS.items() if flag in processor_flags and x not in used]
     if lacking:
         raise SystemExit(
-            f"the llama.cpp on the PATH was built without {', '.join(lacking)}, so it is no fair "
-            "peer here. Build it with -DGGML_NATIVE=ON, or take llama-bench off the PATH"
+            f"this llama.cpp was built without {', '.join(lacking)}, so it is no fair "
+            "peer here. Build it with -DGGML_NATIVE=ON, or unset LLAMA_LIB to have that done"
         )
 
 
 def check_build():
     info = load()["print_system_info"]().decode()
-    check_extensions(info, Path("/proc/cpuinfo").read_text().split())
+    check_extensions(info, llama_build.read_processor_flags())
 
 
-def build(model, prompt, token, quantized):
-    """Return a function that decodes `token` after `prompt`."""
-    call = load()
-    with tempfile.NamedTemporaryFile(suffix=".gguf") as file:
-        write_gguf(model, file.name, quantized)
-        loaded = call["model_load_from_file"](file.name.encode(), call["model_default_params"]())
-    context = call["init_from_model"](loaded, call["context_default_params"]())
-    call["set_n_threads"](context, torch.get_num_threads(), torch.get_num_threads())
+class Decoder:
+    """One sequence in a cache of `slots`, with matrices of the type that GGUF calls `matrices`."""
 
-    def decode(ids):
-        if call["decode"](context, call["batch_get_one"](ids.data_ptr(), ids.numel())):
-            raise RuntimeError("llama.cpp failed to decode")
+    def __init__(self, model, matrices, slots):
+        call = self._call = load()
+        with tempfile.NamedTemporaryFile(suffix=".gguf") as file:
+            write_gguf(model, file.name, matrices)
+            held = call["model_load_from_file"](file.name.encode(), call["model_default_params"]())
+        if not held:
+            raise RuntimeError("llama.cpp failed to load the model")
+        parameters = call["context_default_params"]()
+        parameters.words[0] = slots
+        context = self._context = call["init_from_model"](held, parameters)
+        if not context or call["n_ctx"](context) != slots:
+            raise RuntimeError(f"llama.cpp failed to make a cache of {slots} slots")
+        weakref.finalize(self, lambda: (call["free"](context), call["model_free"](held)))
+        call["set_n_threads"](context, torch.get_num_threads(), torch.get_num_threads())
+        self._shape = 1, 1, model.config.vocab_size
 
-    def run():
-        call["memory_seq_rm"](call["get_memory"](context), 0, prompt.numel(), -1)
-        decode(token)
+    def read(self, ids, start):
+        """Put tokens in the place of all from `start` on, and return the last one's logits."""
+        call, context = self._call, self._context
+        call["memory_seq_rm"](call["get_memory"](context), 0, start, -1)
+        if not ids.numel():
+            return None
+        for chunk in ids.int().flatten().split(_BATCH):
+            if call["decode"](context, call["batch_get_one"](chunk.data_ptr(), len(chunk))):
+                raise RuntimeError("llama.cpp failed to decode")
         logits = call["get_logits_ith"](context, -1)
-        return torch.from_numpy(np.ctypeslib.as_array(logits, (1, 1, model.config.vocab_size)))
-
-    token = token.int()
-    decode(prompt.int())
-    return run
+        return torch.from_numpy(np.ctypeslib.as_array(logits, self._shape))

@@ -4,8 +4,8 @@ import hashlib
 import os
 import zlib
 from importlib import metadata
-from pathlib import Path
 
+import kept
 import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves
@@ -33,9 +33,7 @@ def _find_file(model, inputs):
     for tensor in (*inputs, *model.parameters(), *model.buffers()):
         parts.append(f"{tensor.shape} {zlib.crc32(tensor.detach().contiguous().numpy())}")
     key = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = Path(os.environ.get("GRAFT_CACHE") or caches / "graft")
-    return folder / "onnx" / f"{type(model).__name__}-{key}.onnx"
+    return kept.get_folder("onnx") / f"{type(model).__name__}-{key}.onnx"
 
 
 def export(model, args, kwargs):

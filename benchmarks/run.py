@@ -1,7 +1,7 @@
 """Runs models on the CPU beside Graft's peers, and writes results.json, tables and a chart.
 
-llama.cpp takes part if llama-bench is on the PATH, and must be built for this processor. The
-zoo takes about half an hour, most of it in Inductor's compiler.
+LLAMA_LIB names a libllama.so that was built for this processor. Without it, one is built once.
+The zoo takes about half an hour, most of it in Inductor's compiler.
 """
 
 import argparse
@@ -23,6 +23,8 @@ from contenders import CONTENDERS
 from latency import Case
 
 DECODER = "smollm2-135m"
+# Those that are timed with int8 activations too.
+ENCODERS = ("minilm", "bert-base")
 PARTS = ["zoo", "sizes", "footprint"]
 OTHER_SIZES = [
     Case("minilm", (("seq", 23),)),
@@ -37,10 +39,13 @@ def choose_contenders(case, only):
     names = only or [name for name in CONTENDERS if name != "graft-backend"]
     if case.options:
         names = [name for name in names if name in ("onnxruntime", "openvino", "graft")]
-    if case.model != DECODER or not llama.find_library():
+    if case.model != DECODER:
         names = [name for name in names if not name.startswith("llama.cpp")]
     is_left_out = {
         "graft-int8": case.model != DECODER,
+        "graft-int4": case.model != DECODER,
+        "graft-w8a8": case.model not in (DECODER, *ENCODERS),
+        "onnxruntime-int8": case.model not in ENCODERS,
         "graft-avx2": platform.machine() != "x86_64",
     }
     return [name for name in names if not is_left_out.get(name)]
