@@ -37,13 +37,13 @@ def llama():
 @pytest.fixture
 def fed(monkeypatch):
     """Collects the number of tokens in each call of the model's program."""
-    lengths, append = [], _lanes._Lane.append
+    lengths, run = [], _lanes._Lane._run
 
-    def record(lane, ids):
+    def record(lane, ids, columns):
         lengths.append(ids.shape[1])
-        return append(lane, ids)
+        return run(lane, ids, columns)
 
-    monkeypatch.setattr(_lanes._Lane, "append", record)
+    monkeypatch.setattr(_lanes._Lane, "_run", record)
     return lengths
 
 
@@ -99,6 +99,15 @@ def test_masks(llama):
     inputs["attention_mask"][0, 3:5] = 0
     assert_generates_alike(*llama, inputs, max_new_tokens=4)
     assert_generates_alike(*llama, {}, max_new_tokens=4)
+
+
+def test_scores(llama):
+    inputs, settings = make_inputs(llama[1], 3), {"min_new_tokens": 2, "max_new_tokens": 4}
+    settings |= {"return_dict_in_generate": True, "output_scores": True}
+    with torch.inference_mode():
+        actual, expected = (each.generate(**inputs, **settings).scores for each in llama)
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+    assert_generates_alike(*llama, make_inputs(llama[1], 3), max_new_tokens=4)
 
 
 def test_streaming(llama):

@@ -10,6 +10,7 @@ import graft
 from graft._generation import _philox
 from graft._generation._choice import Chooser
 from graft._generation._sampler import compile_sampler
+from graft._generation._sequences import Sequences
 
 PROCESSORS = {
     "none": [],
@@ -33,7 +34,7 @@ PROCESSORS = {
 def choose(target, processors, history, logits):
     history, logits = on(target, (history, logits))
     chooser = Chooser(compile_sampler(VOCABULARY, target, None), processors, logits, samples=True)
-    return [each.cpu() for each in chooser.choose(history, None, logits)]
+    return [each.cpu() for each in chooser.choose(Sequences(history, history.shape[1]), logits)]
 
 
 def test_philox_agrees_with_its_authors(target):
@@ -75,7 +76,7 @@ def test_each_step_draws_anew_from_pytorchs_seed():
     def draw(count):
         logits = torch.linspace(0, 2, VOCABULARY)[None]
         chooser = Chooser(compile_sampler(VOCABULARY, "cpu", None), [], logits, samples=True)
-        return torch.cat([chooser.choose(None, None, logits)[0] for _ in range(count)]), logits[0]
+        return torch.cat([chooser.choose(None, logits)[0] for _ in range(count)]), logits[0]
 
     torch.manual_seed(1)
     tokens, logits = draw(3000)

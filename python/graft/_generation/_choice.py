@@ -14,10 +14,11 @@ from typing import Any
 import torch
 from transformers.generation import logits_process as processors
 
+from graft._generation._sequences import Sequences
 from graft._program._program import Program
 
 # Takes the sequences so far and the scores, and gives new scores.
-_Stage = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+_Stage = Callable[[Sequences, torch.Tensor], torch.Tensor]
 
 
 def _find_ban(processor: Any) -> tuple[torch.Tensor, range] | None:
@@ -44,9 +45,36 @@ def _is_truncation(processor: Any, kind: type) -> bool:
     )
 
 
-def _run_in_pytorch(processor: Any, sequences: torch.Tensor, scores: torch.Tensor) -> Any:
+def _run_in_pytorch(processor: Any, sequences: Sequences, scores: torch.Tensor) -> Any:
     """A processor may write to the scores, which may be logits that are kept."""
-    return processor(sequences, scores.clone())
+    return processor(sequences.get(), scores.clone())
+
+
+class _Bans:
+    """The stage for a run of processors that only rule out tokens."""
+
+    def __init__(self, sampler: Program, given: Sequence[Any]) -> None:
+        self._suppress = sampler["suppress"]
+        bans = filter(None, map(_find_ban, given))
+        self._bans = [(frozenset(ids.flatten().tolist()), lengths) for ids, lengths in bans]
+        self._masks: dict[tuple[frozenset[int], ...], torch.Tensor] = {}
+
+    def _get_active(self, length: int) -> tuple[frozenset[int], ...]:
+        return tuple(ids for ids, lengths in self._bans if length in lengths)
+
+    def allows(self, length: int, tokens: torch.Tensor) -> bool:
+        active = self._get_active(length)
+        return all(token not in ids for ids in active for (token,) in tokens.tolist())
+
+    def __call__(self, sequences: Sequences, scores: torch.Tensor) -> Any:
+        active = self._get_active(sequences.length)
+        if not active:
+            return scores
+        if active not in self._masks:
+            banned = scores.new_tensor([each for ids in active for each in ids], dtype=torch.int64)
+            tokens = torch.arange(scores.shape[1], device=scores.device)
+            self._masks[active] = torch.isin(tokens, banned)
+        return self._suppress(scores, self._masks[active])
 
 
 class Chooser:
@@ -60,33 +88,16 @@ class Chooser:
         self._stages: list[_Stage] = []
         for bans, group in itertools.groupby(given, lambda each: _find_ban(each) is not None):
             run = list(group)
-            self._stages += [self._suppress(run)] if bans else self._translate(run)
+            self._stages += [_Bans(sampler, run)] if bans else self._translate(run)
         self._pick, self._draw = sampler["pick"], sampler["draw"]
-        self._random = torch.randint(2**62, (2,), device=self._device) if samples else None
-        self._next_offset = torch.tensor([0, 1], device=self._device)
+        self._random = torch.randint(2**62, (2,), device="cpu").numpy() if samples else None
 
     def _number(self, value: float) -> torch.Tensor:
         return torch.tensor(value, dtype=torch.float32, device=self._device)
 
-    def _suppress(self, group: list[Any]) -> _Stage:
-        entry, bans = self._sampler["suppress"], [x for x in map(_find_ban, group) if x]
-        masks: dict[tuple[bool, ...], torch.Tensor] = {}
-
-        def stage(sequences: torch.Tensor, scores: torch.Tensor) -> Any:
-            active = tuple(sequences.shape[1] in lengths for _, lengths in bans)
-            if not any(active):
-                return scores
-            if active not in masks:
-                chosen = itertools.compress(bans, active)
-                ids = torch.cat([ids.to(self._device).flatten() for ids, _ in chosen])
-                masks[active] = torch.isin(torch.arange(self._vocabulary, device=ids.device), ids)
-            return entry(scores, masks[active])
-
-        return stage
-
     def _penalize(self, penalty: float) -> _Stage:
         entry, number = self._sampler["penalize"], self._number(penalty)
-        return lambda sequences, scores: entry(scores, sequences.contiguous(), number)
+        return lambda sequences, scores: entry(scores, sequences.get(), number)
 
     def _bind(self, name: str, *arguments: Any) -> _Stage:
         entry = self._sampler[name]
@@ -112,13 +123,19 @@ class Chooser:
             else:
                 yield functools.partial(_run_in_pytorch, each)
 
+    def keeps(self, sequences: Sequences, best: torch.Tensor) -> bool:
+        """Tell whether the model's best tokens are surely chosen, so that no score is needed."""
+        return self._random is None and all(
+            isinstance(each, _Bans) and each.allows(sequences.length, best) for each in self._stages
+        )
+
     def choose(
-        self, sequences: torch.Tensor, best: torch.Tensor, logits: torch.Tensor
+        self, sequences: Sequences, scores: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return a column of next tokens, and the scores that they were chosen by."""
-        scores = logits
+        """Return a column of next tokens for the logits, and the scores that chose them."""
         for stage in self._stages:
             scores = stage(sequences, scores)
-        if self._random is not None:
-            return self._draw(scores, self._random.add_(self._next_offset)), scores
-        return best if scores is logits else self._pick(scores), scores
+        if self._random is None:
+            return self._pick(scores), scores
+        self._random[1] += 1
+        return self._draw(scores, torch.from_numpy(self._random).to(self._device)), scores

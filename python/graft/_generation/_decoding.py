@@ -11,6 +11,7 @@ from transformers.generation import stopping_criteria as criteria
 
 from graft._generation._choice import Chooser
 from graft._generation._lanes import Lanes, Prediction
+from graft._generation._sequences import Sequences
 
 
 class _Stopper:
@@ -40,13 +41,13 @@ class _Stopper:
             return tokens
         return tokens.where(torch.tensor(self.is_live, device=tokens.device)[:, None], self._pad)
 
-    def is_done(self, sequences: torch.Tensor, tokens: torch.Tensor, scores: Any) -> bool:
-        live = zip(self.is_live, tokens.tolist(), strict=True)
-        self.is_live = [was and token not in self._tokens for was, (token,) in live]
+    def is_done(self, sequences: Sequences, column: list[int], scores: Any) -> bool:
+        live = zip(self.is_live, column, strict=True)
+        self.is_live = [was and token not in self._tokens for was, token in live]
         for each in self._others:
-            stops = torch.as_tensor(each(sequences, scores)).expand(len(self.is_live)).tolist()
+            stops = torch.as_tensor(each(sequences.get(), scores)).expand(len(column)).tolist()
             self.is_live = [was and not x for was, x in zip(self.is_live, stops, strict=True)]
-        return sequences.shape[1] >= self.max_length or not any(self.is_live)
+        return sequences.length >= self.max_length or not any(self.is_live)
 
 
 def extend(
@@ -63,29 +64,30 @@ def extend(
     """Continue prompts that the lanes have read. Return the fields of transformers' output."""
     rows, length = prompts.shape
     stopper = _Stopper(stopping, rows, settings._pad_token_tensor)
-    room = prompts.new_empty(rows, max(min(capacity, stopper.max_length), length + 1))
-    room[:, :length] = sequences = prompts
+    sequences = Sequences(prompts, max(min(capacity, stopper.max_length), length + 1))
     kept: dict[str, Any] = {
         name: ()
         for name in ("scores", "logits")
         if settings.return_dict_in_generate and getattr(settings, f"output_{name}")
     }
     while True:
-        tokens, scores = chooser.choose(sequences, *prediction)
+        tokens, logits = prediction
+        scores = logits
+        if "scores" in kept or not chooser.keeps(sequences, tokens):
+            tokens, scores = chooser.choose(sequences, logits)
         tokens = stopper.pad(tokens)
-        room[:, length : length + 1] = tokens
-        length += 1
-        sequences = room[:, :length]
+        column = [token for (token,) in tokens.tolist()]
+        sequences.append(column)
         for name in kept:
-            kept[name] += (scores if name == "scores" else prediction[1],)
+            kept[name] += (scores if name == "scores" else logits,)
         if streamer is not None:
-            streamer.put(tokens[:, 0].to("cpu", copy=True))
-        if stopper.is_done(sequences, tokens, kept.get("scores")):
+            streamer.put(torch.tensor(column, device="cpu"))
+        if stopper.is_done(sequences, column, kept.get("scores")):
             break
-        if length == capacity:
+        if sequences.length == capacity:
             message = f"generation stopped early, at this Generator's max_length of {capacity}"
             warnings.warn(message, stacklevel=2)
             break
         is_wanted = stopper.is_live if stopper.pads and not kept else [True] * rows
-        prediction = lanes.advance(tokens, is_wanted)
-    return {"sequences": sequences.contiguous(), **kept}
+        prediction = lanes.advance(tokens, column, is_wanted)
+    return {"sequences": sequences.get(), **kept}

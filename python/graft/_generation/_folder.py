@@ -83,7 +83,9 @@ def save(compiled: Compiled, path: str | os.PathLike[str]) -> None:
         with tempfile.TemporaryDirectory(".partial", ".", folder) as name:
             staged = Path(name)
             _write(compiled, staged)
-            for file in sorted(filter(Path.is_file, staged.rglob("*"))):
+            # With its manifest, a folder that is left half written can be written again.
+            files = filter(Path.is_file, staged.rglob("*"))
+            for file in sorted(files, key=lambda each: each.name != _MANIFEST):
                 place = folder / file.relative_to(staged)
                 place.parent.mkdir(exist_ok=True)
                 file.replace(place)

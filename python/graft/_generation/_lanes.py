@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from graft._generation._compiled import Layout
@@ -32,6 +33,9 @@ class _Lane:
     def __init__(self, program: Program, layout: Layout) -> None:
         self._entries = {name: program[name] for name in program}
         self._layout = layout
+        # NumPy writes it in a fraction of PyTorch's time.
+        self._slot = np.zeros((), np.int64)
+        self._start = torch.from_numpy(self._slot)
         # The tokens in each slot. A call that fails must leave no claim to what it overwrites.
         self._held: list[list[int]] = []
         self._source: torch.Tensor | None = None
@@ -51,22 +55,29 @@ class _Lane:
             self._entries["encode"](source)
             self._source = source.clone()
 
-    def append(self, ids: torch.Tensor) -> Prediction:
-        rows, length = ids.shape
-        ids = self._fill_rows(ids)
-        entry = self._entries["prefill" if length > 1 else "decode"]
-        best, logits = entry(ids, ids.new_full((), len(self._held)))
-        self._held += ids.T.tolist()
-        return (best, logits) if rows == self._layout.batch_size else (best[:rows], logits[:rows])
+    def _run(self, ids: torch.Tensor, columns: list[list[int]]) -> Prediction:
+        self._slot[()] = len(self._held)
+        entry = self._entries["prefill" if len(columns) > 1 else "decode"]
+        prediction: Prediction = entry(ids, self._start)
+        self._held += columns
+        return prediction
+
+    def append(self, tokens: torch.Tensor, column: list[int]) -> Prediction:
+        rows = len(column)
+        if rows == self._layout.batch_size:
+            return self._run(tokens, [column])
+        tokens = self._fill_rows(tokens)
+        best, logits = self._run(tokens, tokens.T.tolist())
+        return best[:rows], logits[:rows]
 
     def begin(self, ids: torch.Tensor) -> Prediction:
+        rows, ids = len(ids), self._fill_rows(ids)
         # The last token always runs, since its logits are not kept.
-        shared = _count_shared(self._held, self._fill_rows(ids).T.tolist()[:-1])
+        shared = _count_shared(self._held, ids.T.tolist()[:-1])
         del self._held[shared:]
-        *chunks, last = torch.split(ids[:, shared:], self._layout.chunk, 1)
-        for chunk in chunks:
-            self.append(chunk)
-        return self.append(last)
+        for chunk in torch.split(ids[:, shared:], self._layout.chunk, 1):
+            best, logits = self._run(chunk, chunk.T.tolist())
+        return best[:rows], logits[:rows]
 
 
 class Lanes:
@@ -114,13 +125,15 @@ class Lanes:
             self._predictions.append(lane.begin(group[:, first:]))
         return self._join()
 
-    def advance(self, tokens: torch.Tensor, is_wanted: Sequence[bool]) -> Prediction:
-        """Append a column of tokens. A lane with no row that is wanted repeats its prediction."""
+    def advance(
+        self, tokens: torch.Tensor, column: list[int], is_wanted: Sequence[bool]
+    ) -> Prediction:
+        """Append `tokens`, whose values are `column`. A lane with no wanted row stands still."""
         if len(self._lanes) == 1:
-            return self._lanes[0].append(tokens)
+            return self._lanes[0].append(tokens, column)
         size = self._layout.batch_size
         for number, lane in enumerate(self._lanes):
             rows = slice(number * size, (number + 1) * size)
             if any(is_wanted[rows]):
-                self._predictions[number] = lane.append(tokens[rows])
+                self._predictions[number] = lane.append(tokens[rows], column[rows])
         return self._join()

@@ -185,7 +185,7 @@ class StandIn:
             fields = _decoding.extend(
                 self._lanes,
                 Chooser(self._compiled.sampler, logits_processor, prediction[1], samples=samples),
-                prompts.long(),
+                prompts,
                 prediction,
                 capacity=self._compiled.layout.max_length,
                 stopping=stopping_criteria,

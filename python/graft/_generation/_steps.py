@@ -69,6 +69,8 @@ def _run_from_start(model: Any, source: torch.Tensor, ids: torch.Tensor) -> Any:
         inputs = {"input_ids": source.clamp(min=0), "attention_mask": (source >= 0).long()}
     if model.config.is_encoder_decoder:
         inputs["decoder_input_ids"] = ids
+    if takes_positions(model):
+        inputs["position_ids"] = torch.ones_like(ids).cumsum(1) - 1
     return model(**inputs, use_cache=True, return_dict=True)
 
 
@@ -112,7 +114,10 @@ class Steps:
         self.max_source_length = 0
 
         ids = torch.arange(min(_TRIAL_LENGTH, self.max_length), device=model.device)
-        self._ids = ids.repeat(batch_size, 1)
+        # Special tokens, which a model may treat apart, lie at the ends of a vocabulary.
+        self._ids = (
+            ids.repeat(batch_size, 1) + model.config.get_text_config(decoder=True).vocab_size // 3
+        )
         self._source = _make_source(model, self._ids)
         output = _run_from_start(model, self._source, self._ids)
         self.vocabulary: int = output.logits.shape[-1]
