@@ -1,11 +1,14 @@
 graft_library(GraftCodegen
   CPU/Attention.cpp
+  CPU/AttentionEmitter.cpp
   CPU/ConstantMasks.cpp
   CPU/Convolution.cpp
   CPU/CpuEmitter.cpp
   CPU/CpuScheduler.cpp
+  CPU/DecodeAttention.cpp
   CPU/EmitCpu.cpp
   CPU/Gather.cpp
+  CPU/IntegerMatmul.cpp
   CPU/LinkCpu.cpp
   CPU/Linker.cpp
   CPU/Loops.cpp
@@ -16,6 +19,8 @@ graft_library(GraftCodegen
   CPU/RowParts.cpp
   CPU/Scatter.cpp
   CPU/ScheduleChecks.cpp
+  CPU/SplitKeysForCpu.cpp
+  CPU/TiledProduct.cpp
   CPU/Transpose.cpp
   CPU/UseWinograd.cpp
   CPU/Winograd.cpp
@@ -23,7 +28,9 @@ graft_library(GraftCodegen
   Emit/AttentionLimits.cpp
   Emit/ElementEmitter.cpp
   Emit/EmitKernels.cpp
+  Emit/IntegerOperands.cpp
   Emit/Kernel.cpp
+  Emit/KeyRange.cpp
   Emit/LoopBuilder.cpp
   Emit/MemoryAccess.cpp
   Emit/Results.cpp
@@ -34,6 +41,7 @@ graft_library(GraftCodegen
   Emit/Windows.cpp
   Fusion/AssignDestinations.cpp
   Fusion/Decompose.cpp
+  Fusion/FindKeyRanges.cpp
   Fusion/Fuse.cpp
   Fusion/FuseSiblings.cpp
   Fusion/Grouping.cpp
@@ -46,6 +54,7 @@ graft_library(GraftCodegen
   Fusion/RecomputeOperands.cpp
   Fusion/ReduceThinProducts.cpp
   Fusion/Sources.cpp
+  Fusion/SplitKeys.cpp
   Fusion/UseChannelsLast.cpp
   GPU/AssembleCuda.cpp
   GPU/BatchLaunches.cpp
@@ -55,6 +64,7 @@ graft_library(GraftCodegen
   GPU/FlashAttention.cpp
   GPU/GpuEmitter.cpp
   GPU/GpuScheduler.cpp
+  GPU/IntegerMatmul.cpp
   GPU/LinkSimulated.cpp
   GPU/Loops.cpp
   GPU/Matmul.cpp

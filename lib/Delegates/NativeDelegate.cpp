@@ -31,7 +31,7 @@ NativeDelegate::load(DelegateAttr delegate, Location location) {
 bool NativeDelegate::isTyped(Operation *op) {
   return isa_and_present<GraftDialect>(op->getDialect()) &&
          !isa<AtenOp, DelegateOp, LaunchOp, MaterializeOp, IfOp, WhileOp,
-              ChannelsLastConvolutionOp>(op) &&
+              ChannelsLastConvolutionOp, IntegerMatmulOp>(op) &&
          op->getNumResults() == 1 &&
          isSizedTensor(op->getResult(0).getType()) &&
          llvm::none_of(op->getAttrs(), [](NamedAttribute attribute) {

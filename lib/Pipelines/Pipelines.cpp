@@ -53,9 +53,9 @@ static void addKernelFormation(OpPassManager &passes,
   functions.addPass(createUseChannelsLast());
   if (isCpu)
     functions.addPass(createUseWinograd());
+  functions.addPass(createFindKeyRanges());
   // Attention is split while its softmax can still be decomposed.
-  if (!isCpu)
-    functions.addPass(createSplitReductions());
+  functions.addPass(isCpu ? createSplitKeysForCpu() : createSplitReductions());
   functions.addPass(createDecompose({/*keepAttention=*/isCpu,
                                      /*keepGpuAttention=*/!isCpu,
                                      /*keepPartialSorts=*/isCpu}));
@@ -126,7 +126,7 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
                       llvm::cl::desc("Treat unwritten state as constant"),
                       llvm::cl::init(true)};
   ListOption<std::string> quantize{
-      *this, "quantize", llvm::cl::desc("SELECTOR=int8 or SELECTOR=none")};
+      *this, "quantize", llvm::cl::desc("SELECTOR=int8, w8a8, int4 or none")};
 };
 } // namespace
 

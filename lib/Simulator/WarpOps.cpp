@@ -1,8 +1,8 @@
 //===- WarpOps.cpp - ldmatrix and mma.sync, as PTX defines them -----------===//
 //
 // The layouts are those of the PTX manual's "Matrix Fragments for mma.m16n8k16
-// with floating point type" and "for mma.m16n8k8". A lane is the member
-// `lane % 4` of the group `lane / 4`.
+// with floating point type", "for mma.m16n8k8" and "for mma.m16n8k32". A lane
+// is the member `lane % 4` of the group `lane / 4`.
 //
 //===----------------------------------------------------------------------===//
 
@@ -87,9 +87,33 @@ static void multiply(WarpOp op, const Words &words) {
           products[lane / 4 + (i & 2) * 4][lane % 4 * 2 + (i & 1)]);
 }
 
+static void multiplyBytes(const Words &words) {
+  int8_t a[16][32];
+  uint8_t b[8][32];
+  for (size_t lane = 0; lane < kWarpSize; ++lane) {
+    size_t group = lane / 4, first = lane % 4 * 4;
+    for (size_t i = 0; i < 4; ++i)
+      std::memcpy(&a[group + i % 2 * 8][first + i / 2 * 16], words[lane] + i,
+                  4);
+    for (size_t i = 0; i < 2; ++i)
+      std::memcpy(&b[group][first + i * 16], words[lane] + 4 + i, 4);
+  }
+  for (size_t lane = 0; lane < kWarpSize; ++lane) {
+    for (size_t i = 0; i < 4; ++i) {
+      uint32_t sum = words[lane][6 + i];
+      for (size_t step = 0; step < 32; ++step)
+        sum +=
+            a[lane / 4 + (i & 2) * 4][step] * b[lane % 4 * 2 + (i & 1)][step];
+      words[lane][i] = sum;
+    }
+  }
+}
+
 void sim::runWarpOp(WarpOp op, const Words &words) {
   if (op == WarpOp::LoadMatrices || op == WarpOp::LoadTransposed)
     loadMatrices(words, op == WarpOp::LoadTransposed);
+  else if (op == WarpOp::MultiplyBytes)
+    multiplyBytes(words);
   else
     multiply(op, words);
 }

@@ -149,3 +149,12 @@ def test_an_image_of_bytes_with_its_channels_last(target):
 
     image = torch.randint(256, (2, 20, 24, 3), dtype=torch.uint8).permute(0, 3, 1, 2)
     check(Filter(3, 3, 3, padding=1), image, target=target)
+
+
+@pytest.mark.parametrize("columns", [10, 37])
+def test_a_padded_row_is_reduced_and_scaled(target, columns):
+    def scale(x):
+        padded = F.pad(x, (0, 2))
+        return padded / padded.amax(1, keepdim=True) + padded.sum(1, keepdim=True)
+
+    check(scale, torch.rand(5, columns) * torch.arange(5)[:, None].exp(), target=target)

@@ -166,7 +166,7 @@ def test_a_native_delegate_keeps_the_rest():
     ("schemes", "message"),
     [
         ({"layer": "int8"}, "matches no module; the nearest are layers"),
-        ({"**": "int4"}, "must be 'int8' or None"),
+        ({"**": "int3"}, "must be one of .'int8', 'w8a8', 'int4', None"),
         ("int8", "must be a dict"),
     ],
 )

@@ -49,7 +49,7 @@ struct Options {
   cl::opt<bool> freeze{"freeze", cl::desc("Treat unwritten state as constant"),
                        cl::init(true), cl::cat(category)};
   cl::list<std::string> quantize{
-      "quantize", cl::desc("Store the weights of some modules as int8"),
+      "quantize", cl::desc("Store the weights of some modules as integers"),
       cl::value_desc("selector=int8|none"), cl::cat(category)};
   cl::opt<std::string> tune{
       "tune",

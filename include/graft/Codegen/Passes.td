@@ -140,6 +140,44 @@ def UseWinograd : Pass<"graft-use-winograd", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::graft::GraftDialect"];
 }
 
+def FindKeyRanges : Pass<"graft-find-key-ranges", "::mlir::func::FuncOp"> {
+  let summary = "Give attention the range of keys that each query's mask shows";
+  let description = [{
+    The range is computed from the mask's values when the program runs, so any
+    mask will do: that of a static cache, of a sliding window or of padding. It is
+    computed once for all heads and layers that share the mask. A float hides its
+    key if it lies so far below the greatest of its row that no score can make up
+    for it.
+
+    The pass leaves attention that has at most 128 keys, and a float mask with its
+    own element for each score, which is a bias.
+
+    For example, `graft-opt --graft-find-key-ranges` takes
+
+    ```mlir
+    func.func @forward(%q: tensor<1x8xf32>, %k: tensor<512x8xf32>, %mask: tensor<1x512xi1>)
+        -> tensor<1x8xf32> {
+      %0 = graft.attention %q, %k, %k, %mask {scale = 1.0}
+          : (tensor<1x8xf32>, tensor<512x8xf32>, tensor<512x8xf32>, tensor<1x512xi1>)
+          -> tensor<1x8xf32>
+      return %0 : tensor<1x8xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %first = graft.reduce min %positions [1] : tensor<1x512xi32> -> tensor<1xi32>
+    ...
+    %end = graft.reduce max %successors [1] : tensor<1x512xi32> -> tensor<1xi32>
+    ...
+    %range = graft.materialize %pair : tensor<1x2xi32>
+    %0 = graft.attention %q, %k, %k, %mask, %range ...
+    ```
+  }];
+  let dependentDialects = ["::graft::GraftDialect"];
+}
+
 def Decompose : Pass<"graft-decompose", "::mlir::func::FuncOp"> {
   let summary = "Decompose composite ops into matmuls, reductions and views";
   let description = [{
@@ -443,14 +481,46 @@ def ChooseSchedules : Pass<"graft-choose-schedules", "::mlir::ModuleOp"> {
 defvar CpuArch = Option<"arch", "arch", "std::string", "",
     "The processor, as LLVM names it; else the module's, else 'native'">;
 
+def SplitKeysForCpu
+    : Pass<"graft-split-keys-for-cpu", "::mlir::func::FuncOp"> {
+  let summary = "Share the keys of attention with few queries among threads";
+  let description = [{
+    A decoder has too few heads of keys to keep all threads busy. Each query's key
+    range is therefore cut into parts, which are attended to apart and then weighed
+    by their sums. `graft-split-reductions` does the same for a GPU.
+
+    For example, `graft-opt --graft-split-keys-for-cpu` takes
+
+    ```mlir
+    func.func @forward(%q: tensor<6x1x8xf32>, %k: tensor<3x4096x8xf32>) -> tensor<6x1x8xf32> {
+      %0 = graft.attention %q, %k, %k {scale = 1.0}
+          : (tensor<6x1x8xf32>, tensor<3x4096x8xf32>, tensor<3x4096x8xf32>) -> tensor<6x1x8xf32>
+      return %0 : tensor<6x1x8xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %parts, %sums = graft.attention ... -> (tensor<8x6x1x8xf32>, tensor<8x6x1xf32>)
+    ...
+    %shares = graft.softmax %logarithms dim 3 safe : tensor<1x6x1x8xf32>
+    ...
+    %y = graft.reduce add %weighed [0] : tensor<8x6x1x8xf32> -> tensor<6x1x8xf32>
+    ```
+  }];
+  let dependentDialects = ["::graft::GraftDialect"];
+}
+
 def PackForCpu : Pass<"graft-pack-for-cpu", "::mlir::func::FuncOp"> {
   let summary = "Pack GEMM operands in the layout that the CPU kernels read";
   let description = [{
     The right operand of a GEMM is packed into panels as wide as the register
     tile, unless it varies from call to call and can be read efficiently where
-    it is. bf16 is stored in pairs along the depth (K). An embedding that is
-    tied to the operand reads the packed copy. An attention mask is stored with
-    its queries innermost.
+    it is. bf16 is stored in pairs along the depth (K), and the scales of an
+    integer matmul in panels like its words. An embedding that is tied to the
+    operand reads the packed copy. An attention mask for many queries is stored
+    with its queries innermost.
 
     For example, `graft-opt --graft-pack-for-cpu=arch=x86-64-v3` takes
 

@@ -23,6 +23,8 @@ enum class WarpOp : uint32_t { // NOLINT(performance-enum-size): kernels pass a
   MultiplyF16,
   MultiplyBF16,
   MultiplyTF32,
+  /// Likewise for signed by unsigned bytes, with sums in i32.
+  MultiplyBytes,
 };
 inline constexpr unsigned kWarpOpWords = 10;
 

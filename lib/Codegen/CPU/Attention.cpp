@@ -6,51 +6,37 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CpuEmitter.h"
-#include "Math/Polynomials.h"
+#include "AttentionEmitter.h"
+#include "graft/Dialect/Graft/Transforms/Formula.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
 namespace {
-class AttentionEmitter {
+class FlashAttention : AttentionEmitter {
 public:
-  AttentionEmitter(CpuEmitter &b, schedule::CpuAttentionAttr schedule);
+  FlashAttention(CpuEmitter &b, schedule::CpuAttentionAttr schedule);
   IndexExpr emit();
 
 private:
-  Shape at(const IndexExpr &row, const IndexExpr &column) const;
-  /// Likewise in the keys or the values, whose heads may be fewer.
-  Shape atShared(const IndexExpr &row, const IndexExpr &column) const;
   /// Where a vector of queries lies in a row of one of the buffers.
   IndexExpr slot(const IndexExpr &row, int64_t vector) {
     return row * queryBlock + b.getLane(lanes) + vector * lanes;
   }
-  int64_t pad(int64_t features) const {
-    return llvm::divideCeilSigned(features, int64_t{lanes}) * lanes;
-  }
   Values filled(double value) {
     return Values(vectors, b.constant(element, value, lanes));
   }
-  Value equals(Value value, double number) {
-    return arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, value,
-                                 b.constant(element, number, lanes));
-  }
   void loadQueries();
+  std::pair<IndexExpr, IndexExpr> loadRanges();
   Values multiply(function_ref<Value(unsigned row, const IndexExpr &step)> left,
                   const Memory &right, const IndexExpr &steps,
                   ValueRange inits);
   void storeTile(const Memory &buffer, const Shape &rows, ValueRange tile);
-  void prefetchRow(Value tensor, const IndexExpr &key);
-  Value keepHigher(Value score, Value peak);
   Values computeScores(const IndexExpr &firstKey, const IndexExpr &count,
                        ValueRange peaks);
   Values maskScores(const IndexExpr &firstKey, const IndexExpr &count,
@@ -62,60 +48,38 @@ private:
   void storeResults(ValueRange totals, const IndexExpr &count);
   void storeLogSumExp(ValueRange state, const IndexExpr &count);
 
-  CpuEmitter &b;
-  AttentionOp op;
-  Type element;
-  IndexExpr queries, keys;
-  int64_t depth, width;
-  unsigned lanes, vectors;
+  unsigned vectors;
   int64_t queryBlock, keyBlock, tileRows;
   /// Each has a row for every feature or key, and a column for every query.
   Memory transposed, scores, sums, highest;
   /// One vector's queries, with a row for each.
   Memory staged;
-  Shape batch, sharedBatch;
+  /// A row for the start of each query's key range, and one for its end.
+  Memory ranges;
   IndexExpr firstQuery;
 };
 } // namespace
 
-AttentionEmitter::AttentionEmitter(CpuEmitter &b,
-                                   schedule::CpuAttentionAttr schedule)
-    : b(b), op(cast<AttentionOp>(b.kernel.dominant)),
-      element(getComputeType(op.getType().getElementType())),
-      queries(getShape(op.getQuery()).end()[-2]),
-      keys(getShape(op.getKey()).end()[-2]),
-      depth(op.getQuery().getType().getShape().back()),
-      width(op.getType().getShape().back()), lanes(schedule.getWidth()),
+FlashAttention::FlashAttention(CpuEmitter &b,
+                               schedule::CpuAttentionAttr schedule)
+    : AttentionEmitter(b, schedule.getWidth()),
       vectors(schedule.getQueries() / lanes), queryBlock(schedule.getQueries()),
       keyBlock(schedule.getKeys()), tileRows(schedule.getRows()),
       transposed(b.allocate(element, pad(depth) * queryBlock)),
       scores(b.allocate(element, keyBlock * queryBlock)),
       sums(b.allocate(element, pad(width) * queryBlock)),
       highest(b.allocate(element, queryBlock)),
-      staged(b.allocate(element, pad(std::max(depth, width)) * lanes)) {}
+      staged(b.allocate(element, pad(std::max(depth, width)) * lanes)),
+      ranges(b.allocate(b.getI32Type(), 2 * queryBlock)) {}
 
-Shape AttentionEmitter::at(const IndexExpr &row,
-                           const IndexExpr &column) const {
-  Shape index = batch;
-  index.append({row, column});
-  return index;
-}
-
-Shape AttentionEmitter::atShared(const IndexExpr &row,
-                                 const IndexExpr &column) const {
-  Shape index = sharedBatch;
-  index.append({row, column});
-  return index;
-}
-
-void AttentionEmitter::loadQueries() {
+void FlashAttention::loadQueries() {
   IndexExpr lane = b.getLane(lanes);
   b.forEach(vectors, [&](const IndexExpr &vector) {
     b.forEach(lanes, [&](const IndexExpr &query) {
       IndexExpr row = b.clamp(firstQuery + vector * lanes + query, queries);
       b.forEachVector(depth, lanes, [&](const IndexExpr &feature) {
         b.store(staged, query * pad(depth) + feature,
-                b.read(op.getQuery(), at(row, feature)));
+                b.read(op.getQuery(), at({row, feature})));
       });
     });
     b.forEach(pad(depth) / lanes, [&](const IndexExpr &block) {
@@ -130,8 +94,25 @@ void AttentionEmitter::loadQueries() {
   });
 }
 
+/// Gives the keys that any query of the block may see.
+std::pair<IndexExpr, IndexExpr> FlashAttention::loadRanges() {
+  if (!op.getKeyRange())
+    return {0, keys};
+  KeyRange none = KeyRange::getEmpty(b);
+  Values all = b.loop(queryBlock, {none.begin, none.end},
+                      [&](const IndexExpr &query, ValueRange before) {
+                        auto own = KeyRange::read(
+                            b, at(b.clamp(firstQuery + query, queries)));
+                        b.store(ranges, query, own.begin);
+                        b.store(ranges, query + queryBlock, own.end);
+                        KeyRange joined = own.join(b, {before[0], before[1]});
+                        return Values{joined.begin, joined.end};
+                      });
+  return KeyRange{all[0], all[1]}.bind(b);
+}
+
 /// Multiplies a tile of keys or features by the rows of a buffer.
-Values AttentionEmitter::multiply(
+Values FlashAttention::multiply(
     function_ref<Value(unsigned row, const IndexExpr &step)> left,
     const Memory &right, const IndexExpr &steps, ValueRange inits) {
   int64_t unroll = steps.isMultipleOf(4) ? 4 : 1;
@@ -151,35 +132,17 @@ Values AttentionEmitter::multiply(
                 });
 }
 
-void AttentionEmitter::storeTile(const Memory &buffer, const Shape &rows,
-                                 ValueRange tile) {
+void FlashAttention::storeTile(const Memory &buffer, const Shape &rows,
+                               ValueRange tile) {
   for (unsigned position : llvm::seq<unsigned>(tile.size()))
     b.store(buffer, slot(rows[position / vectors], position % vectors),
             tile[position]);
 }
 
-void AttentionEmitter::prefetchRow(Value tensor, const IndexExpr &key) {
-  auto place = b.locate(tensor, atShared(key, 0));
-  if (!place)
-    return;
-  int64_t bytes = cast<ShapedType>(tensor.getType()).getShape().back() *
-                  getElementBytes(place->memory.element);
-  for (int64_t line = 0; line < bytes; line += kCacheLine)
-    b.prefetch(*place, line);
-}
-
-/// A NaN need not win here: it spreads through the exponential.
-Value AttentionEmitter::keepHigher(Value score, Value peak) {
-  Value isHigher =
-      arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, score, peak);
-  return b.apply<arith::SelectOp>({isHigher, score, peak});
-}
-
 /// Stores the scaled scores, and gives the greatest so far.
-Values AttentionEmitter::computeScores(const IndexExpr &firstKey,
-                                       const IndexExpr &count,
-                                       ValueRange peaks) {
-  bool isMasked = op.getMask() || op.getCausal();
+Values FlashAttention::computeScores(const IndexExpr &firstKey,
+                                     const IndexExpr &count, ValueRange peaks) {
+  bool isMasked = !op.getLimits().empty() || op.getCausal();
   Value scale = b.constant(element, op.getScale().convertToDouble());
   for (unsigned vector : llvm::seq(vectors))
     b.store(highest, slot(0, vector), peaks[vector]);
@@ -210,35 +173,32 @@ Values AttentionEmitter::computeScores(const IndexExpr &firstKey,
 }
 
 /// Masks the scores in place, and gives the greatest so far.
-Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
-                                    const IndexExpr &count, ValueRange peaks) {
-  auto getBias = [&](const IndexExpr &key, int64_t vector) {
+Values FlashAttention::maskScores(const IndexExpr &firstKey,
+                                  const IndexExpr &count, ValueRange peaks) {
+  auto isVisible = [&](const IndexExpr &key, int64_t vector) {
     IndexExpr query = firstQuery + slot(0, vector);
-    Value inside = b.isBelow(query, queries);
-    llvm::SaveAndRestore restore(b.mask,
-                                 inside ? b.splat(inside, lanes) : inside);
-    Value bias = b.read(op.getMask(), at(query, key));
-    if (!getElementTypeOrSelf(bias).isInteger(1))
-      return bias;
-    return b.apply<arith::SelectOp>(
-        {bias, b.constant(element, 0), b.constant(element, -kInfinity)});
-  };
-  auto isAfter = [&](const IndexExpr &key, int64_t vector) -> Value {
-    Value ahead =
-        b.index(firstKey + key - firstQuery - slot(0, vector), b.getI32Type());
-    return arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, ahead,
-                                 b.constant(b.getI32Type(), 0, lanes));
+    Value visible;
+    if (op.getKeyRange())
+      visible = KeyRange{b.load(ranges, slot(0, vector)),
+                         b.load(ranges, slot(1, vector))}
+                    .contains(b, key);
+    if (!op.getCausal())
+      return visible;
+    return b.both(visible,
+                  arith::CmpIOp::create(b, arith::CmpIPredicate::sle,
+                                        b.index(key - query, b.getI32Type()),
+                                        b.constant(b.getI32Type(), 0, lanes)));
   };
   return b.loop(count, peaks, [&](const IndexExpr &key, ValueRange running) {
     Values next;
     for (int64_t vector : llvm::seq<int64_t>(vectors)) {
       Value score = b.load(scores, slot(key, vector));
+      IndexExpr query = firstQuery + slot(0, vector);
       if (op.getMask())
-        score =
-            b.apply<arith::AddFOp>({score, getBias(firstKey + key, vector)});
-      if (Value hidden = op.getCausal() ? isAfter(key, vector) : Value())
-        score = b.apply<arith::SelectOp>(
-            {hidden, b.constant(element, -kInfinity), score});
+        score = b.apply<arith::AddFOp>(
+            {score,
+             readBias(query, firstKey + key, b.isBelow(query, queries))});
+      score = hide(score, isVisible(firstKey + key, vector));
       b.store(scores, slot(key, vector), score);
       next.push_back(keepHigher(score, running[vector]));
     }
@@ -246,9 +206,8 @@ Values AttentionEmitter::maskScores(const IndexExpr &firstKey,
   });
 }
 
-void AttentionEmitter::addValues(const IndexExpr &firstKey,
-                                 const IndexExpr &count,
-                                 ValueRange corrections) {
+void FlashAttention::addValues(const IndexExpr &firstKey,
+                               const IndexExpr &count, ValueRange corrections) {
   RowTiles tiles(width, tileRows);
   b.forEach(tiles.count, [&](const IndexExpr &tile) {
     tiles.withRows(b, tile, [&](const Shape &features) {
@@ -269,20 +228,13 @@ void AttentionEmitter::addValues(const IndexExpr &firstKey,
 
 /// The state is the greatest score of each query, then the sum of its weights.
 /// A block's sums start from zero, so that those of many keys do not drift.
-Values AttentionEmitter::attendTo(const IndexExpr &firstKey,
-                                  const IndexExpr &count, ValueRange state) {
+Values FlashAttention::attendTo(const IndexExpr &firstKey,
+                                const IndexExpr &count, ValueRange state) {
   Values peaks = computeScores(firstKey, count, state.take_front(vectors));
 
   Values shifts, corrections, totals;
-  auto decay = [&](Value score, Value shift) {
-    Value below = b.apply<arith::SubFOp>({score, shift});
-    return element.isF32() ? approximateDecay(b, below)
-                           : b.apply<math::ExpOp>(below);
-  };
   for (unsigned vector : llvm::seq(vectors)) {
-    shifts.push_back(
-        b.apply<arith::SelectOp>({equals(peaks[vector], -kInfinity),
-                                  b.constant(element, 0), peaks[vector]}));
+    shifts.push_back(getShift(peaks[vector]));
     corrections.push_back(decay(state[vector], shifts.back()));
     totals.push_back(b.constant(element, 0, lanes));
   }
@@ -304,13 +256,9 @@ Values AttentionEmitter::attendTo(const IndexExpr &firstKey,
   return peaks;
 }
 
-void AttentionEmitter::storeResults(ValueRange totals, const IndexExpr &count) {
-  for (auto [vector, total] : llvm::enumerate(totals)) {
-    Value inverse = b.apply<arith::DivFOp>({b.constant(element, 1), total});
-    b.store(scores, slot(0, static_cast<int64_t>(vector)),
-            b.apply<arith::SelectOp>(
-                {equals(total, 0), b.constant(element, 0), inverse}));
-  }
+void FlashAttention::storeResults(ValueRange totals, const IndexExpr &count) {
+  for (auto [vector, total] : llvm::enumerate(totals))
+    b.store(scores, slot(0, static_cast<int64_t>(vector)), invert(total));
   IndexExpr lane = b.getLane(lanes);
   b.forEach(count.ceilDiv(lanes), [&](const IndexExpr &vector) {
     b.forEach(pad(width) / lanes, [&](const IndexExpr &block) {
@@ -319,35 +267,25 @@ void AttentionEmitter::storeResults(ValueRange totals, const IndexExpr &count) {
     });
     b.forEach(b.getBlockSize(vector, lanes, count), [&](const IndexExpr &own) {
       IndexExpr query = vector * lanes + own;
-      IndexExpr row = b.bind(b.index(firstQuery + query), queries);
-      Value inverse = b.load(scores, query);
-      b.forEachVector(
-          width, limitWidth(lanes, width), [&](const IndexExpr &feature) {
-            Value result = b.apply<arith::MulFOp>(
-                {b.load(staged, own * pad(width) + feature), inverse});
-            if (Type stored = op.getType().getElementType(); stored != element)
-              result = b.roundTo(result, stored);
-            b.emitEpilogue(at(row, feature), result);
-          });
+      emitRow(b.bind(b.index(firstQuery + query), queries),
+              {staged, own * pad(width)}, b.load(scores, query));
     });
   });
 }
 
-void AttentionEmitter::storeLogSumExp(ValueRange state,
-                                      const IndexExpr &count) {
+void FlashAttention::storeLogSumExp(ValueRange state, const IndexExpr &count) {
   for (unsigned vector : llvm::seq(vectors))
     b.store(
         scores, slot(0, vector),
         b.apply<arith::AddFOp>(
             {state[vector], b.apply<math::LogOp>(state[vectors + vector])}));
   b.forEach(count, [&](const IndexExpr &query) {
-    Shape index = batch;
-    index.push_back(b.bind(b.index(firstQuery + query), queries));
-    b.emitEpilogue(index, b.load(scores, query), /*source=*/1);
+    b.emitEpilogue(at(b.bind(b.index(firstQuery + query), queries)),
+                   b.load(scores, query), /*source=*/1);
   });
 }
 
-IndexExpr AttentionEmitter::emit() {
+IndexExpr FlashAttention::emit() {
   Shape space = getShape(op.getQuery());
   space.pop_back_n(2);
   space.push_back(queries.ceilDiv(queryBlock));
@@ -358,24 +296,24 @@ IndexExpr AttentionEmitter::emit() {
     if (int64_t group = op.getGroupSize(); group > 1)
       sharedBatch.back() = b.bind(b.index(batch.back().floorDiv(group)),
                                   getShape(op.getKey()).end()[-3]);
-    IndexExpr whole = keys.floorDiv(keyBlock), seen = whole;
-    IndexExpr pastQueries = firstQuery + queryBlock;
+    auto [begin, end] = loadRanges();
     if (op.getCausal())
-      seen =
-          b.bind(b.index(IndexExpr::min(whole, pastQueries.ceilDiv(keyBlock))),
-                 whole + 1);
+      end = IndexExpr::min(end, firstQuery + queryBlock);
+    IndexExpr whole = keys.floorDiv(keyBlock), seen = whole;
+    if (end != keys)
+      seen = b.bind(b.index(IndexExpr::min(whole, end.ceilDiv(keyBlock))),
+                    whole + 1);
     loadQueries();
     Values state = filled(-kInfinity);
     state.append(filled(0));
     if (whole != 0)
-      state = b.loop(0, seen, whole, state,
+      state = b.loop(begin.floorDiv(keyBlock), seen, whole, state,
                      [&](const IndexExpr &number, ValueRange running) {
                        return attendTo(number * keyBlock, keyBlock, running);
                      });
     if (IndexExpr rest = keys.mod(keyBlock); rest != 0) {
       IndexExpr firstKey = whole * keyBlock;
-      Value isSeen =
-          op.getCausal() ? b.isBelow(firstKey, pastQueries) : Value();
+      Value isSeen = end == keys ? Value() : b.isBelow(firstKey, end);
       if (!rest.getConstant()) {
         firstKey = b.bind(b.index(whole), whole + 1) * keyBlock;
         rest = b.bind(b.index(rest), keyBlock);
@@ -391,5 +329,5 @@ IndexExpr AttentionEmitter::emit() {
 }
 
 IndexExpr graft::emit(CpuEmitter &b, schedule::CpuAttentionAttr schedule) {
-  return AttentionEmitter(b, schedule).emit();
+  return FlashAttention(b, schedule).emit();
 }

@@ -153,23 +153,35 @@ Value CpuEmitter::readPadded(Value tensor, Shape index, ArrayRef<size_t> dims) {
   return load({address, element}, place->offset - *base);
 }
 
-/// Each round exchanges one bit of the row's number with that of the lane's.
+/// Exchanges one bit of the row's number with that of the lane's.
+static void exchange(CpuEmitter &b, Value &upper, Value &lower, int64_t bit) {
+  int64_t size = getLaneCount(upper);
+  SmallVector<int64_t> low, high;
+  for (int64_t lane : llvm::seq(size)) {
+    low.push_back(lane & bit ? size + lane - bit : lane);
+    high.push_back(low.back() + bit);
+  }
+  Value first = vector::ShuffleOp::create(b, upper, lower, low);
+  lower = vector::ShuffleOp::create(b, upper, lower, high);
+  upper = first;
+}
+
 void CpuEmitter::transpose(Values &square) {
   auto size = static_cast<int64_t>(square.size());
-  for (int64_t bit = size / 2; bit; bit /= 2) {
-    SmallVector<int64_t> low, high;
-    for (int64_t lane : llvm::seq(size)) {
-      low.push_back(lane & bit ? size + lane - bit : lane);
-      high.push_back(low.back() + bit);
-    }
-    for (int64_t row : llvm::seq(size)) {
-      if (row & bit)
-        continue;
-      Value upper = square[row], lower = square[row + bit];
-      square[row] = vector::ShuffleOp::create(*this, upper, lower, low);
-      square[row + bit] = vector::ShuffleOp::create(*this, upper, lower, high);
+  for (int64_t bit = size / 2; bit; bit /= 2)
+    for (int64_t row : llvm::seq(size))
+      if (!(row & bit))
+        exchange(*this, square[row], square[row + bit], bit);
+}
+
+Value CpuEmitter::addLanes(Values square) {
+  for (auto bit = static_cast<int64_t>(square.size()) / 2; bit; bit /= 2) {
+    for (int64_t row : llvm::seq(bit)) {
+      exchange(*this, square[row], square[row + bit], bit);
+      square[row] = apply<arith::AddFOp>({square[row], square[row + bit]});
     }
   }
+  return square.front();
 }
 
 void CpuEmitter::copyTransposed(const Place &from, int64_t fromPitch,

@@ -41,7 +41,9 @@ public:
   Value readPadded(Value tensor, Shape index, llvm::ArrayRef<size_t> dims);
   /// Transposes as many vectors as each has lanes.
   void transpose(Values &square);
-  /// Likewise from memory to memory, given the first vector of each square.
+  /// Likewise, and adds up the vectors: lane `i` is the sum of `square[i]`.
+  Value addLanes(Values square);
+  /// Transposes from memory to memory, given the first vector of each square.
   void copyTransposed(const Place &from, int64_t fromPitch, const Place &to,
                       int64_t toPitch);
 
@@ -108,6 +110,7 @@ IndexExpr emit(CpuEmitter &b, schedule::CpuMatmulAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuConvolutionAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuWinogradAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuAttentionAttr schedule);
+IndexExpr emit(CpuEmitter &b, schedule::CpuDecodeAttentionAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuScanAttr schedule);
 IndexExpr emit(CpuEmitter &b, schedule::CpuSortAttr schedule);
 

@@ -35,6 +35,7 @@ private:
   Attribute chooseLoop(const Kernel &kernel) const;
   Attribute chooseScatter(const Kernel &kernel) const;
   Attribute chooseMatmul(const Kernel &kernel) const;
+  Attribute chooseIntegerMatmul(IntegerMatmulOp op) const;
   Attribute chooseConvolution(ChannelsLastConvolutionOp op) const;
   Attribute chooseWinograd(ChannelsLastConvolutionOp op) const;
   Attribute chooseAttention(AttentionOp op) const;
@@ -182,6 +183,19 @@ Attribute CpuScheduler::chooseMatmul(const Kernel &kernel) const {
       canInlineEpilogue(kernel) && isEpilogueFelt(kernel));
 }
 
+Attribute CpuScheduler::chooseIntegerMatmul(IntegerMatmulOp op) const {
+  constexpr int64_t kBlockRows = 264, kUnroll = 16;
+  Shape shape = getShape(op.getType());
+  int64_t columns = processor.getIntegerTileColumns(shape[1]);
+  // A row takes two registers for each set of sums. The rest hold weights.
+  int64_t rows = processor.getFamily().vectorRegisters * 3 / 16;
+  int64_t block = chooseBlock(shape[0].ceilDiv(rows), kBlockRows / rows,
+                              shape[1].ceilDiv(columns));
+  return CpuMatmulAttr::get(op.getContext(), rows, columns, getLanes(op), block,
+                            kUnroll, /*gather=*/false,
+                            /*inline_epilogue=*/false);
+}
+
 Attribute CpuScheduler::chooseConvolution(ChannelsLastConvolutionOp op) const {
   constexpr int64_t kBlock = 256;
   int64_t lanes = getLanes(op), outputs = op.getGroupOutputs();
@@ -212,8 +226,10 @@ Attribute CpuScheduler::chooseWinograd(ChannelsLastConvolutionOp op) const {
 }
 
 Attribute CpuScheduler::chooseAttention(AttentionOp op) const {
-  constexpr int64_t kKeyBlock = 64, kRows = 6;
+  constexpr int64_t kKeyBlock = 64, kRows = 6, kFewQueries = 16;
   int64_t lanes = getLanes(op.getQuery());
+  if (prefersCpuDecodeAttention(op))
+    return CpuDecodeAttentionAttr::get(op.getContext(), kFewQueries, lanes);
   int64_t most = processor.getFamily().vectorRegisters / 8;
   int64_t vectors = getShape(op.getQuery())
                         .end()[-2]
@@ -227,6 +243,8 @@ Attribute CpuScheduler::chooseAttention(AttentionOp op) const {
 
 Attribute CpuScheduler::choose(const Kernel &kernel) const {
   MLIRContext *context = kernel.function.getContext();
+  if (auto op = dyn_cast_if_present<IntegerMatmulOp>(kernel.dominant))
+    return chooseIntegerMatmul(op);
   if (kernel.emitter == Emitter::Matmul)
     return chooseMatmul(kernel);
   if (auto op = dyn_cast_if_present<ChannelsLastConvolutionOp>(kernel.dominant))

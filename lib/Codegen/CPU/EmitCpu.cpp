@@ -39,8 +39,8 @@ struct EmitCpu : graft::impl::EmitCpuBase<EmitCpu> {
               .Case<CpuLoopAttr, CpuSerialAttr, CpuOrderedScatterAttr,
                     CpuTransposeAttr, CpuInterleaveAttr, CpuGatherAttr,
                     CpuMatmulAttr, CpuConvolutionAttr, CpuWinogradAttr,
-                    CpuAttentionAttr, CpuScanAttr, CpuSortAttr>(
-                  [&](auto typed) { return emit(b, typed); })};
+                    CpuAttentionAttr, CpuDecodeAttentionAttr, CpuScanAttr,
+                    CpuSortAttr>([&](auto typed) { return emit(b, typed); })};
     };
     if (failed(emitKernels(module, follow)))
       signalPassFailure();

@@ -1,19 +1,10 @@
 //===- Matmul.cpp - Register-blocked matrix products on the CPU -----------===//
-//
-// A task multiplies a block of rows by one panel of columns, which stays in the
-// second-level cache meanwhile, and its tiles between them fetch the panel of
-// the next task. Unless the depth is small, each tile passes through a small
-// buffer on its way out, so that the epilogue is emitted once and not for every
-// register.
-//
-//===----------------------------------------------------------------------===//
 
-#include "Panel.h"
+#include "TiledProduct.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace graft;
@@ -24,54 +15,25 @@ using Values = LoopBuilder::Values;
 static constexpr int64_t kStreamedRows = 4;
 
 namespace {
-class MatmulEmitter {
+class MatmulEmitter : public TiledProduct {
 public:
-  MatmulEmitter(CpuEmitter &b, schedule::CpuMatmulAttr schedule);
-  IndexExpr emit();
+  MatmulEmitter(CpuEmitter &b, schedule::CpuMatmulAttr schedule)
+      : TiledProduct(b, schedule), run(findRun()),
+        leftPairs(panel.hasPairs && hasLeftPairs()) {}
 
 private:
-  Shape at(const IndexExpr &row, const IndexExpr &column) const;
   IndexExpr findRun();
   bool hasLeftPairs();
   Values addStep(const Shape &tileRows, const IndexExpr &step, ValueRange sums);
   Values addPair(const Shape &tileRows, const IndexExpr &pair, ValueRange sums);
-  void finish(const IndexExpr &row, int64_t vector, Value sum);
-  void multiplyTile(const Shape &tileRows, const IndexExpr &tileInBlock);
-  void emitTile(const IndexExpr &tile, const IndexExpr &tileInBlock);
+  void multiplyTile(const Shape &tileRows,
+                    const IndexExpr &tileInBlock) override;
 
-  CpuEmitter &b;
-  Value lhs;
-  Type element;
-  IndexExpr rows;
-  RowTiles tiles;
-  int64_t blockTiles, typicalTiles, mostUnrolled;
-  Panel panel;
-  Memory buffer;
-  Shape batch;
   /// The depth is covered in runs, along which `lhs` has a fixed stride.
   IndexExpr run;
-  bool leftPairs, isBuffered;
+  bool leftPairs;
 };
 } // namespace
-
-MatmulEmitter::MatmulEmitter(CpuEmitter &b, schedule::CpuMatmulAttr schedule)
-    : b(b), lhs(b.kernel.dominant->getOperand(0)),
-      element(getElementTypeOrSelf(lhs)), rows(getShape(lhs).end()[-2]),
-      tiles(rows, schedule.getRows()), blockTiles(schedule.getBlock()),
-      typicalTiles(std::clamp<int64_t>(b.kernel.ranges.getHint(tiles.count), 1,
-                                       blockTiles)),
-      mostUnrolled(schedule.getUnroll()),
-      panel(b, b.kernel.dominant->getOperand(1), schedule),
-      buffer(b.allocate(element, schedule.getRows() * panel.width)),
-      batch(getShape(lhs).size() - 2, IndexExpr(0)), run(findRun()),
-      leftPairs(panel.hasPairs && hasLeftPairs()),
-      isBuffered(!schedule.getInlineEpilogue()) {}
-
-Shape MatmulEmitter::at(const IndexExpr &row, const IndexExpr &column) const {
-  Shape index = batch;
-  index.append({row, column});
-  return index;
-}
 
 /// The windows of a convolution, or heads laid side by side, are several runs.
 IndexExpr MatmulEmitter::findRun() {
@@ -147,33 +109,6 @@ Values MatmulEmitter::addPair(const Shape &tileRows, const IndexExpr &pair,
   return next;
 }
 
-static int64_t findDivisor(const IndexExpr &extent, int64_t most) {
-  while (most > 1 && !extent.isMultipleOf(most))
-    --most;
-  return std::max<int64_t>(most, 1);
-}
-
-/// Passes one vector of a row's sums to the epilogue.
-void MatmulEmitter::finish(const IndexExpr &row, int64_t vector, Value sum) {
-  IndexExpr start = panel.first + vector * panel.lanes;
-  // A vector wholly past the end must not even read what its lanes share.
-  b.when(b.isBelow(start, panel.columns), [&] {
-    auto emit = [&](Value mask) {
-      llvm::SaveAndRestore restore(b.mask, mask);
-      b.emitEpilogue(at(row, start + b.getLane(panel.lanes)), sum);
-    };
-    if (panel.columns.isMultipleOf(panel.lanes))
-      return emit({});
-    if (!b.kernel.checksIndices)
-      return emit(panel.getMask(vector));
-    // A gather is much slower under a mask.
-    IndexExpr last = start + (panel.lanes - 1);
-    b.when(b.isBelow(last, panel.columns), [&] { emit({}); });
-    b.when(b.isBelow(panel.columns - 1, last),
-           [&] { emit(panel.getMask(vector)); });
-  });
-}
-
 void MatmulEmitter::multiplyTile(const Shape &tileRows,
                                  const IndexExpr &tileInBlock) {
   int64_t unit = panel.hasPairs ? 2 : 1;
@@ -185,8 +120,6 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
       findDivisor(stream, streams > 1 ? mostUnrolled / 2 : mostUnrolled / unit);
   IndexExpr groups = stream.floorDiv(unroll);
   IndexExpr runs = run == panel.depth ? 1 : panel.depth.floorDiv(run);
-  int64_t advance =
-      llvm::divideCeilSigned(panel.rowBytes * unit * unroll, typicalTiles);
   size_t count = tileRows.size() * panel.vectors;
 
   auto addGroup = [&](const IndexExpr &outer, const IndexExpr &group,
@@ -194,9 +127,8 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
     Values next;
     for (int64_t part : llvm::seq(streams)) {
       IndexExpr number = (outer * streams + part) * groups + group;
-      for (int64_t line = 0; line < advance; line += kCacheLine)
-        panel.prefetchNext(
-            (tileInBlock * runs * streams * groups + number) * advance + line);
+      prefetch(panel, tileInBlock, number, runs * streams * groups,
+               panel.rowBytes * unit * unroll);
       Values sums = running.slice(next.size(), count);
       for (int64_t step : llvm::seq(unroll))
         sums = panel.hasPairs ? addPair(tileRows, number * unroll + step, sums)
@@ -219,22 +151,8 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
     sums.truncate(count);
     return sums;
   };
-  auto store = [&](ValueRange sums, bool adds) {
-    IndexExpr offset = b.getLane(panel.lanes);
-    for (Value sum : sums) {
-      b.store(buffer, offset,
-              adds ? b.apply<arith::AddFOp>({b.load(buffer, offset), sum})
-                   : sum);
-      offset = offset + panel.lanes;
-    }
-  };
-  if (!isBuffered) {
-    for (auto [position, sum] : llvm::enumerate(sumGroups(0, groups)))
-      finish(tileRows[position / panel.vectors], position % panel.vectors, sum);
-    return;
-  }
   if (b.kernel.ranges.isAtMost(stream, kMaxUnblockedDepth))
-    return store(sumGroups(0, groups), /*adds=*/false);
+    return give(tileRows, sumGroups(0, groups));
   store(Values(count, b.constant(element, 0, panel.lanes)), /*adds=*/false);
   int64_t size = kDepthBlock / unroll;
   b.forEach(groups.ceilDiv(size), [&](const IndexExpr &block) {
@@ -243,54 +161,8 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
   });
 }
 
-void MatmulEmitter::emitTile(const IndexExpr &tile,
-                             const IndexExpr &tileInBlock) {
-  IndexExpr firstRow = tiles.getFirst(b, tile), count = tiles.getSize(b, tile);
-  auto forEachRow = [&](auto body) {
-    b.forEach(count, [&](const IndexExpr &offset) {
-      body(offset, b.bind(b.index(firstRow + offset), rows));
-    });
-  };
-  // The rows of the result, and of a residual, lie too far apart for the
-  // processor to see them coming.
-  if (rows != 1)
-    forEachRow([&](const IndexExpr &, const IndexExpr &row) {
-      for (const CpuEmitter::Place &place :
-           b.locateEpilogue(at(row, panel.first)))
-        for (int64_t line = 0;
-             line < panel.width * getElementBytes(place.memory.element);
-             line += kCacheLine)
-          b.prefetch(place, line);
-    });
-  tiles.withRows(b, tile, [&](const Shape &tileRows) {
-    multiplyTile(tileRows, tileInBlock);
-  });
-  if (!isBuffered)
-    return;
-  forEachRow([&](const IndexExpr &offset, const IndexExpr &row) {
-    for (int64_t vector : llvm::seq<int64_t>(panel.vectors))
-      finish(row, vector,
-             b.load(buffer, offset * panel.width + vector * panel.lanes +
-                                b.getLane(panel.lanes)));
-  });
-}
-
-IndexExpr MatmulEmitter::emit() {
-  Shape space = getShape(lhs);
-  space.pop_back_n(2);
-  space.append(
-      {tiles.count.ceilDiv(blockTiles), panel.columns.ceilDiv(panel.width)});
-  return b.forEachTask(space, [&](Shape task) {
-    IndexExpr number = task.pop_back_val(), block = task.pop_back_val();
-    batch = task;
-    panel.select(batch, number);
-    b.forEach(b.getBlockSize(block, blockTiles, tiles.count),
-              [&](const IndexExpr &tile) {
-                emitTile(block * blockTiles + tile, tile);
-              });
-  });
-}
-
 IndexExpr graft::emit(CpuEmitter &b, schedule::CpuMatmulAttr schedule) {
+  if (isa<IntegerMatmulOp>(b.kernel.dominant))
+    return emitIntegerMatmul(b, schedule);
   return MatmulEmitter(b, schedule).emit();
 }

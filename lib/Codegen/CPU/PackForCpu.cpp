@@ -2,6 +2,7 @@
 
 #include "Panel.h"
 #include "graft/Analysis/FrozenValues.h"
+#include "graft/Codegen/Emit/AttentionLimits.h"
 #include "graft/Codegen/Fusion/Im2col.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
@@ -102,6 +103,31 @@ static bool isGatheredFrom(OpOperand &use) {
   return isa<GatherOp>(use.getOwner()) && use.getOperandNumber() == 0;
 }
 
+static void packWhole(OpOperand &right, int64_t width, bool frozen,
+                      bool allowsPairs) {
+  TensorBuilder b(right.getOwner());
+  // Narrow weights are widened as they are read, so that they stay small.
+  Value matrix = right.get();
+  if (auto cast = matrix.getDefiningOp<CastOp>(); cast && isWidening(cast))
+    matrix = cast.getInput();
+  int64_t group = allowsPairs && getElementTypeOrSelf(matrix).isBF16() &&
+                          getShape(matrix).end()[-2].isMultipleOf(2)
+                      ? 2
+                      : 1;
+  auto turn = matrix.getDefiningOp<PermuteOp>();
+  Value table =
+      turn && frozen && getRank(matrix) == 2 ? turn.getInput() : nullptr;
+  // An embedding that is tied to the matrix reads the packed copy too.
+  if (table && llvm::any_of(table.getUses(), isGatheredFrom)) {
+    b.setInsertionPointAfterValue(table);
+    matrix = storeInPanels(b, b.permute(table, turn.getOrder()), width, group);
+    table.replaceUsesWithIf(b.permute(matrix, turn.getOrder()), isGatheredFrom);
+  } else {
+    matrix = storeInPanels(b, matrix, width, group);
+  }
+  right.set(b.convert(matrix, getElementTypeOrSelf(right.get())));
+}
+
 /// The op is a matmul, or a convolution of one group.
 static void packRightOperand(Operation *op, const Processor &processor,
                              const FrozenValues &constants) {
@@ -124,24 +150,18 @@ static void packRightOperand(Operation *op, const Processor &processor,
   TensorBuilder b(op);
   if (isRecomputed(right.get().getDefiningOp()))
     return right.set(packSources(b, right.get(), width));
-  // Narrow weights are widened as they are read, so that they stay small.
-  Value matrix = right.get();
-  if (auto cast = matrix.getDefiningOp<CastOp>(); cast && isWidening(cast))
-    matrix = cast.getInput();
-  int64_t group =
-      getElementTypeOrSelf(matrix).isBF16() && depth.isMultipleOf(2) ? 2 : 1;
-  auto turn = matrix.getDefiningOp<PermuteOp>();
-  Value table =
-      turn && frozen && getRank(matrix) == 2 ? turn.getInput() : nullptr;
-  // An embedding that is tied to the matrix reads the packed copy too.
-  if (table && llvm::any_of(table.getUses(), isGatheredFrom)) {
-    b.setInsertionPointAfterValue(table);
-    matrix = storeInPanels(b, b.permute(table, turn.getOrder()), width, group);
-    table.replaceUsesWithIf(b.permute(matrix, turn.getOrder()), isGatheredFrom);
-  } else {
-    matrix = storeInPanels(b, matrix, width, group);
-  }
-  right.set(b.convert(matrix, element));
+  packWhole(right, width, frozen, /*allowsPairs=*/true);
+}
+
+static void packIntegers(IntegerMatmulOp op, const Processor &processor,
+                         const FrozenValues &constants) {
+  int64_t width = processor.getIntegerTileColumns(getShape(op.getType())[1]);
+  auto pack = [&](OpOperand &operand) {
+    packWhole(operand, width, constants.contains(operand.get()),
+              /*allowsPairs=*/false);
+  };
+  pack(op.getRhsMutable());
+  llvm::for_each(op.getColumnScalesMutable(), pack);
 }
 
 /// The weights for one vector of output channels become one run of memory.
@@ -161,15 +181,16 @@ static void packFilters(ChannelsLastConvolutionOp op,
 
 static void transposeMask(AttentionOp op) {
   Value mask = op.getMask();
-  if (!mask)
+  if (!mask || prefersCpuDecodeAttention(op))
     return;
   while (auto broadcast = mask.getDefiningOp<BroadcastOp>())
     mask = broadcast.getInput();
   if (getRank(mask) < 2 || getShape(mask).end()[-2] == 1)
     return;
   TensorBuilder b(op);
-  op.getMaskMutable().assign(
-      b.broadcast(storeTransposed(b, mask, -2, -1), getShape(op.getMask())));
+  op.setLimits(
+      b.broadcast(storeTransposed(b, mask, -2, -1), getShape(op.getMask())),
+      op.getKeyRange());
 }
 
 namespace {
@@ -193,6 +214,8 @@ struct PackForCpu : graft::impl::PackForCpuBase<PackForCpu> {
       else if (isa<MatmulOp>(op) ||
                (convolution && convolution.getGroups() == 1))
         packRightOperand(op, *processor, constants);
+      else if (auto product = dyn_cast<IntegerMatmulOp>(op))
+        packIntegers(product, *processor, constants);
     });
     function.walk(transposeMask);
   }

@@ -74,6 +74,17 @@ unsigned Processor::getLanes(mlir::Type element) const {
   return family->vectorBytes / std::max(4u, getElementBytes(element));
 }
 
+std::optional<std::string> Processor::getByteProduct(unsigned lanes) const {
+  if (family->int8DotDepth != 4 || lanes * 4 != family->vectorBytes)
+    return std::nullopt;
+  return "llvm.x86.avx512.vpdpbusd." + std::to_string(32 * lanes);
+}
+
+int64_t Processor::getIntegerTileColumns(const IndexExpr &columns) const {
+  int64_t lanes = family->vectorBytes / 4;
+  return columns.ceilDiv(lanes) == 1 ? lanes : 2 * lanes;
+}
+
 int64_t Processor::getTileRows(int64_t vectors) const {
   // Each row has its own address, and more would only crowd the cache.
   return std::min<int64_t>((family->vectorRegisters - 1) / vectors - 1,

@@ -33,6 +33,11 @@ public:
   static constexpr llvm::StringLiteral kPairProduct =
       "llvm.x86.avx512bf16.dpbf16ps.512";
 
+  /// The intrinsic that adds four products of bytes to each of so many lanes.
+  std::optional<std::string> getByteProduct(unsigned lanes) const;
+  /// The columns of an integer product's tile, which has two sets of sums.
+  int64_t getIntegerTileColumns(const IndexExpr &columns) const;
+
   /// Optimizes the module, compiles it and links it as a shared object.
   llvm::Expected<std::string> link(llvm::Module &module) const;
 

@@ -63,6 +63,9 @@ std::string graft::checkCpuSchedule(const Kernel &kernel, Attribute schedule) {
         return expect(convolution && convolution.getWinograd());
       })
       .Case([&](CpuMatmulAttr matmul) -> std::string {
+        if (isa_and_present<IntegerMatmulOp>(kernel.dominant) &&
+            matmul.getGather())
+          return "an integer matmul gathers nothing";
         if (kernel.emitter == Emitter::Matmul && matmul.getGather() &&
             !canGatherPanels(kernel.dominant->getOperand(1), matmul.getWidth(),
                              matmul.getColumns()))
@@ -76,6 +79,12 @@ std::string graft::checkCpuSchedule(const Kernel &kernel, Attribute schedule) {
       })
       .Case([&](CpuAttentionAttr) {
         return expect(kernel.emitter == Emitter::Attention);
+      })
+      .Case([&](CpuDecodeAttentionAttr) -> std::string {
+        auto op = dyn_cast_if_present<AttentionOp>(kernel.dominant);
+        return op && !getShape(op.getQuery()).end()[-2].getConstant()
+                   ? "the number of queries must be fixed"
+                   : expect(op != nullptr);
       })
       .Case(
           [&](CpuScanAttr) { return expect(kernel.emitter == Emitter::Scan); })

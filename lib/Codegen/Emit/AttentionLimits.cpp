@@ -1,6 +1,7 @@
 //===- AttentionLimits.cpp - What the emitters take whole -----------------===//
 
 #include "graft/Codegen/Emit/AttentionLimits.h"
+#include "graft/Codegen/Fusion/Sources.h"
 
 using namespace mlir;
 using namespace graft;
@@ -13,8 +14,17 @@ static bool hasHeadsUpTo(AttentionOp op, int64_t most) {
   return fits(op.getQuery()) && fits(op.getValue()) && !op.getLogSum();
 }
 
-bool graft::suitsCpuAttention(AttentionOp op) {
-  return hasHeadsUpTo(op, 256) && getShape(op.getQuery()).end()[-2] != 1;
+bool graft::suitsCpuAttention(AttentionOp op) { return hasHeadsUpTo(op, 256); }
+
+bool graft::prefersCpuDecodeAttention(AttentionOp op) {
+  return suitsCpuAttention(op) && hasFewQueries(op) &&
+         getStoredForm(op.getKey()).hasContiguousRows &&
+         getStoredForm(op.getValue()).hasContiguousRows;
+}
+
+bool graft::prefersCpuAttention(AttentionOp op) {
+  return prefersCpuDecodeAttention(op) ||
+         (suitsCpuAttention(op) && getShape(op.getQuery()).end()[-2] != 1);
 }
 
 bool graft::suitsFlashAttention(AttentionOp op) {
@@ -28,6 +38,14 @@ bool graft::suitsDecodeAttention(AttentionOp op) {
 bool graft::hasFewQueries(AttentionOp op) {
   return getShape(op.getQuery()).end()[-2].getConstant().value_or(INT64_MAX) <=
          4;
+}
+
+int64_t graft::countHeadsOfBlock(AttentionOp op) {
+  // Each takes registers for its query and its sums.
+  int64_t heads = hasHeadsUpTo(op, 128) ? 8 : 4;
+  while (op.getGroupSize() % heads)
+    --heads;
+  return heads;
 }
 
 bool graft::suitsGpuAttention(AttentionOp op) {

@@ -225,7 +225,9 @@ Value ElementEmitter::evaluateReduction(Operation *reduction, Index index) {
   if (reducer && getRole(reduction) == reducedRole &&
       llvm::none_of(index, isUnknown)) {
     InsertionGuard guard(*this);
+    // The reduction has a loop of its own, though its lanes are the same.
     llvm::SaveAndRestore allLanes(mask, Value());
+    llvm::SaveAndRestore<std::optional<Stretch>> anywhere(stretch, {});
     if (getInsertionBlock() != reducerBlock)
       setInsertionPoint(reducerBlock->findAncestorOpInBlock(
           *getInsertionBlock()->getParentOp()));

@@ -118,6 +118,9 @@ IndexExpr Kernel::estimateWork() const {
     if (auto convolution = dyn_cast<ChannelsLastConvolutionOp>(op))
       work = work + IndexExpr::product(getShape(convolution.getType())) *
                         getShape(convolution.getWeight())[0];
+    if (auto product = dyn_cast<IntegerMatmulOp>(op))
+      work = work + IndexExpr::product(getShape(product.getType())) *
+                        getShape(product.getRhs())[0];
     if (auto pool = dyn_cast<PoolOp>(op))
       work = work + IndexExpr::product(getShape(pool.getType())) *
                         computeProduct(pool.getWindow());

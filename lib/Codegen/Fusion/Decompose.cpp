@@ -125,9 +125,10 @@ static AttentionOp separateLogSum(AttentionOp op) {
   Shape shape = getShape(op.getType());
   shape.back() = shape.back() - 1;
   Type element = op.getType().getElementType();
-  auto apart = AttentionOp::create(
-      b, getTensorType(shape, element), op.inferLogSumExpType(), op.getQuery(),
-      op.getKey(), op.getValue(), op.getMask(), op.getScale(), op.getCausal());
+  auto apart = AttentionOp::create(b, getTensorType(shape, element),
+                                   op.inferLogSumExpType(), op.getQuery(),
+                                   op.getKey(), op.getValue(), op.getLimits(),
+                                   op.getScale(), op.getCausal());
   int64_t last = getRank(op.getQuery()) - 1;
   Value column = b.unsqueeze(b.convert(apart.getLogSumExp(), element), last);
   op.getResult().replaceAllUsesWith(
@@ -160,7 +161,7 @@ struct Decompose : graft::impl::DecomposeBase<Decompose> {
       if (auto attention = dyn_cast<AttentionOp>(op)) {
         if (attention.getLogSum())
           attention = separateLogSum(attention);
-        if (!(keepAttention && suitsCpuAttention(attention)) &&
+        if (!(keepAttention && prefersCpuAttention(attention)) &&
             !(keepGpuAttention && suitsGpuAttention(attention)))
           decompose(attention);
         return;

@@ -4,6 +4,7 @@
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Fusion/Sources.h"
 #include "graft/Conversion/Passes.h"
+#include "graft/Dialect/Graft/Transforms/Patches.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -84,46 +85,10 @@ void graft::absorbPadding(ChannelsLastConvolutionOp op) {
                                          : b.getDenseI64ArrayAttr(after));
 }
 
-/// Makes a dimension two: the offset within a window, and the window. Copies of
-/// a line, laid end to end and cut into longer lines, each start a little
-/// further in, so this takes views alone.
-static Value slide(TensorBuilder &b, Value tensor, int64_t dim, int64_t size,
-                   int64_t dilation, const IndexExpr &count, int64_t stride) {
-  Shape shape = getShape(tensor);
-  IndexExpr length = shape[dim];
-  Value lines = b.unsqueeze(tensor, dim);
-  if (size > 1) {
-    Shape copies = getShape(lines);
-    copies[dim] = size + 2;
-    shape[dim] = length * (size + 2);
-    lines = b.slice(b.reshape(b.broadcast(lines, copies), shape), dim, 0,
-                    (length + dilation) * size);
-    copies[dim] = size;
-    copies[dim + 1] = length + dilation;
-    lines = b.reshape(lines, copies);
-  }
-  return b.slice(lines, dim + 1, 0, count, stride);
-}
-
 Value graft::getPatches(TensorBuilder &b, ChannelsLastConvolutionOp op) {
-  Shape result = getShape(op.getType());
-  int64_t spatial = getRank(op) - 2, groups = op.getGroupsAttr().getInt();
-  Value windows = padInput(b, op);
-  SmallVector<int64_t> order{1 + 2 * spatial, 0};
-  for (int64_t dim : llvm::seq(spatial)) {
-    windows =
-        slide(b, windows, 1 + 2 * dim, op.getWindow()[dim],
-              op.getDilation()[dim], result[1 + dim], op.getStride()[dim]);
-    order.insert(order.begin() + 2 + dim, 2 + 2 * dim);
-    order.push_back(1 + 2 * dim);
-  }
-  order.push_back(2 + 2 * spatial);
-  Shape grouped = getShape(windows);
-  IndexExpr channels = grouped.pop_back_val();
-  grouped.append({groups, channels.floorDiv(groups)});
-  return b.reshape(b.permute(b.reshape(windows, grouped), order),
-                   {groups, IndexExpr::product(ArrayRef(result).drop_back()),
-                    getShape(op.getWeight())[0]});
+  return getPatches(b, padInput(b, op), op.getWindow(), op.getStride(),
+                    op.getDilation(), getShape(op.getType()),
+                    op.getGroupsAttr().getInt());
 }
 
 void graft::lowerToGemm(func::FuncOp kernel) {

@@ -130,6 +130,8 @@ Role graft::getRole(Operation *op) {
     return getGenericRole(generic);
   if (isa<MovementOpInterface>(op))
     return Role::View;
+  if (isa<IntegerMatmulOp>(op))
+    return Role::Matmul;
   if (isa<PoolOp>(op))
     return Role::Pool;
   if (isa<ChannelsLastConvolutionOp>(op))
@@ -215,6 +217,8 @@ SmallVector<Value> graft::getReadTensors(Operation *op) {
 }
 
 IndexExpr graft::getReducedExtent(Operation *op) {
+  if (auto product = dyn_cast<IntegerMatmulOp>(op))
+    return product.getDepth();
   auto generic = cast<GenericOp>(op);
   Value operand;
   unsigned dim = 0;
@@ -233,7 +237,8 @@ bool graft::isPointwise(Operation *op) {
 bool graft::isCostly(Operation *op) {
   auto generic = dyn_cast<GenericOp>(op);
   return generic && llvm::any_of(*generic.getBody(), [](Operation &scalar) {
-           return isa<math::MathDialect>(scalar.getDialect());
+           return isa<math::MathDialect>(scalar.getDialect()) &&
+                  !isa<math::AbsFOp, math::RoundEvenOp>(scalar);
          });
 }
 

@@ -127,14 +127,25 @@ static void padRows(PoolOp op) {
   op.setPadding(padding);
 }
 
+/// A quantized one is a product of patches, whose channels are last already.
+static WalkResult findConvolution(Operation *op) {
+  bool isFound = isa<ConvolutionOp>(op);
+  if (auto product = dyn_cast<IntegerMatmulOp>(op)) {
+    Value rows = product.getLhs();
+    while (auto reshape = rows.getDefiningOp<ReshapeOp>())
+      rows = reshape.getInput();
+    isFound = rows.getDefiningOp<PermuteOp>();
+  }
+  return isFound ? WalkResult::interrupt() : WalkResult::advance();
+}
+
 namespace {
 struct UseChannelsLast : graft::impl::UseChannelsLastBase<UseChannelsLast> {
   void runOnOperation() override {
     func::FuncOp program = getOperation();
     if (!isProgram(program))
       return;
-    if (program.walk([](ConvolutionOp) { return WalkResult::interrupt(); })
-            .wasInterrupted()) {
+    if (program.walk(findConvolution).wasInterrupted()) {
       FrozenValues frozen(program);
       program.walk([&](Operation *op) {
         if (auto convolution = dyn_cast<ConvolutionOp>(op))

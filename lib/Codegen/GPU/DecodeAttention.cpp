@@ -1,8 +1,9 @@
 //===- DecodeAttention.cpp - Attention in one pass, for few queries -------===//
 //
-// A block takes one query. Its threads form groups, each of which spans the
-// head with one vector a thread and takes keys in turn, several at a time. Keys
-// and values are read once, straight into registers.
+// A block takes one query, in each of the heads that share their keys. Its
+// threads form groups, each of which spans the head with one vector a thread
+// and takes keys in turn, several at a time. Keys and values are read once,
+// straight into registers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,6 +12,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace graft;
@@ -26,15 +28,19 @@ private:
   /// This thread's vectors of a row. Those past the end are zero.
   Values readRow(Value tensor, Shape batch, const IndexExpr &row);
   Value getProduct(ValueRange query, ValueRange key);
-  /// The state is the peak, the total and the sums.
+  /// Runs `body` with each head's number, in that head's `batch`.
+  void forEachHead(function_ref<void(int64_t)> body);
+  /// A head's state is the peak, the total and the sums.
   Values attend(ValueRange queryRow, const IndexExpr &firstKey,
+                ArrayRef<Values> keyRows, ArrayRef<Values> valueRows,
                 ValueRange state);
+  void finish(Values state);
 
   GpuEmitter &b;
   OnlineSoftmax softmax;
   unsigned lanes, members;
-  int64_t groups, keysAtOnce;
-  IndexExpr query, member;
+  int64_t groups, keysAtOnce, heads;
+  IndexExpr query, member, end;
 };
 } // namespace
 
@@ -44,7 +50,8 @@ DecodeAttention::DecodeAttention(GpuEmitter &b,
       members(std::min<uint64_t>(
           llvm::PowerOf2Ceil(std::max(softmax.depth, softmax.width) / lanes),
           kWarpSize)),
-      groups(schedule.getThreads() / members), keysAtOnce(schedule.getKeys()) {}
+      groups(schedule.getThreads() / members), keysAtOnce(schedule.getKeys()),
+      heads(schedule.getHeads()) {}
 
 Values DecodeAttention::readRow(Value tensor, Shape batch,
                                 const IndexExpr &row) {
@@ -74,15 +81,18 @@ Value DecodeAttention::getProduct(ValueRange queryRow, ValueRange keyRow) {
   return softmax.addAcross(sum, 1, members);
 }
 
-Values DecodeAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
-                               ValueRange state) {
-  SmallVector<Values> keyRows, valueRows;
-  for (int64_t turn : llvm::seq(keysAtOnce)) {
-    IndexExpr key = b.clamp(firstKey + turn * groups, softmax.keys);
-    keyRows.push_back(readRow(softmax.op.getKey(), softmax.sharedBatch, key));
-    valueRows.push_back(
-        readRow(softmax.op.getValue(), softmax.sharedBatch, key));
+void DecodeAttention::forEachHead(function_ref<void(int64_t)> body) {
+  for (int64_t head : llvm::seq(heads)) {
+    llvm::SaveAndRestore restore(softmax.batch);
+    if (head)
+      softmax.batch.back() = softmax.batch.back() + head;
+    body(head);
   }
+}
+
+Values DecodeAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
+                               ArrayRef<Values> keyRows,
+                               ArrayRef<Values> valueRows, ValueRange state) {
   Values scores;
   for (int64_t turn : llvm::seq(keysAtOnce))
     scores.push_back(softmax.getScore(getProduct(queryRow, keyRows[turn]),
@@ -96,7 +106,7 @@ Values DecodeAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
     next.push_back(b.apply<arith::MulFOp>({running, decay}));
   for (int64_t turn : llvm::seq(keysAtOnce)) {
     Value weight = softmax.getWeight(scores[turn], peak);
-    Value exists = b.isBelow(firstKey + turn * groups, softmax.keys);
+    Value exists = b.isBelow(firstKey + turn * groups, end);
     next[1] = b.apply<arith::AddFOp>({next[1], weight});
     for (auto [sum, part] :
          llvm::zip(llvm::drop_begin(next, 2), valueRows[turn]))
@@ -105,21 +115,8 @@ Values DecodeAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
   return next;
 }
 
-void DecodeAttention::emit() {
-  query = softmax.launch(softmax.queries, groups * members);
-  Shape own = b.getPoint(b.thread, {groups, members});
-  member = own[1];
-  Values queryRow = readRow(softmax.op.getQuery(), softmax.batch, query);
-  int64_t vectors = softmax.width / lanes, round = groups * keysAtOnce;
-  Values state{b.constant(softmax.element, -kInfinity),
-               b.constant(softmax.element, 0)};
-  state.append(llvm::divideCeilSigned(vectors, int64_t{members}),
-               b.constant(softmax.element, 0, lanes));
-  state = b.loop(softmax.keys.ceilDiv(round), state,
-                 [&](const IndexExpr &number, ValueRange running) {
-                   return attend(queryRow, number * round + own[0], running);
-                 });
-
+void DecodeAttention::finish(Values state) {
+  int64_t vectors = softmax.width / lanes;
   for (Value &running : llvm::drop_begin(state))
     running = softmax.addAcross(running, members, kWarpSize);
   int64_t warps = groups * members / kWarpSize;
@@ -136,6 +133,52 @@ void DecodeAttention::emit() {
   b.when(b.isBelow(lane, 1),
          [&] { softmax.storeTotals(parts, warp, state[0], state[1]); });
   softmax.finish(parts, warps, 1, query);
+}
+
+void DecodeAttention::emit() {
+  query = softmax.launch(softmax.queries, groups * members, heads);
+  Shape own = b.getPoint(b.thread, {groups, members});
+  member = own[1];
+  SmallVector<Values> queryRows;
+  KeyRange all = KeyRange::getEmpty(b);
+  Values state;
+  forEachHead([&](int64_t) {
+    queryRows.push_back(readRow(softmax.op.getQuery(), softmax.batch, query));
+    all = all.join(b, softmax.getKeyRange(query));
+    state.append({b.constant(softmax.element, -kInfinity),
+                  b.constant(softmax.element, 0)});
+    state.append(
+        llvm::divideCeilSigned(softmax.width / lanes, int64_t{members}),
+        b.constant(softmax.element, 0, lanes));
+  });
+  IndexExpr begin;
+  std::tie(begin, end) = all.bind(b);
+  size_t size = state.size() / heads;
+  int64_t round = groups * keysAtOnce;
+  auto attendAll = [&](const IndexExpr &number, ValueRange running) {
+    IndexExpr firstKey = begin + number * round + own[0];
+    SmallVector<Values> keyRows, valueRows;
+    for (int64_t turn : llvm::seq(keysAtOnce)) {
+      IndexExpr key =
+          b.bind(b.index(b.clamp(firstKey + turn * groups, end)), softmax.keys);
+      keyRows.push_back(readRow(softmax.op.getKey(), softmax.sharedBatch, key));
+      valueRows.push_back(
+          readRow(softmax.op.getValue(), softmax.sharedBatch, key));
+    }
+    Values next;
+    forEachHead([&](int64_t head) {
+      next.append(attend(queryRows[head], firstKey, keyRows, valueRows,
+                         running.slice(head * size, size)));
+    });
+    return next;
+  };
+  state = b.loop(0, (end - begin).ceilDiv(round), softmax.keys.ceilDiv(round),
+                 state, attendAll);
+  forEachHead([&](int64_t head) {
+    if (head)
+      b.releaseShared();
+    finish(ValueRange(state).slice(head * size, size));
+  });
 }
 
 void graft::emit(GpuEmitter &b, schedule::GpuDecodeAttentionAttr schedule) {

@@ -40,8 +40,9 @@ struct EmitGpu : graft::impl::EmitGpuBase<EmitGpu> {
       TypeSwitch<Attribute>(schedule)
           .Case<GpuLoopAttr, GpuOrderedScatterAttr, GpuColumnsAttr,
                 GpuTransposeAttr, GpuRowsAttr, GpuMatmulAttr,
-                GpuFlashAttentionAttr, GpuDecodeAttentionAttr, GpuScanAttr,
-                GpuSortAttr>([&](auto typed) { emit(b, typed); });
+                GpuIntegerDotsAttr, GpuIntegerTilesAttr, GpuFlashAttentionAttr,
+                GpuDecodeAttentionAttr, GpuScanAttr, GpuSortAttr>(
+              [&](auto typed) { emit(b, typed); });
       if (b.launchShape.sharedBytes > hardware.sharedBytes)
         return emitErrorInScope(kernel.getLoc())
                << "the kernel '" << kernel.function.getName()

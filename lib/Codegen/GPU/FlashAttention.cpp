@@ -42,6 +42,7 @@ private:
   TileShape getValueShape() const {
     return {softmax.paddedWidth, keyWarps * warpKeys, false, false};
   }
+  std::pair<IndexExpr, IndexExpr> findKeys(const IndexExpr &firstQuery);
   /// Turns products into weights, and rescales the state to their peaks.
   void weigh(Values &products, const IndexExpr &firstQuery,
              const IndexExpr &firstKey, Values &totals, Values &sums);
@@ -59,6 +60,20 @@ FlashAttention::FlashAttention(GpuEmitter &b,
     : b(b), softmax(b), arithmetic(b.kernel, schedule.getTensorCores()),
       queryWarps(schedule.getQueries() / kWarpQueries),
       keyWarps(schedule.getSplitK()), warpKeys(schedule.getKeys() / keyWarps) {}
+
+/// The keys that any query of the block may see. Each warp finds the same.
+std::pair<IndexExpr, IndexExpr>
+FlashAttention::findKeys(const IndexExpr &firstQuery) {
+  if (!softmax.op.getKeyRange())
+    return {0, softmax.keys};
+  KeyRange all = KeyRange::getEmpty(b);
+  IndexExpr own = firstQuery + b.thread.mod(kWarpQueries);
+  for (int64_t warp : llvm::seq(queryWarps))
+    all = all.join(b, softmax.getKeyRange(own + warp * kWarpQueries));
+  for (unsigned bits = 1; bits < kWarpQueries; bits *= 2)
+    all = all.join(b, {b.exchange(all.begin, bits), b.exchange(all.end, bits)});
+  return all.bind(b);
+}
 
 void FlashAttention::weigh(Values &products, const IndexExpr &firstQuery,
                            const IndexExpr &firstKey, Values &totals,
@@ -101,10 +116,19 @@ void FlashAttention::emit() {
   summing = WarpProduct::create(b, arithmetic, queries.shape, values.shape,
                                 kWarpQueries, softmax.paddedWidth);
 
-  IndexExpr tiles = softmax.keys.ceilDiv(tileKeys), needed = tiles;
+  auto [begin, end] = findKeys(firstQuery);
+  IndexExpr tiles = softmax.keys.ceilDiv(tileKeys),
+            needed = end.ceilDiv(tileKeys);
   if (op.getCausal() && tiles.getConstant().value_or(2) > 1)
     needed =
-        IndexExpr::min(tiles, (firstQuery + blockQueries).ceilDiv(tileKeys));
+        IndexExpr::min(needed, (firstQuery + blockQueries).ceilDiv(tileKeys));
+  IndexExpr skipped = begin.floorDiv(tileKeys);
+  if (skipped != 0)
+    needed = b.bind(b.index(IndexExpr::max(needed - skipped, 0)), tiles + 1);
+  auto getFirstKey = [&](const IndexExpr &tile) {
+    return (skipped == 0 ? tile : b.bind(b.index(skipped + tile), tiles)) *
+           tileKeys;
+  };
   // A peak and a total for each of the thread's queries, then the sums.
   Value zero = b.constant(softmax.element, 0);
   Value least = b.constant(softmax.element, -kInfinity);
@@ -116,8 +140,9 @@ void FlashAttention::emit() {
                           Tile::Stores &stores) mutable {
         if (std::exchange(isFirst, false))
           queries.fill(0, softmax.batch, firstQuery, 0, stores);
-        keys.fill(slot, softmax.sharedBatch, tile * tileKeys, 0, stores);
-        values.fill(slot, softmax.sharedBatch, 0, tile * tileKeys, stores);
+        IndexExpr firstKey = getFirstKey(tile);
+        keys.fill(slot, softmax.sharedBatch, firstKey, 0, stores);
+        values.fill(slot, softmax.sharedBatch, 0, firstKey, stores);
       },
       [&](const IndexExpr &tile, const IndexExpr &slot, ValueRange before) {
         Values totals = before.take_front(2 * kOwnQueries);
@@ -125,7 +150,7 @@ void FlashAttention::emit() {
         Values weights(kOwnQueries * scoring->ownColumns, zero);
         scoring->multiply({queries, 0, ownQueries, 0}, {keys, slot, ownKeys, 0},
                           getPaddedDepth(), weights);
-        weigh(weights, firstQuery + ownQueries, tile * tileKeys + ownKeys,
+        weigh(weights, firstQuery + ownQueries, getFirstKey(tile) + ownKeys,
               totals, sums);
         summing->multiplyHeld(weights, {values, slot, 0, ownKeys}, sums);
         totals.append(sums);

@@ -70,6 +70,8 @@ void emit(GpuEmitter &b, schedule::GpuColumnsAttr schedule);
 void emit(GpuEmitter &b, schedule::GpuTransposeAttr schedule);
 void emit(GpuEmitter &b, schedule::GpuRowsAttr schedule);
 void emit(GpuEmitter &b, schedule::GpuMatmulAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuIntegerDotsAttr schedule);
+void emit(GpuEmitter &b, schedule::GpuIntegerTilesAttr schedule);
 void emit(GpuEmitter &b, schedule::GpuFlashAttentionAttr schedule);
 void emit(GpuEmitter &b, schedule::GpuDecodeAttentionAttr schedule);
 void emit(GpuEmitter &b, schedule::GpuScanAttr schedule);

@@ -146,6 +146,8 @@ Attribute GpuScheduler::choose(const Kernel &kernel) const {
         context, static_cast<int64_t>(llvm::PowerOf2Ceil(
                      std::clamp<int64_t>(length, kWarpSize, kMaxThreads))));
   }
+  if (isa_and_present<IntegerMatmulOp>(kernel.dominant))
+    return chooseIntegerMatmul(kernel, hardware);
   if (kernel.emitter == Emitter::Matmul)
     return chooseGpuMatmul(kernel, hardware);
   if (kernel.emitter == Emitter::Row)
@@ -179,6 +181,8 @@ std::string GpuScheduler::check(const Kernel &kernel,
   auto expect = [&](Emitter kind) {
     return kernel.emitter == kind ? "" : StringRef(misfit);
   };
+  constexpr StringRef kIntegersOnly = "it is only for an integer matmul";
+  bool isInteger = isa_and_present<IntegerMatmulOp>(kernel.dominant);
   return TypeSwitch<Attribute, StringRef>(schedule)
       .Case([&](GpuLoopAttr loop) {
         return kernel.goesByElement() ? checkLoop(kernel, loop) : misfit;
@@ -196,7 +200,14 @@ std::string GpuScheduler::check(const Kernel &kernel,
                                        : "no input is read across its rows";
       })
       .Case([&](GpuRowsAttr) { return expect(Emitter::Row); })
-      .Case([&](GpuMatmulAttr matmul) {
+      .Case([&](GpuIntegerDotsAttr) { return isInteger ? "" : kIntegersOnly; })
+      .Case([&](GpuIntegerTilesAttr tiles) {
+        return isInteger ? checkProduct(kernel, hardware, tiles)
+                         : kIntegersOnly;
+      })
+      .Case([&](GpuMatmulAttr matmul) -> StringRef {
+        if (isInteger)
+          return "it is not for an integer matmul";
         return kernel.emitter == Emitter::Matmul
                    ? checkProduct(kernel, hardware, matmul)
                    : misfit;

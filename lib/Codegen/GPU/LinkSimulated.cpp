@@ -37,6 +37,7 @@ private:
   Value *callWarpOp(WarpOp op, ArrayRef<Value *> operands, Type *result);
   Value *loadMatrices(WarpOp op, CallInst &call);
   Value *copyAsync(CallInst &call, unsigned bytes);
+  Value *addDot(Value *inputs, Value *weights, Value *sum);
   Value *roundToTf32(Value *number);
   Value *roundToBFloat(Value *number);
   void checkAccess(Instruction &access);
@@ -99,6 +100,19 @@ Value *Retargeter::copyAsync(CallInst &call, unsigned bytes) {
                    call.arg_size() > 2 ? call.getArgOperand(2) : size});
 }
 
+/// `dp4a` of signed and unsigned bytes.
+Value *Retargeter::addDot(Value *inputs, Value *weights, Value *sum) {
+  auto widen = [&](Value *word, bool isSigned) {
+    return builder.CreateIntCast(
+        builder.CreateBitCast(word,
+                              FixedVectorType::get(builder.getInt8Ty(), 4)),
+        FixedVectorType::get(builder.getInt32Ty(), 4), isSigned);
+  };
+  Value *left = widen(inputs, true), *right = widen(weights, false);
+  return builder.CreateAdd(
+      sum, builder.CreateAddReduce(builder.CreateMul(left, right)));
+}
+
 /// To the nearest, with ties away from zero.
 Value *Retargeter::roundToTf32(Value *number) {
   Value *bits = builder.CreateBitCast(number, builder.getInt32Ty());
@@ -149,6 +163,10 @@ Value *Retargeter::replaceIntrinsic(CallInst &call) {
     return callWarpOp(WarpOp::MultiplyBF16, arguments, call.getType());
   case Intrinsic::nvvm_mma_m16n8k8_row_col_tf32:
     return callWarpOp(WarpOp::MultiplyTF32, arguments, call.getType());
+  case Intrinsic::nvvm_mma_m16n8k32_row_col_s8_u8:
+    return callWarpOp(WarpOp::MultiplyBytes, arguments, call.getType());
+  case Intrinsic::nvvm_idp4a_s_u:
+    return addDot(arguments[0], arguments[1], arguments[2]);
   case Intrinsic::nvvm_f2tf32_rna:
     return roundToTf32(arguments[0]);
   case Intrinsic::nvvm_cp_async_ca_shared_global_4:

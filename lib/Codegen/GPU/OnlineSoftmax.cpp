@@ -19,11 +19,16 @@ OnlineSoftmax::OnlineSoftmax(GpuEmitter &b)
       width(op.getValue().getType().getShape().back()),
       paddedWidth(llvm::divideCeilSigned(width, 16) * 16), b(b) {}
 
-IndexExpr OnlineSoftmax::launch(const IndexExpr &blocks, unsigned threads) {
+IndexExpr OnlineSoftmax::launch(const IndexExpr &blocks, unsigned threads,
+                                int64_t heads) {
   Shape space(ArrayRef(getShape(op.getQuery())).drop_back(2));
+  if (heads > 1)
+    space.back() = space.back().floorDiv(heads);
   space.push_back(blocks);
   batch = b.getPoint(b.launch(IndexExpr::product(space), threads), space);
   IndexExpr block = batch.pop_back_val();
+  if (heads > 1)
+    batch.back() = batch.back() * heads;
   sharedBatch = batch;
   if (!batch.empty())
     sharedBatch.back() = batch.back().floorDiv(op.getGroupSize());
@@ -34,6 +39,11 @@ Shape OnlineSoftmax::at(const IndexExpr &row, const IndexExpr &column) const {
   Shape index = batch;
   index.append({row, column});
   return index;
+}
+
+KeyRange OnlineSoftmax::getKeyRange(const IndexExpr &query) {
+  return KeyRange::read(b,
+                        ArrayRef(at(b.clamp(query, queries), 0)).drop_back());
 }
 
 Value OnlineSoftmax::getScore(Value product, const IndexExpr &query,
@@ -49,6 +59,8 @@ Value OnlineSoftmax::getScore(Value product, const IndexExpr &query,
     score = b.apply<arith::AddFOp>({score, bias});
   }
   Value visible = b.isBelow(key, keys);
+  if (op.getKeyRange())
+    visible = b.both(visible, getKeyRange(query).contains(b, key));
   if (op.getCausal())
     visible = b.both(
         visible, buildCompare(b, Predicate::Le, b.index(key), b.index(query)));

@@ -4,6 +4,7 @@
 #define GRAFT_LIB_CODEGEN_GPU_ONLINESOFTMAX_H
 
 #include "GpuEmitter.h"
+#include "graft/Codegen/Emit/KeyRange.h"
 
 namespace graft {
 
@@ -17,9 +18,12 @@ public:
 
   explicit OnlineSoftmax(GpuEmitter &b);
 
-  /// Fixes the launch, with `blocks` for each head, and gives this one's number
-  /// among those.
-  IndexExpr launch(const IndexExpr &blocks, unsigned threads);
+  /// Fixes the launch, with `blocks` for each set of `heads` heads, and gives
+  /// this one's number among those. `batch` is that of the first head.
+  IndexExpr launch(const IndexExpr &blocks, unsigned threads,
+                   int64_t heads = 1);
+  /// That of a query that may lie past the end.
+  KeyRange getKeyRange(const IndexExpr &query);
   Shape at(const IndexExpr &row, const IndexExpr &column) const;
   /// Scales and masks the product of a query and a key, either of which may lie
   /// past the end.

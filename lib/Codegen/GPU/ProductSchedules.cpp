@@ -109,6 +109,43 @@ StringRef graft::checkProduct(const Kernel &kernel, const Gpu &hardware,
   return "";
 }
 
+static bool allowsIntegerTiles(IntegerMatmulOp op, const Gpu &hardware) {
+  return hardware.mma.depth >= kMmaShape.depth &&
+         op.getGroupDepth() % (2 * kMmaShape.depth) == 0;
+}
+
+Attribute graft::chooseIntegerMatmul(const Kernel &kernel,
+                                     const Gpu &hardware) {
+  constexpr int64_t kThreads = 128, kFewRows = 4, kWarpsToFill = 8;
+  auto op = cast<IntegerMatmulOp>(kernel.dominant);
+  Shape shape = getShape(op.getType());
+  int64_t rows = std::max<int64_t>(kernel.ranges.getHint(shape[0]), 1);
+  int64_t columns = kernel.ranges.getHint(shape[1]);
+  int64_t wanted = kWarpsToFill * hardware.multiprocessors;
+  if (!kernel.ranges.isAtMost(shape[0], kFewRows) &&
+      allowsIntegerTiles(op, hardware)) {
+    int64_t height = rows > 16 ? 32 : 16, width = 32;
+    while (width > kMmaShape.columns &&
+           divideCeilSigned(rows, height) * (columns / width) < wanted)
+      width /= 2;
+    return GpuIntegerTilesAttr::get(op.getContext(), kThreads, height, width);
+  }
+  // With few rows it waits for memory, which a whole warp reads best.
+  int64_t team = rows <= kFewRows ? kWarpSize : 1;
+  while (team * 4 > getShape(op.getRhs())[0].getConstant().value_or(0) &&
+         team > 1)
+    team /= 2;
+  return GpuIntegerDotsAttr::get(op.getContext(), kThreads, team,
+                                 std::min(rows, kFewRows));
+}
+
+StringRef graft::checkProduct(const Kernel &kernel, const Gpu &hardware,
+                              GpuIntegerTilesAttr) {
+  return allowsIntegerTiles(cast<IntegerMatmulOp>(kernel.dominant), hardware)
+             ? ""
+             : "it needs sm_80 or later, and groups of a multiple of 32";
+}
+
 static int64_t getHeadSize(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getShape().back();
 }
@@ -183,7 +220,11 @@ Attribute graft::chooseDecodeAttention(const Kernel &kernel,
   members = std::min<int64_t>(members, kWarpSize);
   int64_t blocks = kernel.ranges.getHint(
       IndexExpr::product(ArrayRef(getShape(op.getQuery())).drop_back()));
-  int64_t mostThreads = countWaves(blocks, hardware) > 2 ? 128 : 512;
+  int64_t heads = countHeadsOfBlock(op);
+  // Several heads need more registers than 512 threads can each have.
+  int64_t mostThreads = countWaves(blocks / heads, hardware) > 2 ? 128
+                        : heads > 1                              ? 256
+                                                                 : 512;
   // A length that varies is likely to grow.
   int64_t keys =
       getShape(op.getKey()).end()[-2].getConstant().value_or(INT64_MAX);
@@ -191,12 +232,14 @@ Attribute graft::chooseDecodeAttention(const Kernel &kernel,
   while (threads < mostThreads && threads / members * keysAtOnce < keys)
     threads *= 2;
   return GpuDecodeAttentionAttr::get(op.getContext(), threads, keysAtOnce,
-                                     lanes);
+                                     lanes, heads);
 }
 
 StringRef graft::checkProduct(const Kernel &kernel, const Gpu &,
                               GpuDecodeAttentionAttr schedule) {
   auto op = cast<AttentionOp>(kernel.dominant);
+  if (op.getGroupSize() % schedule.getHeads())
+    return "'heads' must divide the number of heads that share their keys";
   return std::gcd(getHeadSize(op.getKey()), getHeadSize(op.getValue())) %
                  schedule.getWidth()
              ? "'width' must divide the sizes of the heads"

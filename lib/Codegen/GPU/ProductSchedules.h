@@ -8,6 +8,7 @@
 namespace graft {
 
 mlir::Attribute chooseGpuMatmul(const Kernel &kernel, const Gpu &hardware);
+mlir::Attribute chooseIntegerMatmul(const Kernel &kernel, const Gpu &hardware);
 mlir::Attribute chooseFlashAttention(const Kernel &kernel, const Gpu &hardware);
 mlir::Attribute chooseDecodeAttention(const Kernel &kernel,
                                       const Gpu &hardware);
@@ -16,6 +17,8 @@ mlir::Attribute chooseDecodeAttention(const Kernel &kernel,
 /// nothing.
 llvm::StringRef checkProduct(const Kernel &kernel, const Gpu &hardware,
                              schedule::GpuMatmulAttr schedule);
+llvm::StringRef checkProduct(const Kernel &kernel, const Gpu &hardware,
+                             schedule::GpuIntegerTilesAttr schedule);
 llvm::StringRef checkProduct(const Kernel &kernel, const Gpu &hardware,
                              schedule::GpuFlashAttentionAttr schedule);
 llvm::StringRef checkProduct(const Kernel &kernel, const Gpu &hardware,

@@ -1,5 +1,6 @@
 //===- SplitReductions.cpp - Spread few long reductions over the GPU ------===//
 
+#include "../Fusion/SplitKeys.h"
 #include "graft/Codegen/Emit/AttentionLimits.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Codegen/Stages.h"
@@ -73,61 +74,21 @@ static void split(ReduceOp op, const SymbolRanges &ranges,
   op.erase();
 }
 
-/// Each part of the keys is attended to alone. The softmax of the parts'
-/// logarithmic sums then says how much each counts.
 static void split(AttentionOp op, const SymbolRanges &ranges,
                   const Gpu &hardware) {
-  constexpr int64_t kBlockKeys = 512;
-  Shape shape = getShape(op.getType());
-  IndexExpr keys = getShape(op.getKey()).end()[-2], width = shape.back();
-  if (!hasFewQueries(op) || !suitsGpuAttention(op) || op.getCausal() ||
-      op.getLogSumExp() || shape.size() < 3)
+  // Together, the queries of a block meet about this many keys.
+  constexpr int64_t kBlockKeys = 512, kUnit = 64;
+  if (!canSplitKeys(op) || !suitsGpuAttention(op))
     return;
-  int64_t queries =
-      ranges.getHint(IndexExpr::product(ArrayRef(shape).drop_back()));
-  int64_t parts =
-      std::min(2 * hardware.multiprocessors / std::max<int64_t>(queries, 1),
-               ranges.getHint(keys) / kBlockKeys);
-  if (parts < 4)
-    return;
-
-  parts = preferDivisor(keys, parts, 1);
-  TensorBuilder b(op);
-  int64_t rank = getRank(op.getQuery());
-  auto inParts = [&](Value tensor, int64_t dim, double filler) {
-    auto order = llvm::to_vector(llvm::seq(rank + 1));
-    std::rotate(order.begin(), order.begin() + dim, order.begin() + dim + 1);
-    Value padding = b.full({}, getElementTypeOrSelf(tensor), filler);
-    return b.widen(b.permute(divide(b, tensor, dim, parts, 1, padding), order));
-  };
-  Value mask = op.getMask();
-  shape.back() = keys;
-  if (!mask && !keys.isMultipleOf(parts))
-    mask = b.full(shape, b.getI1Type(), 1.0);
-  if (mask)
-    mask = inParts(mask, rank - 1,
-                   getElementTypeOrSelf(mask).isInteger(1) ? 0 : -kInfinity);
-  shape.insert(shape.begin(), parts);
-  shape.back() = getShape(op.getQuery()).back();
-  Value query = b.widen(b.broadcast(op.getQuery(), shape));
-  Value key = inParts(op.getKey(), rank - 2, 0);
-  Value value = inParts(op.getValue(), rank - 2, 0);
-  shape.back() = width;
-  Type element = getElementTypeOrSelf(query);
-  auto partial =
-      AttentionOp::create(b, getTensorType(shape, element),
-                          getTensorType(ArrayRef(shape).drop_back(), element),
-                          query, key, value, mask, op.getScale());
-
-  Value sums = b.transpose(b.unsqueeze(partial.getLogSumExp(), rank), 0, rank);
-  Formula shares(b, b.transpose(SoftmaxOp::create(b, sums.getType(), sums, rank,
-                                                  /*safe=*/true),
-                                0, rank));
-  Value total =
-      b.reduce(BinaryKind::Add, shares * Value(partial.getResult()), 0);
-  op.getResult().replaceAllUsesWith(
-      b.convert(total, op.getType().getElementType()));
-  op.erase();
+  int64_t heads = countHeadsOfBlock(op);
+  int64_t queries = ranges.getHint(
+      IndexExpr::product(ArrayRef(getShape(op.getType())).drop_back()));
+  int64_t keys = ranges.getHint(getShape(op.getKey()).end()[-2]);
+  int64_t parts = std::min(2 * hardware.multiprocessors * heads /
+                               std::max<int64_t>(queries, 1),
+                           keys * heads / kBlockKeys);
+  if (parts >= 4)
+    splitKeys(op, parts, kUnit);
 }
 
 namespace {

@@ -144,6 +144,13 @@ LogicalResult CpuAttentionAttr::verify(EmitError emitError, int64_t queries,
       .range("rows", rows, 1, 16);
 }
 
+LogicalResult CpuDecodeAttentionAttr::verify(EmitError emitError,
+                                             int64_t queries, int64_t width) {
+  return Rules(emitError)
+      .range("queries", queries, 1, 64)
+      .power("width", width, 2, 16);
+}
+
 LogicalResult CpuScanAttr::verify(EmitError emitError, int64_t width) {
   return Rules(emitError).power("width", width, 1, 64);
 }
@@ -207,6 +214,22 @@ LogicalResult GpuMatmulAttr::verify(EmitError emitError, int64_t rows,
           "a block can have at most 32 warps");
 }
 
+LogicalResult GpuIntegerDotsAttr::verify(EmitError emitError, int64_t threads,
+                                         int64_t team, int64_t rows) {
+  return Rules(emitError)
+      .threads(threads)
+      .power("team", team, 1, 32)
+      .range("rows", rows, 1, 8);
+}
+
+LogicalResult GpuIntegerTilesAttr::verify(EmitError emitError, int64_t threads,
+                                          int64_t rows, int64_t columns) {
+  return Rules(emitError)
+      .power("threads", threads, 32, 256)
+      .power("rows", rows, 16, 64)
+      .power("columns", columns, 8, 32);
+}
+
 LogicalResult GpuFlashAttentionAttr::verify(EmitError emitError,
                                             int64_t queries, int64_t keys,
                                             int64_t splitK, bool) {
@@ -220,10 +243,11 @@ LogicalResult GpuFlashAttentionAttr::verify(EmitError emitError,
 
 LogicalResult GpuDecodeAttentionAttr::verify(EmitError emitError,
                                              int64_t threads, int64_t keys,
-                                             int64_t width) {
+                                             int64_t width, int64_t heads) {
   return Rules(emitError)
       .threads(threads)
       .range("keys", keys, 1, 8)
+      .range("heads", heads, 1, 8)
       .power("width", width, 1, 16);
 }
 

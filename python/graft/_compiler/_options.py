@@ -14,6 +14,7 @@ from graft._runtime._delegates import AnyDelegate, find_defaults, resolve_delega
 from graft._support._errors import GraftError
 
 _TARGETS = ("cpu", "cuda", "cuda-sim")
+_SCHEMES = ("int8", "w8a8", "int4", None)
 
 
 def _parse_schemes(schemes: Any) -> tuple[str, ...]:
@@ -22,9 +23,9 @@ def _parse_schemes(schemes: Any) -> tuple[str, ...]:
     if not isinstance(schemes, Mapping) or not all(isinstance(key, str) for key in schemes):
         raise GraftError(f"'quantize' is {schemes!r}, but must be a dict such as {{'**': 'int8'}}")
     for selector, scheme in schemes.items():
-        if scheme not in ("int8", None):
+        if scheme not in _SCHEMES:
             raise GraftError(
-                f"the scheme of '{selector}' is {scheme!r}, but must be 'int8' or None"
+                f"the scheme of '{selector}' is {scheme!r}, but must be one of {_SCHEMES}"
             )
     return tuple(f"{selector}={scheme or 'none'}" for selector, scheme in schemes.items())
 

@@ -92,14 +92,14 @@ func.func @tied(%ids: tensor<2x8xi64>, %columns: tensor<2x8xi64>, %w: tensor<64x
 // A mask is stored with its queries innermost, once for all heads.
 // CHECK-LABEL: @mask(
 // CHECK-SAME: %[[Q:[^:]+]]:{{[^%]*}}%[[K:[^:]+]]:{{[^%]*}}%[[M:[^:]+]]:
-func.func @mask(%q: tensor<2x3x4xf32>, %k: tensor<2x5x4xf32>, %m: tensor<3x5xi1>)
-    -> tensor<2x3x4xf32> {
+func.func @mask(%q: tensor<2x9x4xf32>, %k: tensor<2x5x4xf32>, %m: tensor<9x5xi1>)
+    -> tensor<2x9x4xf32> {
   // CHECK: %[[TURNED:[a-z0-9_]+]] = graft.permute %[[M]] [1, 0]
-  // CHECK: graft.materialize %[[TURNED]] : tensor<5x3xi1>
+  // CHECK: graft.materialize %[[TURNED]] : tensor<5x9xi1>
   // CHECK: %[[MASK:[a-z0-9_]+]] = graft.broadcast
   // CHECK: graft.attention %[[Q]], %[[K]], %[[K]], %[[MASK]]
-  %0 = graft.broadcast %m : tensor<3x5xi1> -> tensor<2x3x5xi1>
+  %0 = graft.broadcast %m : tensor<9x5xi1> -> tensor<2x9x5xi1>
   %1 = graft.attention %q, %k, %k, %0 {scale = 0.5}
-      : (tensor<2x3x4xf32>, tensor<2x5x4xf32>, tensor<2x5x4xf32>, tensor<2x3x5xi1>) -> tensor<2x3x4xf32>
-  return %1 : tensor<2x3x4xf32>
+      : (tensor<2x9x4xf32>, tensor<2x5x4xf32>, tensor<2x5x4xf32>, tensor<2x9x5xi1>) -> tensor<2x9x4xf32>
+  return %1 : tensor<2x9x4xf32>
 }

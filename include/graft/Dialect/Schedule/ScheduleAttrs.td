@@ -153,7 +153,8 @@ def Schedule_CpuMatmulAttr
     the depth at a time. With `gather` it first copies that panel to its stack.
     With `inline_epilogue`, each register has its own copy of the epilogue.
     `graft-pack-for-cpu` stores weights for the `columns` that would be chosen,
-    so another number is right but slower.
+    so another number is right but slower. In an integer matmul, `unroll` counts
+    the words of a group, and nothing is gathered.
 
     ```mlir
     #schedule.cpu_matmul<rows = 6, columns = 64, width = 16, block = 36, unroll = 8,
@@ -178,6 +179,20 @@ def Schedule_CpuAttentionAttr
   }];
   let parameters = (ins "int64_t":$queries, "int64_t":$keys, "int64_t":$rows,
                         "int64_t":$width);
+}
+
+def Schedule_CpuDecodeAttentionAttr
+    : Schedule_Attr<"CpuDecodeAttention", "cpu_decode_attention"> {
+  let summary = "attention on the CPU, for few queries";
+  let description = [{
+    A task takes up to `queries` of the queries that share a head of the keys,
+    through `width` keys at a time. Vectors of `width` run along the head.
+
+    ```mlir
+    #schedule.cpu_decode_attention<queries = 8, width = 16>
+    ```
+  }];
+  let parameters = (ins "int64_t":$queries, "int64_t":$width);
 }
 
 def Schedule_CpuScanAttr
@@ -285,6 +300,34 @@ def Schedule_GpuMatmulAttr
                         "bool":$tensor_cores);
 }
 
+def Schedule_GpuIntegerDotsAttr
+    : Schedule_Attr<"GpuIntegerDots", "gpu_integer_dots"> {
+  let summary = "an integer matmul by `dp4a`, for few rows or any group size";
+  let description = [{
+    Each `team` of threads in a warp shares the depth of one column, for `rows`
+    rows.
+
+    ```mlir
+    #schedule.gpu_integer_dots<threads = 128, team = 32, rows = 1>
+    ```
+  }];
+  let parameters = (ins "int64_t":$threads, "int64_t":$team, "int64_t":$rows);
+}
+
+def Schedule_GpuIntegerTilesAttr
+    : Schedule_Attr<"GpuIntegerTiles", "gpu_integer_tiles"> {
+  let summary = "an integer matmul on tensor cores";
+  let description = [{
+    Each warp computes `rows` by `columns`. Groups must be multiples of 32 deep.
+
+    ```mlir
+    #schedule.gpu_integer_tiles<threads = 128, rows = 32, columns = 32>
+    ```
+  }];
+  let parameters = (ins "int64_t":$threads, "int64_t":$rows,
+                        "int64_t":$columns);
+}
+
 def Schedule_GpuFlashAttentionAttr
     : Schedule_Attr<"GpuFlashAttention", "gpu_flash_attention"> {
   let summary = "flash attention, for many queries";
@@ -304,13 +347,15 @@ def Schedule_GpuDecodeAttentionAttr
     : Schedule_Attr<"GpuDecodeAttention", "gpu_decode_attention"> {
   let summary = "attention with a block for each query";
   let description = [{
-    Each thread reads vectors of `width` from `keys` keys at a time.
+    Each thread reads vectors of `width` from `keys` keys at a time. A block takes
+    that query of `heads` heads, which must share their keys.
 
     ```mlir
     #schedule.gpu_decode_attention<threads = 512, keys = 4, width = 8>
     ```
   }];
-  let parameters = (ins "int64_t":$threads, "int64_t":$keys, "int64_t":$width);
+  let parameters = (ins "int64_t":$threads, "int64_t":$keys, "int64_t":$width,
+                        DefaultValuedParameter<"int64_t", "1">:$heads);
 }
 
 def Schedule_GpuScanAttr

@@ -151,6 +151,28 @@ bool graft::checksIndices(Operation *root) {
   return walk.wasInterrupted();
 }
 
+static bool isKeyRange(Value limit) {
+  return getElementTypeOrSelf(limit).isInteger(32);
+}
+
+Value AttentionOp::getMask() {
+  return getLimits().empty() || isKeyRange(getLimits().front())
+             ? Value()
+             : getLimits().front();
+}
+
+Value AttentionOp::getKeyRange() {
+  return !getLimits().empty() && isKeyRange(getLimits().back())
+             ? getLimits().back()
+             : Value();
+}
+
+void AttentionOp::setLimits(Value mask, Value keyRange) {
+  SmallVector<Value> limits{mask, keyRange};
+  llvm::erase(limits, Value());
+  getLimitsMutable().assign(limits);
+}
+
 RankedTensorType AttentionOp::inferLogSumExpType() {
   return getTensorType(ArrayRef(getShape(getQuery())).drop_back(),
                        getComputeType(getElementTypeOrSelf(getQuery())));

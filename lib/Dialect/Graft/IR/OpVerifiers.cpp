@@ -270,6 +270,33 @@ LogicalResult MatmulOp::verify() {
   return expectResult(*this, replaceTail(getLhs(), 1, n), getLhs());
 }
 
+LogicalResult IntegerMatmulOp::verify() {
+  for (Value operand : getOperands())
+    if (getShape(operand).size() != 2)
+      return emitOpError("expects matrices");
+  int64_t depth = getDepth(), groups = getNumGroups();
+  int64_t words = getRhs().getType().getDimSize(0);
+  if (words <= 0 || (depth != 4 * words && depth != 8 * words))
+    return emitOpError("expects a fixed depth, with 4 or 8 steps to a word");
+  if (groups <= 0 || words % groups)
+    return emitOpError("expects a fixed number of groups, of whole words");
+  Builder b(getContext());
+  IndexExpr m = getShape(getLhs())[0], n = getShape(getRhs())[1];
+  auto fits = [&](StringRef role, Value value, const Shape &shape, Type type) {
+    return !value || succeeded(expectType(*this, role, value, shape, type));
+  };
+  return success(
+      fits("a left operand", getLhs(), {m, depth}, b.getI8Type()) &&
+      fits("a right operand", getRhs(), {words, n}, b.getI32Type()) &&
+      fits("offsets", getOffsets(), {m, groups}, b.getI32Type()) &&
+      fits("scales of rows", getRowScales(), {m, groups}, b.getF32Type()) &&
+      fits("scales of columns", getColumnScales(), {groups, n},
+           b.getF32Type()) &&
+      fits("a result", getResult(), {m, n},
+           getRowScales() || getColumnScales() ? Type(b.getF32Type())
+                                               : b.getI32Type()));
+}
+
 LogicalResult LinearOp::verify() {
   if (failed(expectRank(*this, "an input", getInput(), 1)) ||
       failed(expectRank(*this, "a weight", getWeight(), 2)))
@@ -429,6 +456,13 @@ LogicalResult AttentionOp::verify() {
                           isAllowed ? maskElement : element)))
       return failure();
   }
+  if (getLimits().size() != (getMask() ? 1U : 0U) + (getKeyRange() ? 1U : 0U))
+    return emitOpError("expects at most a mask, and then a key range of i32");
+  if (Value range = getKeyRange())
+    if (failed(expectType(*this, "a key range", range,
+                          replaceTail(query, 1, {2}),
+                          getElementTypeOrSelf(range))))
+      return failure();
   if (getLogSumExp() && getLogSumExp().getType() != inferLogSumExpType())
     return emitOpError() << "expects a log-sum-exp of type "
                          << inferLogSumExpType();

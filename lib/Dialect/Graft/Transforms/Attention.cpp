@@ -19,6 +19,14 @@ Value graft::getScores(TensorBuilder &b, AttentionOp op) {
   if (Value mask = op.getMask())
     scores = getElementTypeOrSelf(mask).isInteger(1) ? hide(mask)
                                                      : scores + b.widen(mask);
+  if (Value range = op.getKeyRange()) {
+    int64_t last = getRank(range) - 1;
+    Formula keys(b,
+                 b.convert(b.iota(getShape(scores).back(), 0), b.getI32Type()));
+    scores = scores.where((keys >= b.slice(range, last, 0, 1)) &
+                              (keys < b.slice(range, last, 1, 1)),
+                          -kInfinity);
+  }
   if (!op.getCausal())
     return scores;
   Shape square(ArrayRef(getShape(scores)).take_back(2));

@@ -5,6 +5,7 @@ graft_library(GraftTransforms
   FilterArguments.cpp
   GuardViews.cpp
   InlineDelegates.cpp
+  IntegerProduct.cpp
   LateSizes.cpp
   Legalize/AtenCall.cpp
   Legalize/Attention.cpp
@@ -27,7 +28,10 @@ graft_library(GraftTransforms
   Levels.cpp
   OutlineDelegates.cpp
   Partition.cpp
+  Patches.cpp
   Quantize.cpp
+  Quantize/Quantizer.cpp
+  Quantize/Rounding.cpp
   Recognize.cpp
   Recognize/Attention.cpp
   Recognize/Formulas.cpp

@@ -1,6 +1,6 @@
 // RUN: graft-opt %s --graft-tag-constants --graft-quantize="modules=**=int8,last=none" | FileCheck %s
 // RUN: not graft-opt %s --graft-quantize=modules=first 2>&1 | FileCheck %s --check-prefix=SCHEME
-// SCHEME: expected SELECTOR=int8 or SELECTOR=none, not 'first'
+// SCHEME: expected SELECTOR=int8, w8a8, int4 or none, not 'first'
 
 #root = #graft.module<"net", "Net">
 #first = #graft.module<"net.first", "Linear", parent = #root>

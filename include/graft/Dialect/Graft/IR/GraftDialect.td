@@ -38,7 +38,7 @@ def Graft_Dialect : Dialect {
     | `graft.value` | argument | an integer's `#graft.size`, an object's guarded value, or a tensor's initial bytes |
     | `graft.static` | argument | its address is expected to stay put |
     | `graft.frozen` | argument | its contents are constant, so may be folded or packed |
-    | `graft.quantized` | argument | some op reads it as int8 |
+    | `graft.quantized` | argument | some op reads it rounded to integers |
     | `graft.strides` | argument, result | `#graft.sizes` in elements; row-major if absent |
     | `graft.writes` | result | the `#graft.path` of the input that it replaces |
     | `graft.alias` | result | the `#graft.alias` whose memory it shares |

@@ -424,6 +424,46 @@ def Graft_MatmulOp : Graft_CompositeOp<"matmul"> {
   let arguments = (ins Graft_FloatTensor:$lhs, Graft_FloatTensor:$rhs);
 }
 
+def Graft_IntegerMatmulOp
+    : Graft_TensorOp<"integer_matmul", [AttrSizedOperandSegments]> {
+  let summary = "a matrix of int8 times one of 8 or 4 bits, group by group";
+  let description = [{
+    `lhs` is `[m, k]`. `rhs` is `[k / 4, n]` or `[k / 8, n]`, of i32 words that
+    each hold unsigned numbers of 8 or 4 bits from one column. Byte `j` of a word
+    has its step `j`; with 4 bits, that is in the low half of the byte and step
+    `j + 4` in the high half.
+
+    The depth is fixed, and is cut into `g` groups of whole words. The products of
+    a group are added as i32 to its element of `offsets`, `[m, g]`, which is how a
+    zero point is taken off. That sum is multiplied by its elements of the f32
+    scales, `[m, g]` for `rows` and `[g, n]` for `columns`, and the result is the
+    sum over the groups. It is f32 if there are scales, and otherwise i32.
+
+    ```mlir
+    %0 = graft.integer_matmul %a, %b, %offsets rows %scales
+        : (tensor<2x64xi8>, tensor<16x5xi32>, tensor<2x2xi32>, tensor<2x2xf32>)
+        -> tensor<2x5xf32>
+    ```
+  }];
+  let arguments = (ins Graft_Tensor:$lhs, Graft_Tensor:$rhs,
+                       Graft_Tensor:$offsets,
+                       Optional<Graft_FloatTensor>:$rowScales,
+                       Optional<Graft_FloatTensor>:$columnScales);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `,` $offsets (`rows` $rowScales^)? (`columns` $columnScales^)?
+    attr-dict `:` functional-type(operands, $result)
+  }];
+  let extraClassDeclaration = [{
+    int64_t getDepth() { return getLhs().getType().getDimSize(1); }
+    int64_t getNumGroups() { return getOffsets().getType().getDimSize(1); }
+    int64_t getGroupDepth() { return getDepth() / getNumGroups(); }
+    /// How many steps of the depth a word of `rhs` holds.
+    int64_t getWordDepth() {
+      return getDepth() / getRhs().getType().getDimSize(0);
+    }
+  }];
+}
+
 def Graft_LinearOp : Graft_CompositeOp<"linear"> {
   let summary = "`[..., k]` times the transpose of `[n, k]`, plus a bias `[n]`";
   let description = [{
@@ -505,6 +545,10 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
     queries of a half type, a float mask may be f32. With `causal`, query `i`
     sees no key after the `i`th. A query that sees no key gives zeros.
 
+    A last operand of i32, `[..., l, 2]`, is each query's key range: the first
+    key that it may see, and the one after the last. Kernels skip the keys and
+    values outside it, so a NaN among those need not show in the result.
+
     A second result, if there is one, is each query's log-sum-exp: the logarithm
     of its softmax's denominator, as `[..., l]`, in f32 for a half type. With
     `logSum` that is instead one more element at the end of each row.
@@ -515,11 +559,23 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
     ```
   }];
   let arguments = (ins Graft_FloatTensor:$query, Graft_FloatTensor:$key,
-                       Graft_FloatTensor:$value, Optional<Graft_Tensor>:$mask,
+                       Graft_FloatTensor:$value, Variadic<Graft_Tensor>:$limits,
                        F64Attr:$scale, UnitAttr:$causal, UnitAttr:$logSum);
   let results = (outs Graft_FloatTensor:$result,
                       Optional<Graft_FloatTensor>:$logSumExp);
+  let builders = [
+    OpBuilder<(ins "::mlir::Type":$result, "::mlir::Type":$logSumExp,
+                   "::mlir::Value":$query, "::mlir::Value":$key,
+                   "::mlir::Value":$value, "::mlir::Value":$mask,
+                   "::llvm::APFloat":$scale, CArg<"bool", "false">:$causal), [{
+      build($_builder, $_state, result, logSumExp, query, key, value,
+            ::llvm::ArrayRef(&mask, mask ? 1 : 0), scale, causal);
+    }]>];
   let extraClassDeclaration = [{
+    /// Either may be null.
+    ::mlir::Value getMask();
+    ::mlir::Value getKeyRange();
+    void setLimits(::mlir::Value mask, ::mlir::Value keyRange);
     ::mlir::RankedTensorType getType() { return getResult().getType(); }
     ::mlir::RankedTensorType inferLogSumExpType();
     /// How many heads of the queries share each head of the keys.

@@ -71,12 +71,17 @@ def Recognize : Pass<"graft-recognize", "::mlir::func::FuncOp"> {
 }
 
 def Quantize : Pass<"graft-quantize", "::mlir::ModuleOp"> {
-  let summary = "Store the weights of chosen modules as int8";
+  let summary = "Store the weights of chosen modules as integers";
   let description = [{
-    This is weight-only quantization of the frozen matrices of linear layers,
-    matmuls and embeddings. Each output channel, or row of an embedding, is
-    scaled so that its greatest magnitude is 127. Activations and accumulators
-    keep their type.
+    It takes the frozen matrices of linear layers, matmuls and embeddings.
+
+    With `int8`, each output channel, or row of an embedding, is scaled so that
+    its greatest magnitude is 127. Activations and accumulators keep their type.
+
+    With `w8a8` and `int4`, a product becomes a `graft.integer_matmul`, whose
+    activations are rounded to int8 group by group. `w8a8` has a scale for each
+    output channel, and also takes convolutions of one group. `int4` has a scale
+    for each 32 weights. Layers that read the same input become one product.
 
     The ops that quantize depend only on frozen inputs, so they run once, in the
     initializer. A tied weight is quantized once. A weight that the program
@@ -114,9 +119,9 @@ def Quantize : Pass<"graft-quantize", "::mlir::ModuleOp"> {
   }];
   let options = [
     ListOption<"modules", "modules", "std::string",
-               "SELECTOR=int8, or SELECTOR=none for an exception">];
+               "SELECTOR=SCHEME: int8, w8a8, int4, or none for an exception">];
   let statistics = [
-    Statistic<"numQuantized", "quantized", "Ops that read int8 weights">];
+    Statistic<"numQuantized", "quantized", "Ops that read quantized weights">];
   let dependentDialects = ["::graft::GraftDialect"];
 }
 

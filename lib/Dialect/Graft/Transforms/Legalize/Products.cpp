@@ -1,11 +1,13 @@
 //===- Products.cpp - Rules for matrix products ---------------------------===//
 
 #include "AtenCall.h"
+#include "graft/Dialect/Graft/Transforms/IntegerProduct.h"
 
 using namespace mlir;
 using namespace graft;
 
-/// Integers have no matrix kernels, so their products are summed as any others.
+/// Only int8 has matrix kernels, so the products of other integers are summed
+/// as any others.
 static Value multiply(AtenCall &call, Value lhs, Value rhs) {
   if (isa<FloatType>(getElementTypeOrSelf(lhs)) || getRank(lhs) < 2 ||
       getRank(rhs) != getRank(lhs))
@@ -48,7 +50,27 @@ static Value findWeight(Value factor) {
   return isStrided ? Value() : weight;
 }
 
+/// Int8 matrices, whose products are summed as i32.
+static Value multiplyBytes(AtenCall &call) {
+  // The depth of one instruction of a GPU's tensor cores.
+  constexpr int64_t kUnit = 32;
+  Value lhs = call.tensor("self", 2), rhs = call.tensor("mat2", 2);
+  if (call.isDeclined())
+    return {};
+  Type i32 = call.getI32Type();
+  if (!getElementTypeOrSelf(lhs).isInteger(8) ||
+      !getElementTypeOrSelf(rhs).isInteger(8) ||
+      !getShape(lhs).back().getConstant().value_or(0))
+    return multiply(call, call.convert(lhs, i32), call.convert(rhs, i32));
+  lhs = padToMultiple(call, lhs, kUnit);
+  auto rows = PackedRows::pack(
+      call, padToMultiple(call, call.transpose(rhs), kUnit), /*bits=*/8);
+  return rows.multiply(call, lhs, rows.getOffsets(call, call.unsqueeze(lhs, 1)),
+                       {}, {});
+}
+
 void graft::addProductRules(AtenRules &rules) {
+  rules.add("_int_mm", multiplyBytes);
   rules.add("mm bmm", [](AtenCall &call) {
     Value lhs = call.tensor("self"), rhs = call.tensor("mat2");
     // This is how a layer without a bias arrives from `torch.compile`.

@@ -150,7 +150,7 @@ bool graft::recognizeCausalMask(AttentionOp op) {
   Element element(op.getMask());
   IndexExpr margin = element.index.end()[-2] - element.index.back();
   if (getMargin(element) == margin)
-    op.getMaskMutable().clear();
+    op.setLimits({}, op.getKeyRange());
   else if (op.getCausal() || !impliesMargin(element, margin))
     return false;
   op.setCausal(true);

@@ -264,3 +264,54 @@ func.func @f(%q: tensor<3x4xf16>) {
       : (tensor<3x4xf16>, tensor<3x4xf16>, tensor<3x4xf16>) -> (tensor<3x4xf16>, tensor<3xf16>)
   return
 }
+
+// -----
+
+// A key range has two numbers for each query.
+func.func @f(%q: tensor<3x4xf32>, %range: tensor<2xi32>) {
+  // expected-error @below {{expects a key range of type 'tensor<3x2xi32>'}}
+  %0 = graft.attention %q, %q, %q, %range {scale = 0.5}
+      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>, tensor<2xi32>) -> tensor<3x4xf32>
+  return
+}
+
+// -----
+
+// The mask comes first.
+func.func @f(%q: tensor<2x2xf32>, %range: tensor<2x2xi32>) {
+  // expected-error @below {{expects at most a mask, and then a key range of i32}}
+  %0 = graft.attention %q, %q, %q, %range, %q {scale = 0.5}
+      : (tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>, tensor<2x2xi32>, tensor<2x2xf32>)
+      -> tensor<2x2xf32>
+  return
+}
+
+// -----
+
+// A word holds four bytes or eight nibbles.
+func.func @f(%a: tensor<2x64xi8>, %b: tensor<32x5xi32>, %offsets: tensor<2x1xi32>) {
+  // expected-error @below {{expects a fixed depth, with 4 or 8 steps to a word}}
+  %0 = graft.integer_matmul %a, %b, %offsets
+      : (tensor<2x64xi8>, tensor<32x5xi32>, tensor<2x1xi32>) -> tensor<2x5xi32>
+  return
+}
+
+// -----
+
+// No word lies in two groups.
+func.func @f(%a: tensor<2x24xi8>, %b: tensor<3x5xi32>, %offsets: tensor<2x2xi32>) {
+  // expected-error @below {{expects a fixed number of groups, of whole words}}
+  %0 = graft.integer_matmul %a, %b, %offsets
+      : (tensor<2x24xi8>, tensor<3x5xi32>, tensor<2x2xi32>) -> tensor<2x5xi32>
+  return
+}
+
+// -----
+
+// Only scales make the result a float.
+func.func @f(%a: tensor<2x64xi8>, %b: tensor<16x5xi32>, %offsets: tensor<2x1xi32>) {
+  // expected-error @below {{expects a result of type 'tensor<2x5xi32>'}}
+  %0 = graft.integer_matmul %a, %b, %offsets
+      : (tensor<2x64xi8>, tensor<16x5xi32>, tensor<2x1xi32>) -> tensor<2x5xf32>
+  return
+}

@@ -1,0 +1,20 @@
+//===- Patches.h - The rows of a convolution as views -----------*- C++ -*-===//
+
+#ifndef GRAFT_DIALECT_GRAFT_TRANSFORMS_PATCHES_H
+#define GRAFT_DIALECT_GRAFT_TRANSFORMS_PATCHES_H
+
+#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+
+namespace graft {
+
+/// The left operand of a convolution's GEMM, `[groups, positions, depth]`, as a
+/// view of its padded input. That and `result` have their channels last.
+mlir::Value getPatches(TensorBuilder &b, mlir::Value padded,
+                       llvm::ArrayRef<int64_t> window,
+                       llvm::ArrayRef<int64_t> stride,
+                       llvm::ArrayRef<int64_t> dilation,
+                       llvm::ArrayRef<IndexExpr> result, int64_t groups = 1);
+
+} // namespace graft
+
+#endif // GRAFT_DIALECT_GRAFT_TRANSFORMS_PATCHES_H
