@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -55,6 +56,19 @@ class Root:
         return (
             target.removeprefix(f"{self.prefix}.") if target.startswith(f"{self.prefix}.") else None
         )
+
+
+def _find_wrapped(module: nn.Module, key: str) -> tuple[str, torch.Tensor] | None:
+    """Return the key and the tensor inside a subclass, which export has made a parameter of."""
+    match = re.fullmatch(r"((?:.*\.)?)parametrizations\.(\w+)\.original(\d+)", key)
+    if not match:
+        return None
+    own = module.get_submodule(match[1].removesuffix(".")).named_parameters(recurse=False)
+    inner = list(_torch.get_inner_tensors(dict(own).get(match[2])).items())
+    if not inner:
+        return None
+    name, tensor = inner[int(match[3])]
+    return f"{match[1]}{match[2]}.{name}", tensor
 
 
 def _fit_write(given: Input, value: fx.Node) -> fx.Node:
@@ -110,6 +124,9 @@ class _Describer:
         tensors: dict[str, Any] = self._exported.state_dict | self._exported.constants
         is_literal = target.rpartition(".")[2].startswith("lifted_tensor_")
         tensor, found = tensors[target], None if is_literal else self._locate(target)
+        if found and found[0].module is not None:
+            key, tensor = _find_wrapped(found[0].module, found[1]) or (found[1], tensor)
+            found = found[0], key
         path = (
             found[0].path.follow(found[0].module, found[1])
             if found

@@ -32,11 +32,10 @@ def copy_module(module: fx.GraphModule) -> fx.GraphModule:
     return fx.GraphModule(module, graph)
 
 
-def _find_inputs(module: fx.GraphModule, origins: Sequence[Origin]) -> list[Input]:
+def _find_inputs(module: fx.GraphModule, sources: Sources | None) -> list[Input]:
     inputs, taken = [], set[Path]()
     for node in module.graph.find_nodes(op="placeholder"):
-        position = _torch.get_original_position(node) if origins else None
-        origin = None if position is None else origins[position]
+        origin = sources.find_origin(node) if sources else None
         if origin is None or taken.intersection(origin.paths):
             origin = Origin("argument", (Path("graph").attribute(node.name),))
         example = node.meta.get("val")
@@ -54,7 +53,7 @@ def _build_trace(module: fx.GraphModule, sources: Sources, *, forward: bool) -> 
     graph = module.graph
     _torch.unwrap_effects(graph)
     _corrections.unwrap_recomputed_draws(graph)
-    inputs = _find_inputs(module, sources.origins if forward else ())
+    inputs = _find_inputs(module, sources if forward else None)
     by_node = {each.nodes[0]: each for each in inputs}
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
         target, source = node.args[:2]

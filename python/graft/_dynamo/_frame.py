@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import dataclasses
+import functools
 import re
 from typing import Any
 
@@ -96,7 +98,10 @@ class Sources:
         frame = _torch.inspect_frame(module)
         ties: dict[Path, dict[int, list[Path]]] = {}
         self.origins = [self._resolve(frame, *described, ties) for described in frame.inputs]
+        self._trained: set[int] = set()
         for position, node in enumerate(module.graph.find_nodes(op="placeholder")):
+            if getattr(_torch.get_real_input(node), "requires_grad", False):
+                self._trained.add(position)
             origin = self.origins[position]
             if freeze and origin.kind != "argument" and _hides_writes(node, origin):
                 self.origins[position] = Origin("argument", origin.paths[:1], static=True)
@@ -144,6 +149,16 @@ class Sources:
                 ties[outermost[0]] = find_tensors(*outermost)
             paths += ties[outermost[0]].get(id(value), [])
         return Origin(kind, tuple(dict.fromkeys(paths)), persistent, static)
+
+    def find_origin(self, placeholder: fx.Node) -> Origin | None:
+        """Return that of an input of AOTAutograd's forward graph, if it has one."""
+        position, names = _torch.get_original_position(placeholder)
+        # An optimizer's step on a subclass raises no version of the tensors inside it.
+        if position is None or (names and position in self._trained):
+            return None
+        origin = self.origins[position]
+        paths = (functools.reduce(Path.attribute, names, path) for path in origin.paths)
+        return dataclasses.replace(origin, paths=tuple(paths))
 
     def get_scopes(self, node: fx.Node) -> list[Scope]:
         """Return the module calls that a node lies in. A backward op has its forward op's."""

@@ -33,13 +33,23 @@ def _find_unsaved(module: nn.Module, key: str) -> torch.Tensor | None:
     return found if isinstance(found, torch.Tensor) and _torch.has_data(found) else None
 
 
+def _unwrap(given: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A program holds the tensors inside a subclass, such as `weight.scale`, and not that."""
+    plain: dict[Any, Any] = {}
+    for key, value in given.items():
+        inner = _torch.get_inner_tensors(value)
+        plain |= {f"{key}.{name}": each for name, each in inner.items()} or {key: value}
+    return plain
+
+
 def read_weights(weights: Weights, lacking: Mapping[str, Argument]) -> Mapping[Any, Any]:
     """Return what the weights hold by its keys. `lacking` has the state with no value yet."""
     if isinstance(weights, nn.Module):
         unsaved = (each.keys[0] for each in lacking.values() if not each.persistent)
-        return {**{key: _find_unsaved(weights, key) for key in unsaved}, **weights.state_dict()}
+        saved = _unwrap(weights.state_dict())
+        return {**{key: _find_unsaved(weights, key) for key in unsaved}, **saved}
     if isinstance(weights, Mapping):
-        return weights
+        return _unwrap(weights)
     if not isinstance(weights, str | os.PathLike):
         raise GraftError(
             f"weights are a module, a state dict or a path, not a {type(weights).__name__}"

@@ -11,6 +11,7 @@ graft_library(GraftTransforms
   Legalize/Attention.cpp
   Legalize/Convolution.cpp
   Legalize/Creation.cpp
+  Legalize/Dequantization.cpp
   Legalize/Division.cpp
   Legalize/Elementwise.cpp
   Legalize/Gather.cpp
@@ -35,6 +36,7 @@ graft_library(GraftTransforms
   Recognize.cpp
   Recognize/Attention.cpp
   Recognize/Formulas.cpp
+  Recognize/IntegerProducts.cpp
   TagConstants.cpp
   TagState.cpp
   TagStaticMemory.cpp

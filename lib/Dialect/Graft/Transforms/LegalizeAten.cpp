@@ -18,11 +18,12 @@ using namespace graft;
 static const AtenRules &getRules() {
   static const AtenRules rules = [] {
     AtenRules all;
-    for (auto add : {addAttentionRules, addConvolutionRules, addCreationRules,
-                     addDivisionRules, addElementwiseRules, addGatherRules,
-                     addNormalizationRules, addOrderingRules, addPoolingRules,
-                     addProductRules, addReductionRules, addScatterRules,
-                     addTransformerRules, addViewRules})
+    for (auto add :
+         {addAttentionRules, addConvolutionRules, addCreationRules,
+          addDequantizationRules, addDivisionRules, addElementwiseRules,
+          addGatherRules, addNormalizationRules, addOrderingRules,
+          addPoolingRules, addProductRules, addReductionRules, addScatterRules,
+          addTransformerRules, addViewRules})
       add(all);
     return all;
   }();

@@ -24,6 +24,13 @@ struct Recognize : graft::impl::RecognizeBase<Recognize> {
       if (auto attention = dyn_cast<AttentionOp>(op))
         numRecognized +=
             recognizeCausalMask(attention) + recognizeGroupedHeads(attention);
+      if (Value product = isa<LinearOp, MatmulOp>(op)
+                              ? recognizeIntegerProduct(op)
+                              : Value()) {
+        ++numRecognized;
+        op->getResult(0).replaceAllUsesWith(product);
+        return op->erase();
+      }
       auto last = dyn_cast<BinaryOp>(op);
       Value whole = last ? recognizeFormula(last) : Value();
       if (!whole)

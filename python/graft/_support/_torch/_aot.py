@@ -37,11 +37,17 @@ def find_state_wrappers(graph: fx.Graph) -> tuple[list[fx.Node], list[fx.Node]]:
     )
 
 
-def get_original_position(placeholder: fx.Node) -> int | None:
-    """Return which of dynamo's inputs a placeholder of AOTAutograd's graph is, if just one."""
-    described = placeholder.meta.get("desc")
-    position: int | None = getattr(described, "idx", None)
-    return position if type(described).__name__ == "PlainAOTInput" else None
+def get_original_position(placeholder: fx.Node) -> tuple[int | None, list[str]]:
+    """Return which of dynamo's inputs a placeholder of AOTAutograd's graph is, if just one.
+
+    If that is a tensor subclass, the names lead from it to the placeholder's tensor.
+    """
+    described: Any = placeholder.meta.get("desc")
+    names: list[str] = []
+    while type(described).__name__ == "SubclassGetAttrAOTInput":
+        names.insert(0, described.attr)
+        described = described.base
+    return described.idx if type(described).__name__ == "PlainAOTInput" else None, names
 
 
 def merges_inputs(graph: fx.Graph, count: int) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, TypeGuard
 import torch
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from graft._support._torch._sizes import get_expr, get_hint
 
@@ -37,6 +38,16 @@ def is_wrapper(tensor: torch.Tensor) -> bool:
     """Tell whether a tensor is of a subclass that keeps its elements elsewhere."""
     is_subclass = type(tensor) not in (torch.Tensor, nn.Parameter) and tensor.numel() > 0
     return is_subclass and tensor.data_ptr() == tensor.storage_offset() * tensor.itemsize
+
+
+def get_inner_tensors(value: Any) -> dict[str, torch.Tensor]:
+    """Return the plain tensors that a subclass such as torchao's wraps, by their dotted names."""
+    found: dict[str, torch.Tensor] = {}
+    for name in value.__tensor_flatten__()[0] if is_traceable_wrapper_subclass(value) else ():
+        inner = getattr(value, name)
+        nested = get_inner_tensors(inner)
+        found |= {f"{name}.{key}": each for key, each in nested.items()} or {name: inner}
+    return found
 
 
 def get_fake_factory() -> Callable[[torch.Tensor, torch.device], torch.Tensor]:

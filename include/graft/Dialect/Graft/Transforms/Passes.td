@@ -46,6 +46,10 @@ def Recognize : Pass<"graft-recognize", "::mlir::func::FuncOp"> {
     claimed ops alone, and any formula that rounds an intermediate value to a
     half type.
 
+    A linear layer whose frozen weight is dequantized from int8, group by group,
+    becomes a `graft.integer_matmul` if its input is dequantized too. So does one
+    of up to four rows of floats, if the weight is clamped to 4 bits.
+
     For example, `graft-opt --graft-recognize` takes
 
     ```mlir

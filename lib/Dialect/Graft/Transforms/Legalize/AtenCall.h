@@ -107,6 +107,7 @@ public:
 void addAttentionRules(AtenRules &rules);
 void addConvolutionRules(AtenRules &rules);
 void addCreationRules(AtenRules &rules);
+void addDequantizationRules(AtenRules &rules);
 void addDivisionRules(AtenRules &rules);
 void addElementwiseRules(AtenRules &rules);
 void addGatherRules(AtenRules &rules);

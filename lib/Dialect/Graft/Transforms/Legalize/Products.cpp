@@ -50,7 +50,7 @@ static Value findWeight(Value factor) {
   return isStrided ? Value() : weight;
 }
 
-/// Int8 matrices, whose products are summed as i32.
+/// Int8 matrices, of which the left may be unsigned, with sums in i32.
 static Value multiplyBytes(AtenCall &call) {
   // The depth of one instruction of a GPU's tensor cores.
   constexpr int64_t kUnit = 32;
@@ -58,15 +58,27 @@ static Value multiplyBytes(AtenCall &call) {
   if (call.isDeclined())
     return {};
   Type i32 = call.getI32Type();
-  if (!getElementTypeOrSelf(lhs).isInteger(8) ||
+  auto widened = lhs.getDefiningOp<CastOp>();
+  bool isUnsigned =
+      widened &&
+      getElementTypeOrSelf(widened.getInput()).isUnsignedInteger(8) &&
+      !getElementTypeOrSelf(lhs).isInteger(8);
+  if (!(isUnsigned || getElementTypeOrSelf(lhs).isInteger(8)) ||
       !getElementTypeOrSelf(rhs).isInteger(8) ||
       !getShape(lhs).back().getConstant().value_or(0))
     return multiply(call, call.convert(lhs, i32), call.convert(rhs, i32));
+  if (isUnsigned)
+    lhs = (call.of(lhs) + INT8_MIN).to(call.getI8Type());
   lhs = padToMultiple(call, lhs, kUnit);
   auto rows = PackedRows::pack(
       call, padToMultiple(call, call.transpose(rhs), kUnit), /*bits=*/8);
-  return rows.multiply(call, lhs, rows.getOffsets(call, call.unsqueeze(lhs, 1)),
-                       {}, {});
+  Formula product = call.of(rows.multiply(
+      call, lhs, rows.getOffsets(call, call.unsqueeze(lhs, 1)), {}, {}));
+  if (!isUnsigned)
+    return product;
+  return product -
+         call.of(call.reduce(BinaryKind::Add, call.convert(rhs, i32), 0)) *
+             INT8_MIN;
 }
 
 void graft::addProductRules(AtenRules &rules) {

@@ -14,6 +14,10 @@ std::optional<double> getSplat(mlir::Value tensor);
 /// null.
 mlir::Value recognizeFormula(BinaryOp op);
 
+/// For a linear layer or a matmul whose weight is dequantized from int8: the
+/// same by an integer product, built ahead of it; or null.
+mlir::Value recognizeIntegerProduct(mlir::Operation *op);
+
 /// Each changes the op in place, and gives whether it did.
 bool recognizeCausalMask(AttentionOp op);
 bool recognizeGroupedHeads(AttentionOp op);

@@ -268,10 +268,10 @@ func.func @f(%q: tensor<3x4xf16>) {
 // -----
 
 // A key range has two numbers for each query.
-func.func @f(%q: tensor<3x4xf32>, %range: tensor<2xi32>) {
+func.func @f(%q: tensor<3x4xf32>, %range: tensor<1x2xi32>) {
   // expected-error @below {{expects a key range of type 'tensor<3x2xi32>'}}
   %0 = graft.attention %q, %q, %q, %range {scale = 0.5}
-      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>, tensor<2xi32>) -> tensor<3x4xf32>
+      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>, tensor<1x2xi32>) -> tensor<3x4xf32>
   return
 }
 
