@@ -10,7 +10,10 @@ using namespace graft;
 static constexpr int64_t kKiB = 1024;
 
 static constexpr CpuFamily kX86Families[] = {
-    // Extensions, vector bytes, registers, caches, and dot products.
+    // Extensions, vector bytes, registers, caches, and dot products. The first
+    // is Zen 5.
+    {"+avx512bf16,+avx512vnni,+avx512vp2intersect", 64, 32, 32 * kKiB,
+     1024 * kKiB, 2, 4, true},
     {"+avx512bf16,+avx512vnni", 64, 32, 32 * kKiB, 1024 * kKiB, 2, 4},
     {"+avx512vnni", 64, 32, 32 * kKiB, 512 * kKiB, 0, 4},
     {"+avx512f", 64, 32, 32 * kKiB, 1024 * kKiB, 0, 0},

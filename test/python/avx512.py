@@ -29,6 +29,24 @@ llvm.func internal @pair_product(%sum: vector<16xf32>, %a: vector<32xi16>, %b: v
 )
 
 
+# vpdpbusd, likewise.
+BYTE_PRODUCT = """
+llvm.func internal @byte_product(%sum0: vector<16xi32>, %a: vector<64xi8>, %b: vector<64xi8>)
+    -> vector<16xi32> {{
+  %x = llvm.zext %a : vector<64xi8> to vector<64xi32>
+  %y = llvm.sext %b : vector<64xi8> to vector<64xi32>
+  %all = llvm.mul %x, %y : vector<64xi32>
+  {}
+  llvm.return %sum4 : vector<16xi32>
+}}""".format(
+    "\n".join(
+        f"%part{at} = llvm.shufflevector %all, %all {list(range(at, 64, 4))} : vector<64xi32>\n"
+        f"%sum{at + 1} = llvm.add %sum{at}, %part{at} : vector<16xi32>"
+        for at in range(4)
+    )
+)
+
+
 def emit(ir, options):
     """Return the kernels in the LLVM dialect, and the passes that are left."""
     first, rest = re.split(r", *graft-link-cpu{.*?}", get_pipeline(options))
@@ -42,5 +60,9 @@ def link(kernels, rest):
         kernels = kernels.replace(intrinsic, "llvm.call @pair_product")
         kernels = kernels.replace("vector<32xbf16>", "vector<32xi16>")
         kernels = re.sub(r"module @kernels.*", lambda line: line[0] + PAIR_PRODUCT, kernels)
+    intrinsic = 'llvm.call_intrinsic "llvm.x86.avx512.vpdpbusd.512"'
+    if intrinsic in kernels:
+        kernels = kernels.replace(intrinsic, "llvm.call @byte_product")
+        kernels = re.sub(r"module @kernels.*", lambda line: line[0] + BYTE_PRODUCT, kernels)
     pipeline = f"--pass-pipeline=builtin.module(graft-link-cpu{{arch=x86-64-v3}}{rest}"
     return run_tool("graft-compile", run_tool("graft-opt", kernels, pipeline).decode(), "-o", "-")

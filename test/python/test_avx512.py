@@ -60,3 +60,23 @@ def test_products_of_pairs(rows, depth, columns, kernels):
     assert "dpbf16ps" in kernels[0]
     exact = copy.deepcopy(model).double()(x.double()).detach()
     assert relative_error(program(x), exact) <= torch.finfo(torch.bfloat16).eps
+
+
+@pytest.mark.parametrize("scheme", ["w8a8", "int4"])
+def test_products_of_bytes(scheme, kernels):
+    model, x = nn.Linear(100, 70), torch.randn(13, 100)
+    wide, narrow = (
+        graft.compile(model, (x,), arch=arch, quantize={"**": scheme})
+        for arch in ("cascadelake", "x86-64-v3")
+    )
+    assert "vpdpbusd.512" in kernels[0]
+    torch.testing.assert_close(wide(x), narrow(x))
+
+
+def test_one_query_in_a_window():
+    def attend(query, key, mask):
+        return nn.functional.scaled_dot_product_attention(query, key, key, mask, enable_gqa=True)
+
+    mask = (torch.arange(300) - 150).abs()[None] < 90
+    inputs = torch.randn(1, 6, 1, 40), torch.randn(1, 2, 300, 40), mask
+    check(attend, *inputs, target="cpu", arch="x86-64-v4")

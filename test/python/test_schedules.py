@@ -13,6 +13,18 @@ from torch.export import Dim
 import graft
 from graft._compiler import _driver
 
+
+def attend_in_window(query, key):
+    ahead = torch.arange(100, 102)[:, None] - torch.arange(150)
+    key = key.expand(query.shape[0], -1, -1, -1)
+    mask = (ahead >= 0) & (ahead < 70)
+    return F.scaled_dot_product_attention(query, key, key, mask, enable_gqa=True)
+
+
+def multiply_signs(x, w):
+    return torch._int_mm(x.sign().to(torch.int8), w.sign().to(torch.int8))
+
+
 # Each gives a function and the shapes of its inputs, of which the first size may be dynamic.
 KERNELS = {
     "loop": (lambda x: (x.sin() + 1, x * 2), [(5, 40)]),
@@ -33,16 +45,21 @@ KERNELS = {
     "depthwise": (lambda x, w: F.conv1d(x, w, padding=1, groups=8), [(2, 8, 19), (8, 1, 3)]),
     "attention": (F.scaled_dot_product_attention, [(2, 37, 24), (2, 90, 24), (2, 90, 24)]),
     "decode": (F.scaled_dot_product_attention, [(2, 2, 24), (2, 90, 24), (2, 90, 24)]),
+    "window": (attend_in_window, [(2, 6, 2, 24), (2, 150, 24)]),
+    "bytes": (multiply_signs, [(37, 96), (96, 50)]),
 }
 # What else may run the same kernel.
 ALTERNATIVES = {
     "cpu": [
         "cpu_serial",
+        "cpu_attention<queries = 16, keys = 32, rows = 4, width = 8>",
+        "cpu_decode_attention<queries = 4, width = 8>",
         "cpu_loop<width = 8, block = 0, reduction_width = 8>",
         "cpu_matmul<rows = 3, columns = 8, width = 4, block = 2, unroll = 2, gather = false>",
     ],
     "cuda": [
         "gpu_loop<threads = 64, width = 1>",
+        "gpu_integer_dots<threads = 64, team = 4, rows = 3>",
         "gpu_columns<across = 8, split = 4, width = 1>",
         "gpu_decode_attention<threads = 64, keys = 2, width = 2>",
         "gpu_flash_attention<queries = 32, keys = 32, split_k = 2, tensor_cores = false>",

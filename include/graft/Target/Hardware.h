@@ -17,6 +17,9 @@ struct CpuFamily {
   int64_t firstLevelBytes, secondLevelBytes;
   /// How many products one instruction adds into each 32-bit lane, or zero.
   unsigned bfloat16DotDepth, int8DotDepth;
+  /// Whether its own prefetcher reads one run of memory as fast as memory
+  /// allows, so that more runs, or prefetch instructions, only get in its way.
+  bool streamsUnaided = false;
 };
 
 /// Those of an instruction set, from the most capable on. The last asks for no

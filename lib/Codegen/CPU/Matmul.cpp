@@ -10,8 +10,9 @@ using namespace mlir;
 using namespace graft;
 using Values = LoopBuilder::Values;
 
-/// A tile of one or two rows is bound by memory, which serves several streams
-/// faster than one. They also give it enough independent sums.
+/// A tile of one or two rows is bound by memory, which on most processors
+/// serves several streams faster than one. They also give it enough independent
+/// sums.
 static constexpr int64_t kStreamedRows = 4;
 
 namespace {
@@ -114,7 +115,8 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
   int64_t unit = panel.hasPairs ? 2 : 1;
   auto height = static_cast<int64_t>(tileRows.size());
   IndexExpr steps = run.floorDiv(unit);
-  int64_t streams = findDivisor(steps, kStreamedRows / height);
+  int64_t streams = findDivisor(steps, kStreamedRows / height /
+                                           (isStreamed() ? panel.vectors : 1));
   IndexExpr stream = steps.floorDiv(streams);
   int64_t unroll =
       findDivisor(stream, streams > 1 ? mostUnrolled / 2 : mostUnrolled / unit);

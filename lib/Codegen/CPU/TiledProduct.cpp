@@ -69,9 +69,16 @@ void TiledProduct::give(const Shape &tileRows, ValueRange sums) {
     finish(tileRows[position / panel.vectors], position % panel.vectors, sum);
 }
 
+bool TiledProduct::isStreamed() const {
+  return b.processor.getFamily().streamsUnaided && tiles.count == 1 &&
+         !panel.pitch && !panel.isTransposed;
+}
+
 void TiledProduct::prefetch(Panel &from, const IndexExpr &tileInBlock,
                             const IndexExpr &step, const IndexExpr &count,
                             int64_t bytes) {
+  if (isStreamed())
+    return;
   int64_t advance = llvm::divideCeilSigned(bytes, typicalTiles);
   for (int64_t line = 0; line < advance; line += kCacheLine)
     from.prefetchNext((tileInBlock * count + step) * advance + line);

@@ -38,6 +38,10 @@ protected:
   void prefetch(Panel &from, const IndexExpr &tileInBlock,
                 const IndexExpr &step, const IndexExpr &count, int64_t bytes);
 
+  /// Whether the panels are read once, in a run that the processor fetches best
+  /// by itself.
+  bool isStreamed() const;
+
   CpuEmitter &b;
   Value lhs;
   /// That of the sums.

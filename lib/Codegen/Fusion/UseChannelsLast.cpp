@@ -139,6 +139,22 @@ static WalkResult findConvolution(Operation *op) {
   return isFound ? WalkResult::interrupt() : WalkResult::advance();
 }
 
+/// Its bytes may have been computed in the order of a channels-first input, but
+/// each four are read as one word.
+static void storeBytes(IntegerMatmulOp op) {
+  Operation *view = op.getLhs().getDefiningOp();
+  while (isa_and_present<ViewOpInterface>(view) &&
+         view->getOperand(0).getDefiningOp<ViewOpInterface>())
+    view = view->getOperand(0).getDefiningOp();
+  auto turn = dyn_cast_if_present<PermuteOp>(view);
+  if (!turn || turn.getOrder().back() + 1 == getRank(turn))
+    return;
+  TensorBuilder b(turn);
+  b.setInsertionPointAfter(turn);
+  auto stored = MaterializeOp::create(b, turn);
+  turn.getResult().replaceAllUsesExcept(stored, stored);
+}
+
 namespace {
 struct UseChannelsLast : graft::impl::UseChannelsLastBase<UseChannelsLast> {
   void runOnOperation() override {
@@ -154,6 +170,7 @@ struct UseChannelsLast : graft::impl::UseChannelsLastBase<UseChannelsLast> {
           followLayout(op);
       });
       program.walk(cancelPermutations);
+      program.walk(storeBytes);
     }
     for (Block &block : program.getBody())
       eraseDeadOps(block);
