@@ -103,3 +103,21 @@ def test_grouped_heads_read_each_key_once():
         program(query, key, value, mask)
     seen = (key.nbytes + value.nbytes) // 4
     assert seen < sum(kernel.bytes for kernel in counts.kernels) < 1.5 * seen
+
+
+def spell_out(query, key, value, mask):
+    key, value = (each[:, :, None].expand(-1, -1, 3, -1, -1).flatten(1, 2) for each in (key, value))
+    return (query @ key.mT / 5 + mask).softmax(-1) @ value
+
+
+@pytest.mark.parametrize("queries", [1, 20])
+def test_attention_that_is_spelled_out(target, queries):
+    query, key, value = make_heads(queries)
+    masks = [torch.where(each, 0.0, -torch.inf) for each in make_masks(queries)]
+    program = graft.compile(spell_out, (query, key, value, masks[0]), target=target, fallback=False)
+    for mask in masks:
+        assert_agrees(program, spell_out, query, key, value, mask)
+    expected = spell_out(query, key, value, masks[0])
+    value[:, :, 256:] = torch.nan
+    actual = program(*on(target, (query, key, value, masks[0])))
+    torch.testing.assert_close(actual, expected, check_device=False)

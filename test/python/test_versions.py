@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 from agreement import assert_agrees
-from sample import Cached, Sample, Scaled, make_layers
+from sample import Cached, Sample, Scaled, make_decoder, make_layers
 
 import graft
 from graft._support import _native_files
@@ -97,3 +97,17 @@ def test_saved_weights_and_filled_buffers(folder):
     if platform.machine() == "x86_64":
         assert_agrees(program["many"], model, torch.randint(9, (4, 8)).float())
         assert_agrees(program["few"], model, torch.randint(9, (2, 8)).float())
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda path: path.name)
+def test_a_saved_generator(folder):
+    generator, ids = (
+        graft.Generator.from_pretrained(folder / "generator"),
+        torch.tensor([[3, 9, 4]]),
+    )
+    assert generator.max_length == 16
+    if platform.machine() == "x86_64":
+        options = {"max_new_tokens": 9, "repetition_penalty": 3.0}
+        assert torch.equal(
+            generator.generate(ids, **options), make_decoder().generate(ids, **options)
+        )

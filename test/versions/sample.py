@@ -7,6 +7,7 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
+import transformers
 from torch import nn
 from torch.export import Dim
 
@@ -84,6 +85,22 @@ def write_saved(folder):
     program.save_weights(folder / "cached.safetensors")
 
 
+def make_decoder():
+    config = transformers.GPT2Config(
+        vocab_size=31, n_embd=8, n_layer=1, n_head=2, bos_token_id=None, eos_token_id=None
+    )
+    model = transformers.GPT2LMHeadModel(config).eval().requires_grad_(False)
+    for weight in model.parameters():
+        steps = torch.arange(weight.numel()) ** 2 % 23 - 11
+        weight.copy_(steps.view(weight.shape) / 16)
+    return model
+
+
+def write_generator(folder):
+    generator = graft.Generator.from_pretrained(make_decoder(), max_length=16, arch="x86-64-v3")
+    generator.save_pretrained(folder)
+
+
 def write_layers(folder):
     # So many rows make the layer large enough for cuBLASLt.
     graph = graft.trace(make_layers(), (torch.ones(1 << 16, 8),), dynamic_shapes=({0: Dim("n")},))
@@ -117,5 +134,6 @@ if __name__ == "__main__":
     write_sample(Path(sys.argv[1]))
     write_layers(Path(sys.argv[1]))
     write_saved(Path(sys.argv[1], "saved"))
+    write_generator(Path(sys.argv[1], "generator"))
     scaled = graft.compile(Scaled(), (torch.ones(4),), arch="x86-64-v3")
     scaled.save(Path(sys.argv[1], "scaled.graft"))

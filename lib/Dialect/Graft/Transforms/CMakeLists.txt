@@ -37,6 +37,7 @@ graft_library(GraftTransforms
   Recognize/Attention.cpp
   Recognize/Formulas.cpp
   Recognize/IntegerProducts.cpp
+  Recognize/Scores.cpp
   TagConstants.cpp
   TagState.cpp
   TagStaticMemory.cpp

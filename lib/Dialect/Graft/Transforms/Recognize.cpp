@@ -18,15 +18,18 @@ struct Recognize : graft::impl::RecognizeBase<Recognize> {
   void runOnOperation() override {
     if (!isProgram(getOperation()))
       return;
+    SymbolRanges ranges(getOperation());
     getOperation().walk([&](Operation *op) {
       if (op->hasAttr(attr::kClaim))
         return;
       if (auto attention = dyn_cast<AttentionOp>(op))
         numRecognized +=
             recognizeCausalMask(attention) + recognizeGroupedHeads(attention);
-      if (Value product = isa<LinearOp, MatmulOp>(op)
-                              ? recognizeIntegerProduct(op)
-                              : Value()) {
+      Value product =
+          isa<LinearOp, MatmulOp>(op) ? recognizeIntegerProduct(op) : Value();
+      if (auto matmul = dyn_cast<MatmulOp>(op); matmul && !product)
+        product = recognizeAttention(matmul, ranges);
+      if (product) {
         ++numRecognized;
         op->getResult(0).replaceAllUsesWith(product);
         return op->erase();

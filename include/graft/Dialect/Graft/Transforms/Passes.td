@@ -46,6 +46,10 @@ def Recognize : Pass<"graft-recognize", "::mlir::func::FuncOp"> {
     claimed ops alone, and any formula that rounds an intermediate value to a
     half type.
 
+    Two f32 products with a softmax between them become `graft.attention`, if a
+    mask is added to the scores, there may be more than 128 keys, and nothing else
+    reads the scores.
+
     A linear layer whose frozen weight is dequantized from int8, group by group,
     becomes a `graft.integer_matmul` if its input is dequantized too. So does one
     of up to four rows of floats, if the weight is clamped to 4 bits.

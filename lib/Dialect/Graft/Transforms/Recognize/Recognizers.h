@@ -3,7 +3,7 @@
 #ifndef GRAFT_LIB_DIALECT_GRAFT_TRANSFORMS_RECOGNIZE_RECOGNIZERS_H
 #define GRAFT_LIB_DIALECT_GRAFT_TRANSFORMS_RECOGNIZE_RECOGNIZERS_H
 
-#include "graft/Dialect/Graft/IR/Graft.h"
+#include "graft/Dialect/Graft/IR/Signature.h"
 
 namespace graft {
 
@@ -17,6 +17,10 @@ mlir::Value recognizeFormula(BinaryOp op);
 /// For a linear layer or a matmul whose weight is dequantized from int8: the
 /// same by an integer product, built ahead of it; or null.
 mlir::Value recognizeIntegerProduct(mlir::Operation *op);
+
+/// For the product of a softmax of masked scores with values: the same by
+/// `graft.attention`, built ahead of it; or null.
+mlir::Value recognizeAttention(MatmulOp op, const SymbolRanges &ranges);
 
 /// Each changes the op in place, and gives whether it did.
 bool recognizeCausalMask(AttentionOp op);
