@@ -74,6 +74,13 @@ def test_one_query_of_any_shape(target, heads, sizes, dtype):
     assert error < max(torch.finfo(dtype).eps, 1e-6)
 
 
+def test_the_sums_over_many_keys_do_not_drift():
+    query, key = torch.randn(24, 1, 4), torch.randn(200_000, 4).expand(24, -1, -1) / 100
+    value = torch.full((1, 1, 4), 1.1).expand_as(key)
+    result = graft.compile(attend, (query, key, value))(query, key, value)
+    torch.testing.assert_close(result, torch.full_like(result, 1.1), rtol=1e-6, atol=0)
+
+
 def test_a_cache_that_grows(target):
     keys = Dim("keys")
     shapes = (None, {2: keys}, {2: keys})

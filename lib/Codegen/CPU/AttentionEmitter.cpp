@@ -87,12 +87,20 @@ Value AttentionEmitter::invert(Value total) {
       {equals(total, 0), b.constant(element, 0), inverse});
 }
 
+Value AttentionEmitter::convert(Value value, Type to) {
+  if (getElementTypeOrSelf(value) == to)
+    return value;
+  return to.isF64() ? b.convert<arith::ExtFOp>(value, to)
+                    : b.convert<arith::TruncFOp>(value, to);
+}
+
 void AttentionEmitter::emitRow(const IndexExpr &query,
                                const CpuEmitter::Place &sums, Value inverse) {
   b.forEachVector(
       width, limitWidth(lanes, width), [&](const IndexExpr &feature) {
         Value result = b.apply<arith::MulFOp>(
-            {b.load(sums.memory, sums.offset + feature), inverse});
+            {convert(b.load(sums.memory, sums.offset + feature), element),
+             inverse});
         if (Type stored = op.getType().getElementType(); stored != element)
           result = b.roundTo(result, stored);
         b.emitEpilogue(at({query, feature}), result);

@@ -34,6 +34,8 @@ protected:
   Value decay(Value score, Value shift);
   /// The inverse of a sum of weights, or zero if no key was seen.
   Value invert(Value total);
+  /// Between f32 and f64, if the types differ.
+  Value convert(Value value, mlir::Type to);
   /// Passes one query's sums, times that inverse, to the epilogue.
   void emitRow(const IndexExpr &query, const CpuEmitter::Place &sums,
                Value inverse);

@@ -48,6 +48,8 @@ private:
   /// The queries of all heads that share their keys are the rows.
   int64_t allRows, mostRows;
   IndexExpr firstRow, rows;
+  /// That of the sums over all blocks, which in f32 would drift over very many.
+  Type wide;
   Memory staged, sums;
   /// A vector for each row: its greatest score, and the sums of its weights.
   Memory peaks, totals;
@@ -60,10 +62,12 @@ DecodeAttention::DecodeAttention(CpuEmitter &b,
     : AttentionEmitter(b, schedule.getWidth()),
       allRows(op.getGroupSize() * queries.getConstant().value_or(0)),
       mostRows(std::clamp<int64_t>(allRows, 1, schedule.getQueries())),
+      wide(b.kernel.ranges.isAtMost(keys, kMaxUnblockedDepth) ? element
+                                                              : b.getF64Type()),
       staged(b.allocate(element, mostRows * pad(depth))),
-      sums(b.allocate(element, mostRows * pad(width))),
+      sums(b.allocate(wide, mostRows * pad(width))),
       peaks(b.allocate(element, mostRows * lanes)),
-      totals(b.allocate(element, mostRows * lanes)),
+      totals(b.allocate(wide, mostRows * lanes)),
       weights(b.allocate(element, lanes)) {}
 
 Values DecodeAttention::forEachRow(
@@ -115,9 +119,9 @@ KeyRange DecodeAttention::start() {
         for (Value part : readVectors(op.getQuery(), at({query, 0})))
           b.store(staged, slot(row, pad(depth), vector++), part);
         for (int64_t each : llvm::seq(pad(width) / lanes))
-          b.store(sums, slot(row, pad(width), each), b.constant(element, 0));
+          b.store(sums, slot(row, pad(width), each), b.constant(wide, 0));
         b.store(peaks, slot(row, lanes), b.constant(element, -kInfinity));
-        b.store(totals, slot(row, lanes), b.constant(element, 0));
+        b.store(totals, slot(row, lanes), b.constant(wide, 0));
         KeyRange joined =
             KeyRange::read(b, at(query)).join(b, {before[0], before[1]});
         return Values{joined.begin, joined.end};
@@ -165,7 +169,9 @@ void DecodeAttention::attend(const IndexExpr &row, Value scores,
   Value shift = getShift(peak), correction = decay(before, shift);
   auto addTo = [&](const Memory &memory, const IndexExpr &offset, Value term) {
     b.store(memory, offset,
-            vector::FMAOp::create(b, b.load(memory, offset), correction, term));
+            vector::FMAOp::create(b, b.load(memory, offset),
+                                  convert(correction, wide),
+                                  convert(term, wide)));
   };
   Value shares = decay(scores, shift);
   b.store(peaks, own, peak);
@@ -190,7 +196,7 @@ void DecodeAttention::finish() {
         combineLanes(b.load(totals, slot(row, lanes)), [&](Value x, Value y) {
           return b.apply<arith::AddFOp>({x, y});
         });
-    Value total = vector::ExtractOp::create(b, all, 0);
+    Value total = convert(vector::ExtractOp::create(b, all, 0), element);
     emitRow(query, {sums, row * pad(width)}, invert(total));
     if (op.getLogSumExp())
       b.emitEpilogue(at(query),
