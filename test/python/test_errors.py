@@ -99,7 +99,7 @@ def test_no_fallback_names_operator_module_and_line():
         ({"fallback": "no"}, "must be a bool"),
         ({"freeze": True}, "for torch.compile only"),
         ({"delegates": ["npu"]}, "no delegate 'npu'"),
-        ({"quantize": {"**": "int3"}}, "must be 'int8' or None"),
+        ({"quantize": {"**": "int3"}}, "must be one of .'int8', 'w8a8', 'int4', None"),
         ({"arch": "sm_90"}, "'sm_90' is no .* processor"),
         ({"target": "cuda", "arch": "sm_12"}, "'sm_12' is no supported GPU"),
         ({"dynamic_shapes": {"z": None}}, r"must follow the arguments \(input\)"),

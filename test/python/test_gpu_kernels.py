@@ -155,7 +155,7 @@ def test_masks_that_hide_whole_tiles_and_rows(queries, keys, kind, dtype, gpu):
     if kind == "float":
         mask = random(queries, keys, dtype=dtype).masked_fill(~mask, -math.inf)
     launches = check(attend(False), *inputs, mask, gpu=gpu, roundings=2)
-    assert (len(launches) > 1) == (keys > 2048)
+    assert launches[-1].startswith("attention") == (keys <= 2048)
 
 
 @pytest.mark.parametrize(("queries", "traced"), [(1, 40), (1, 4096), (24, 40)])

@@ -85,9 +85,11 @@ def change(rng, schedule, target):
 
 def edit(rng, scheduled, target):
     """Return the IR with other schedules that the compiler accepts."""
+    # Edits of all the small kernels around a key range would seldom be legal at once.
+    kinds = r"\w+_attention" if "_attention<" in scheduled else r"\w+"
     for _ in range(200):
         edited = re.sub(
-            r"#schedule\.\w+(<.*?>)?", lambda match: change(rng, match[0], target), scheduled
+            rf"#schedule\.{kinds}(<.*?>)?", lambda match: change(rng, match[0], target), scheduled
         )
         try:
             run_tool("graft-opt", edited, f"--graft-emit-{'cpu' if target == 'cpu' else 'gpu'}")
