@@ -125,6 +125,9 @@ class Comparison:
             if speedup < wanted:
                 yield f"{scheme}, {name}: {speedup:.3f} times llama.cpp's speed, not {wanted}"
             if phase == EARLY:
+                # These share their threads, so they can take turns faster than memory drifts.
+                del runs["peer"]
+                times = turns.take_turns(runs, 40 * self.options.rounds, 0)
                 figures.append(cost := turns.compute_speedup(times["short"], times["graft"]))
                 if cost > 1 + self.options.slots_within:
                     yield f"{scheme}, {name}: {cost:.3f} times as long as with {FEW_SLOTS} slots"

@@ -502,11 +502,11 @@ def SplitKeysForCpu
     and gives
 
     ```mlir
-    %parts, %sums = graft.attention ... -> (tensor<8x6x1x8xf32>, tensor<8x6x1xf32>)
+    %parts, %sums = graft.attention ... -> (tensor<4x6x1x8xf32>, tensor<4x6x1xf32>)
     ...
-    %shares = graft.softmax %logarithms dim 3 safe : tensor<1x6x1x8xf32>
+    %shares = graft.softmax %logarithms dim 3 safe : tensor<1x6x1x4xf32>
     ...
-    %y = graft.reduce add %weighed [0] : tensor<8x6x1x8xf32> -> tensor<6x1x8xf32>
+    %y = graft.reduce add %weighed [0] : tensor<4x6x1x8xf32> -> tensor<6x1x8xf32>
     ```
   }];
   let dependentDialects = ["::graft::GraftDialect"];

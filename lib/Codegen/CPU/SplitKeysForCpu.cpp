@@ -14,7 +14,9 @@ using namespace mlir;
 using namespace graft;
 
 static void split(AttentionOp op, const SymbolRanges &ranges) {
-  constexpr int64_t kTasks = 24, kMaxParts = 16, kUnit = 64;
+  // Each part costs a little even when it is empty, as most are in a short
+  // text.
+  constexpr int64_t kTasks = 12, kPartKeys = 64, kUnit = 16;
   if (!canSplitKeys(op) || !prefersCpuDecodeAttention(op))
     return;
   Shape shape = getShape(op.getKey());
@@ -23,8 +25,9 @@ static void split(AttentionOp op, const SymbolRanges &ranges) {
   // A length that varies is likely to grow.
   int64_t keys = ranges.getMaximum(shape.end()[-2]).value_or(INT64_MAX);
   int64_t parts =
-      std::min({kTasks / std::max<int64_t>(heads, 1), kMaxParts, keys / kUnit});
-  if (parts > 2)
+      std::min(llvm::divideCeilSigned(kTasks, std::max<int64_t>(heads, 1)),
+               keys / kPartKeys);
+  if (parts > 1 && keys > 2 * kPartKeys)
     splitKeys(op, parts, kUnit);
 }
 

@@ -51,7 +51,7 @@ def _join(tensors: Any, ints: Any, floats: Any, places: str) -> list[Any]:
 
 
 def _encode(number: Any) -> torch.Tensor:
-    return torch.empty(0, torch.sym_max(number, 0), torch.sym_max(-number, 0), device="cpu")
+    return torch.empty(0, torch.sym_max(number, 0), torch.sym_max(-number, 0), device="cpu")  # type: ignore[no-untyped-call]
 
 
 def _decode(tensor: torch.Tensor) -> int:
