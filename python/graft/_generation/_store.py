@@ -8,7 +8,6 @@ import json
 import os
 import platform
 import shutil
-import stat
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable
@@ -19,10 +18,9 @@ import transformers
 
 from graft._generation import _folder
 from graft._generation._compiled import Compiled, Request
-from graft._support import _native_files
+from graft._support import _cache, _native_files
 from graft._support._errors import GraftError
 
-_DEFAULT_MEGABYTES = 1024
 _PROCESSOR_KEYS = "model name", "flags", "CPU part", "Features"
 
 
@@ -53,30 +51,12 @@ def _describe_machine(target: str | None) -> list[object]:
     ]
 
 
-def _get_limit() -> int:
-    """graft-compile warns of a value that is no number."""
-    given = os.environ.get("GRAFT_CACHE_MB", "").strip()
-    return (int(given) if given.isdecimal() else _DEFAULT_MEGABYTES) << 20
-
-
-def _open_root() -> Path | None:
-    """It holds code that will run, so nobody else may be able to write to it."""
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    with contextlib.suppress(OSError, RuntimeError):
-        root = Path(os.environ.get("GRAFT_CACHE") or caches.expanduser() / "graft", "generators")
-        root.mkdir(0o700, parents=True, exist_ok=True)
-        status = root.stat()
-        if status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-            return root
-    return None
-
-
 def _prune(root: Path, newest: Path) -> None:
     """Remove the least recently used entries that are over the limit, but never the newest."""
     total = 0
     for entry in sorted(root.iterdir(), key=lambda each: -each.stat().st_mtime):
         total += sum(file.stat().st_size for file in entry.rglob("*"))
-        if total > _get_limit() and entry != newest:
+        if total > _cache.get_max_bytes() and entry != newest:
             shutil.rmtree(entry, ignore_errors=True)
 
 
@@ -94,7 +74,7 @@ def _keep(compiled: Compiled, entry: Path) -> None:
 def find_or_make(source: list[str], request: Request, make: Callable[[], Compiled]) -> Compiled:
     """Open the entry for a model that `source` identifies, or else call `make` and keep that."""
     # A delegate is an object, whose behaviour no key can capture.
-    root = _open_root() if _get_limit() and not request.options.get("delegates") else None
+    root = None if request.options.get("delegates") else _cache.find_folder("generators")
     if root is None:
         return make()
     machine = _describe_machine(request.options.get("target"))

@@ -16,7 +16,7 @@ _DEFAULT_MEGABYTES = 1024
 _PREFIX = "entry-"
 
 
-def _get_max_bytes() -> int:
+def get_max_bytes() -> int:
     """`graft-compile` is the one to warn of a value that is no number."""
     given = os.environ.get("GRAFT_CACHE_MB", "").strip()
     return (int(given) if given.isdecimal() else _DEFAULT_MEGABYTES) << 20
@@ -24,7 +24,7 @@ def _get_max_bytes() -> int:
 
 def find_folder(name: str) -> Path | None:
     """Return a subfolder of the cache, unless the cache is off or others can write there."""
-    if not _get_max_bytes():
+    if not get_max_bytes():
         return None
     try:
         caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
@@ -40,7 +40,7 @@ def find_folder(name: str) -> Path | None:
 
 def _evict(folder: Path) -> None:
     files = [(path.stat(), path) for path in folder.glob(f"{_PREFIX}*")]
-    room = _get_max_bytes()
+    room = get_max_bytes()
     for status, path in sorted(files, key=lambda each: -each[0].st_mtime_ns):
         room -= status.st_size
         if room < 0:
