@@ -1,4 +1,4 @@
-graft_library(GraftCpuCodegenPipeline CpuCodegen.cpp LINK GraftCodegen)
+graft_library(GraftCodegenPipelines CpuCodegen.cpp CudaCodegen.cpp LINK GraftCodegen)
 
 graft_library(GraftPipelines
   Dialects.cpp

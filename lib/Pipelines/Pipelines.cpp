@@ -8,10 +8,10 @@
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 #include "graft/Dialect/Plan/Plan.h"
 #include "graft/Pipelines/CpuCodegen.h"
+#include "graft/Pipelines/CudaCodegen.h"
 #include "graft/Tuning/Passes.h"
 
 #include "mlir/Conversion/Passes.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -74,21 +74,6 @@ static void addKernelFormation(OpPassManager &passes,
   passes.addPass(createMergeKernels());
 }
 
-static void addCudaCodegen(OpPassManager &passes,
-                           const CompileOptions &options) {
-  passes.addPass(createEmitGpu({options.arch}));
-  passes.addPass(createBatchLaunches());
-  OpPassManager &code = passes.nest<gpu::GPUModuleOp>();
-  code.addPass(createCSEPass());
-  code.addPass(createSCFToControlFlowPass());
-  code.addPass(createConvertGpuOpsToNVVMOps());
-  code.addPass(createReconcileUnrealizedCastsPass());
-  if (options.target == Target::CudaSimulator)
-    passes.addPass(createLinkSimulated());
-  else
-    passes.addPass(createAssembleCuda({options.arch, ""}));
-}
-
 void graft::buildCompilePipeline(OpPassManager &passes,
                                  const CompileOptions &options) {
   addPreparation(passes, options);
@@ -100,7 +85,8 @@ void graft::buildCompilePipeline(OpPassManager &passes,
   if (options.target == Target::Cpu)
     buildCpuCodegenPipeline(passes, options.arch);
   else
-    addCudaCodegen(passes, options);
+    buildCudaCodegenPipeline(passes, options.arch,
+                             options.target == Target::CudaSimulator);
   passes.addPass(createConvertGraftToPlan());
   passes.addNestedPass<plan::ProgramOp>(plan::createAssignSlots());
 }

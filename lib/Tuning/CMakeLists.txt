@@ -12,5 +12,5 @@ graft_library(GraftTuning
   Trial.cpp
   TuneSchedules.cpp
   Variants.cpp
-  LINK GraftCpuCodegenPipeline GraftTuningRuntime
+  LINK GraftCodegenPipelines GraftTuningRuntime
 )

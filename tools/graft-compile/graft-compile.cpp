@@ -50,7 +50,7 @@ struct Options {
                        cl::init(true), cl::cat(category)};
   cl::list<std::string> quantize{
       "quantize", cl::desc("Store the weights of some modules as integers"),
-      cl::value_desc("selector=int8|none"), cl::cat(category)};
+      cl::value_desc("selector=int8|w8a8|int4|none"), cl::cat(category)};
   cl::opt<std::string> tune{
       "tune",
       cl::desc("Choose schedules by measuring, for 60 seconds by default"),
