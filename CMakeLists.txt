@@ -35,13 +35,18 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
 include(cmake/Generate.cmake)
 include(cmake/Compiler.cmake)
 
-# Only the cuBLASLt delegate and its stand-in need NVIDIA's headers. `./dev setup` links those of
-# NVIDIA's wheels to `cuda`.
-find_path(GRAFT_CUDA_INCLUDE cublasLt.h PATH_SUFFIXES include
-  HINTS ENV CUDA_HOME ENV CUDA_PATH ${PROJECT_BINARY_DIR}/cuda /usr/local/cuda)
+# Only the cuBLASLt delegate, its stand-in and NVTX ranges need NVIDIA's headers. `./dev setup` links
+# those of NVIDIA's wheels to `cuda`.
+set(toolkits ENV CUDA_HOME ENV CUDA_PATH ${PROJECT_BINARY_DIR}/cuda /usr/local/cuda)
+find_path(GRAFT_CUDA_INCLUDE cublasLt.h PATH_SUFFIXES include HINTS ${toolkits})
+find_path(GRAFT_NVTX_INCLUDE nvtx3/nvToolsExt.h PATH_SUFFIXES include HINTS ${toolkits})
 
 add_subdirectory(include/graft)
 add_subdirectory(lib)
+if(GRAFT_NVTX_INCLUDE)
+  target_include_directories(GraftRuntimeCode SYSTEM PRIVATE ${GRAFT_NVTX_INCLUDE})
+  target_compile_definitions(GraftRuntimeCode PRIVATE GRAFT_HAS_NVTX)
+endif()
 add_subdirectory(tools)
 if(GRAFT_TESTS)
   add_subdirectory(docs/reference)

@@ -22,6 +22,11 @@ target_link_libraries(graft-capture-test PRIVATE GraftSimulator)
 add_executable(graft-streams-test Simulator/streams-test.cpp)
 target_link_libraries(graft-streams-test PRIVATE GraftRuntimeCode GraftSimulator)
 
+if(GRAFT_NVTX_INCLUDE)
+  add_library(GraftNvtxTool MODULE Runtime/nvtx-tool.c)
+  target_include_directories(GraftNvtxTool SYSTEM PRIVATE ${GRAFT_NVTX_INCLUDE})
+endif()
+
 if(GRAFT_CUDA_INCLUDE)
   add_library(GraftHeaderTest OBJECT Simulator/header-test.cpp)
   target_include_directories(GraftHeaderTest SYSTEM PRIVATE ${GRAFT_CUDA_INCLUDE})

@@ -34,6 +34,10 @@ config.substitutions += [
     ("%python", f'"{sys.executable}"'),
 ]
 # Another compiler or MLIR may not be able to build these.
-for feature, file in ("plugin", "lib/libGraftPlugin.so"), ("sanitizers", "bin/graft-fuzz"):
+for feature, file in (
+    ("nvtx", "lib/libGraftNvtxTool.so"),
+    ("plugin", "lib/libGraftPlugin.so"),
+    ("sanitizers", "bin/graft-fuzz"),
+):
     if (Path(config.graft_build_dir) / file).exists():
         config.available_features.add(feature)

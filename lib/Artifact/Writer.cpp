@@ -257,6 +257,10 @@ void Writer::add(plan::LaunchOp op) {
   launch.shared = config.getShared();
   launch.outputs = op.getOutputs().size();
   launch.joined = op.getJoined();
+  launch.chained = op.getChained().value_or(0);
+  launch.counters = config.getCounters();
+  launch.workspace = config.getWorkspace();
+  launch.overlaps = config.getOverlaps();
   addStep(op).action.Set(std::move(launch));
 }
 

@@ -6,6 +6,7 @@
 #include "Installation.h"
 
 #include <atomic>
+#include <cstdlib>
 #include <dlfcn.h>
 #include <optional>
 #include <utility>
@@ -103,6 +104,7 @@ public:
   Allocation allocate(size_t bytes) override;
   Allocation allocateVisible(size_t bytes) override;
   void launch(KernelCall &call) override;
+  void flush() override { followsKernel = false; }
   void wait() override;
   void waitForCalls() noexcept override {
     release([] {});
@@ -112,6 +114,10 @@ public:
   Allocation record(const std::function<void(void *)> &work) override;
   void replay(const Allocation &recording) override;
   void copy(void *to, void *from, size_t bytes) override;
+  void clear(void *data, size_t bytes) override {
+    followsKernel = false;
+    check(driver.fill(data, 0, bytes, stream), "clear memory");
+  }
   void upload(void *to, const void *from, size_t bytes) override {
     check(driver.copyFromHost(to, from, bytes, stream), "copy to the GPU");
     wait();
@@ -146,6 +152,9 @@ private:
   /// The caller's stream may be the default one, which cannot be captured.
   cuda::Stream recordingStream = nullptr;
   bool isCapturing = false;
+  /// A kernel reads the program's weights before it waits, so it may overlap
+  /// only another kernel of the same call. Other work might write them.
+  bool mayOverlap = false, followsKernel = false;
   std::vector<void *> parameters;
 };
 } // namespace
@@ -180,6 +189,11 @@ void CudaDevice::open(int32_t wanted) {
   check(current.result, "use the GPU");
   check(driver.createEvent(&finished, cuda::kEventDisableTiming),
         "create an event");
+  int version = 0;
+  check(driver.getVersion(&version), "learn the driver's version");
+  const char *setting = std::getenv("GRAFT_CUDA_OVERLAP");
+  mayOverlap = version >= cuda::kFirstToOverlapInGraphs &&
+               !(setting && std::string_view(setting) == "0");
 }
 
 void CudaDevice::load(const Plan &program) {
@@ -235,6 +249,7 @@ void CudaDevice::enter(const GraftCall &call) {
     scope.reset();
   check(result, "use the stream");
   isCapturing = status != 0;
+  followsKernel = false;
   if (!isCapturing)
     queue = identify(stream);
 }
@@ -283,14 +298,23 @@ void CudaDevice::launch(KernelCall &call) {
   if (driver.confineLaunch)
     driver.confineLaunch(call.ranges.data(), call.ranges.size(),
                          parameters.size());
+  cuda::LaunchAttribute early{cuda::kProgrammaticSerialization, {1}};
+  bool overlaps =
+      std::exchange(followsKernel, true) && mayOverlap && call.overlaps;
+  cuda::LaunchConfig config{{static_cast<unsigned>(call.tasks), 1, 1},
+                            {call.blockThreads, 1, 1},
+                            call.sharedBytes,
+                            stream,
+                            &early,
+                            overlaps};
   cuda::Result result =
-      driver.launch(kernels[call.kernel], call.tasks, 1, 1, call.blockThreads,
-                    1, 1, call.sharedBytes, stream, parameters.data(), nullptr);
+      driver.launch(&config, kernels[call.kernel], parameters.data(), nullptr);
   if (result != cuda::kSuccess)
     check(result, "run the kernel " + kernelNames[call.kernel]);
 }
 
 void CudaDevice::wait() {
+  followsKernel = false;
   ContextScope current(driver, context);
   check(current.result, "use the GPU");
   check(scope ? driver.synchronizeStream(stream)
@@ -311,6 +335,7 @@ Allocation CudaDevice::record(const std::function<void(void *)> &work) {
   check(driver.beginCapture(recordingStream, cuda::kCaptureThreadLocal),
         "start recording a graph");
   cuda::Stream own = std::exchange(stream, recordingStream);
+  followsKernel = false;
   std::exception_ptr failure;
   try {
     work(recordingStream);
@@ -318,6 +343,7 @@ Allocation CudaDevice::record(const std::function<void(void *)> &work) {
     failure = std::current_exception();
   }
   stream = own;
+  followsKernel = false;
   cuda::Graph graph = nullptr;
   cuda::GraphExec executable = nullptr;
   cuda::Result result = driver.endCapture(recordingStream, &graph);
@@ -341,12 +367,14 @@ Allocation CudaDevice::record(const std::function<void(void *)> &work) {
 }
 
 void CudaDevice::replay(const Allocation &recording) {
+  followsKernel = false;
   check(
       driver.launchGraph(static_cast<cuda::GraphExec>(recording.get()), stream),
       "run a graph");
 }
 
 void CudaDevice::copy(void *to, void *from, size_t bytes) {
+  followsKernel = false;
   if (bytes)
     check(driver.copy(to, from, bytes, stream), "copy a tensor");
 }

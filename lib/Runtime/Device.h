@@ -24,6 +24,8 @@ struct KernelCall {
   std::vector<cuda::Range> ranges;
   /// The status word among the pointers, if there is one.
   const int32_t *fault = nullptr;
+  /// Whether it may start before the launch ahead of it ends.
+  bool overlaps = false;
 };
 
 /// Devices that agree in this can use each other's memory: the target, the GPU,
@@ -82,6 +84,7 @@ public:
   virtual void replay(const Allocation &recording) {}
   virtual void copy(void *to, void *from, size_t bytes) {}
 
+  virtual void clear(void *data, size_t bytes) {}
   /// Copies between the host and a GPU, and waits.
   virtual void upload(void *to, const void *from, size_t bytes) {}
   virtual void download(void *to, void *from, size_t bytes) {}

@@ -3,16 +3,25 @@
 #include "Instance.h"
 #include "Error.h"
 #include "Interrupt.h"
+#include "Nvtx.h"
 
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <optional>
 
 using namespace graft::artifact;
 using namespace graft::runtime;
 
 static std::string getPrefix(const StepT &step) {
   return step.label.empty() ? "" : step.label + ": ";
+}
+
+/// Others may have the memory once the device has noted where a call ends, so
+/// a lease must outlive the `DeviceScope`.
+static auto lease(Scratch &scratch) {
+  auto release = [](Scratch *held) { held->release(); };
+  return std::unique_ptr<Scratch, decltype(release)>(&scratch, release);
 }
 
 Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
@@ -25,11 +34,14 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
                  : createCudaDevice(*program, ordinal, call)),
       frame(*program), arena(device, Scratch::Use::Arena),
       workspace(device, Scratch::Use::Workspace),
-      replayer(*program, *device, frame, *this) {
+      counters(device, Scratch::Use::Counters),
+      replayer(*program, *device, frame, *this),
+      namesSteps(program->target != Target::Cpu && wantsNvtx()) {
   for (const GraftDelegate &delegate : delegates)
     if (delegate.abiVersion != GRAFT_DELEGATE_ABI_VERSION)
       fail(GRAFT_ERROR_DELEGATE, "a delegate was built for ABI version ",
            delegate.abiVersion, ", not ", GRAFT_DELEGATE_ABI_VERSION);
+  std::array leases{lease(workspace), lease(counters)};
   DeviceScope scope(*device, call);
   size_t words = program->steps.size();
   faults = device->allocateVisible(words * sizeof(int32_t));
@@ -39,6 +51,9 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
       (sibling->program->code != program->code ||
        sibling->device->getTensorDevice() != device->getTensorDevice()))
     fail(GRAFT_ERROR_ARGUMENT, "a sibling must be of the same file and device");
+  planWorkspace(program->initializer);
+  reserveWorkspace();
+  planWorkspace(program->steps);
   constants.compute(
       *program, device, frame, sibling ? &sibling->constants : nullptr,
       PackedWeights::find(*program, call),
@@ -49,7 +64,8 @@ Instance::Instance(std::shared_ptr<const Plan> source, int32_t ordinal,
         launch && launch->checks)
       checkingSteps.push_back(step);
   }
-  if (program->target != Target::Cpu)
+  // A graph would hide its launches from the ranges.
+  if (program->target != Target::Cpu && !namesSteps)
     replayer.findSegments([&](const StepT &step) {
       return regions.at(&step).delegate.isRecordable != 0;
     });
@@ -117,6 +133,26 @@ void Instance::planArena() {
   }
 }
 
+void Instance::planWorkspace(const Steps &steps) {
+  Meetings taken;
+  for (const auto &step : steps) {
+    if (!isJoined(*step))
+      taken = {};
+    if (const LaunchT *launch = step->action.AsLaunch())
+      taken.add(*launch);
+    countersBytes = std::max(countersBytes, taken.counters);
+    workspaceBytes = std::max(workspaceBytes, taken.workspace);
+  }
+}
+
+void Instance::reserveWorkspace() {
+  // A graph that is replayed does not ask for its workspace.
+  if (workspaceBytes)
+    workspaceStart = workspace.reserve(workspaceBytes);
+  if (countersBytes)
+    countersStart = counters.reserve(countersBytes);
+}
+
 void Instance::reserveScratch() {
   if (arenaGeneration != frame.getGeneration()) {
     arenaStart = nullptr;
@@ -124,9 +160,7 @@ void Instance::reserveScratch() {
     planArena();
     arenaGeneration = frame.getGeneration();
   }
-  // A graph that is replayed does not ask for its workspace.
-  if (workspaceBytes)
-    workspaceStart = workspace.reserve(workspaceBytes);
+  reserveWorkspace();
   auto *start = static_cast<char *>(arena.reserve(arenaBytes));
   if (start == arenaStart)
     return;
@@ -169,7 +203,7 @@ const BufferView &Instance::place(uint32_t buffer, const GraftCall &call) {
 }
 
 int64_t Instance::addToLaunch(const LaunchT &step, int32_t *fault,
-                              const GraftCall &call) {
+                              Meetings &taken, const GraftCall &call) {
   KernelCall &kernel = kernelCall;
   auto pass = [&](void *data, size_t bytes, bool writable) {
     kernel.parameters.push_back(reinterpret_cast<intptr_t>(data));
@@ -186,6 +220,13 @@ int64_t Instance::addToLaunch(const LaunchT &step, int32_t *fault,
     pass(fault, sizeof(*fault), true);
   for (uint32_t symbol : step.symbols)
     kernel.parameters.push_back(frame.getSymbol(symbol));
+  if (step.counters) {
+    pass(static_cast<char *>(countersStart) + taken.counters,
+         step.counters * sizeof(uint32_t), true);
+    pass(static_cast<char *>(workspaceStart) + taken.workspace, step.workspace,
+         true);
+    taken.add(step);
+  }
   kernel.fault = fault;
   kernel.kernel = step.kernel;
   kernel.blockThreads = step.threads;
@@ -203,13 +244,21 @@ void Instance::launch(const Steps &steps, size_t begin, size_t end,
   kernelCall.parameters.clear();
   kernelCall.ranges.clear();
   kernelCall.tasks = kernelCall.sharedBytes = 0;
+  const LaunchT &first = *steps[begin]->action.AsLaunch();
+  // The initializer writes what other kernels take to be constant.
+  kernelCall.overlaps = first.overlaps && &steps == &program->steps;
+  Meetings taken;
   for (size_t number = begin; number < end; ++number) {
     const LaunchT &step = *steps[number]->action.AsLaunch();
-    int64_t tasks =
-        addToLaunch(step, step.checks ? getFaults() + number : nullptr, call);
+    int64_t tasks = addToLaunch(
+        step, step.checks ? getFaults() + number : nullptr, taken, call);
     kernelCall.tasks += tasks;
     if (end - begin > 1)
       kernelCall.parameters.push_back(tasks);
+  }
+  if (first.chained) {
+    kernelCall.tasks = std::min<int64_t>(kernelCall.tasks, 1);
+    kernelCall.blockThreads = first.chained;
   }
   if (kernelCall.tasks)
     device->launch(kernelCall);
@@ -309,9 +358,12 @@ void Instance::flush() {
 size_t Instance::runStep(size_t number, const GraftCall &call) {
   const StepT &step = *program->steps[number];
   size_t end = number + 1;
+  while (end < program->steps.size() && isJoined(*program->steps[end]))
+    ++end;
+  std::optional<NvtxRange> range;
+  if (namesSteps)
+    range.emplace(*program, number, end);
   if (step.action.AsLaunch()) {
-    while (end < program->steps.size() && isJoined(*program->steps[end]))
-      ++end;
     launch(program->steps, number, end, call);
   } else if (step.action.AsCall()) {
     flush();
@@ -379,10 +431,7 @@ void Instance::run(const GraftCall &call) {
   std::scoped_lock lock(turn);
   raiseFaults();
   frame.bindInputs(call, *device, /*frozen=*/false);
-  // Others may have the memory once the device has noted where this call ends.
-  auto release = [](Scratch *scratch) { scratch->release(); };
-  std::unique_ptr<Scratch, decltype(release)> leases[] = {
-      {&arena, release}, {&workspace, release}};
+  std::array leases{lease(arena), lease(workspace), lease(counters)};
   DeviceScope scope(*device, call);
   reserveScratch();
   for (size_t number = 0; number < frame.buffers.size(); ++number)

@@ -33,17 +33,30 @@ private:
     Allocation handle;
   };
   struct RegionRun;
+  /// The bytes of counters and of workspace that a launch's steps take.
+  struct Meetings {
+    void add(const artifact::LaunchT &step) {
+      counters += step.counters * sizeof(uint32_t);
+      workspace += alignBuffer(step.workspace);
+    }
+
+    size_t counters = 0, workspace = 0;
+  };
   using Steps = std::vector<std::unique_ptr<artifact::StepT>>;
 
   void prepareRegion(size_t number,
                      const std::vector<GraftDelegate> &delegates);
   void planArena();
+  void planWorkspace(const Steps &steps);
+  void reserveWorkspace();
   void reserveScratch();
   const BufferView &place(uint32_t buffer, const GraftCall &call) override;
-  void *getWorkspace() const override { return workspaceStart; }
+  std::array<void *, 2> getWorkspaces() const override {
+    return {workspaceStart, countersStart};
+  }
   /// Adds a step to the launch that is being prepared, and gives its tasks.
   int64_t addToLaunch(const artifact::LaunchT &step, int32_t *fault,
-                      const GraftCall &call);
+                      Meetings &taken, const GraftCall &call);
   void launch(const Steps &steps, size_t begin, size_t end,
               const GraftCall &call);
   void callDelegate(const artifact::StepT &step, const GraftCall &call);
@@ -64,12 +77,13 @@ private:
   std::shared_ptr<Device> device;
   Frame frame;
   Constants constants;
-  Scratch arena, workspace;
-  void *arenaStart = nullptr, *workspaceStart = nullptr;
+  Scratch arena, workspace, counters;
+  void *arenaStart = nullptr, *workspaceStart = nullptr,
+       *countersStart = nullptr;
   /// Where each slot of the arena starts.
   std::vector<size_t> slotOffsets;
-  /// For the workspace, the most that a delegate has asked for.
-  size_t arenaBytes = 0, workspaceBytes = 0;
+  /// For the workspace, the most that a launch or a delegate has asked for.
+  size_t arenaBytes = 0, workspaceBytes = 0, countersBytes = 0;
   std::unordered_map<uint32_t, Pool> deferred;
   /// The sizes for which the arena was last laid out.
   uint64_t arenaGeneration = 0;
@@ -80,6 +94,8 @@ private:
   KernelCall kernelCall;
   Replayer replayer;
   Turn turn;
+  /// Whether each step is an NVTX range.
+  bool namesSteps;
 };
 
 } // namespace graft::runtime

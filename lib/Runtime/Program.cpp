@@ -109,6 +109,9 @@ static void checkStep(const ProgramT &program, const StepT &step) {
              areIn(launch->symbols, program.symbols) &&
              areIn({launch->tasks, launch->work}, program.nodes),
          "a launch names no kernel, buffer or size");
+  expect(program.target != Target::Cpu ||
+             !(launch->counters || launch->chained),
+         "a launch on the CPU asks for what only a GPU has");
 }
 
 static void checkEntry(const ProgramT &program) {

@@ -159,7 +159,8 @@ bool Replayer::prepare(size_t begin, const Segment &segment,
     view.data = std::exchange(next, next + alignBuffer(view.bytes));
     view.placed = true;
   }
-  addresses.assign(1, host.getWorkspace());
+  std::array<void *, 2> workspaces = host.getWorkspaces();
+  addresses.assign(workspaces.begin(), workspaces.end());
   for (const Use &use : segment.uses)
     addresses.push_back(host.place(use.buffer, call).data);
   if (recording.graph && recording.addresses == addresses)

@@ -23,7 +23,8 @@ public:
     virtual const BufferView &place(uint32_t buffer, const GraftCall &call) = 0;
     virtual void runDirectly(size_t begin, size_t end,
                              const GraftCall &call) = 0;
-    virtual void *getWorkspace() const = 0;
+    /// The scratch memory that steps use beside their buffers.
+    virtual std::array<void *, 2> getWorkspaces() const = 0;
   };
 
   Replayer(const Plan &program, Device &device, Frame &frame, Host &host)

@@ -89,6 +89,8 @@ void Scratch::allocate(size_t bytes, const Blocks &replaced) {
   auto block = std::make_shared<Block>(use, *device);
   block->memory = allocateShared(device, bytes);
   block->bytes = bytes;
+  if (use == Use::Counters)
+    device->clear(block->memory.get(), bytes);
   std::scoped_lock lock(getProcessLock());
   for (const std::shared_ptr<Block> &old : replaced)
     old->isBusy = false;
@@ -101,7 +103,11 @@ void *Scratch::reserve(size_t bytes) {
   if (device->isCaptured()) {
     if (captured.empty() || captured.back().bytes < bytes)
       captured.emplace_back();
-    return captured.back().reserve(*device, bytes);
+    void *memory = captured.back().reserve(*device, bytes);
+    // The caller's allocator may lend it to earlier work in the same graph.
+    if (use == Use::Counters)
+      device->clear(memory, bytes);
+    return memory;
   }
   if (current && current->bytes >= bytes &&
       current->queue == device->getQueue())

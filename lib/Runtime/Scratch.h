@@ -14,7 +14,8 @@ namespace graft::runtime {
 class Scratch {
 public:
   /// Each use has blocks of its own, so that a call's addresses stay put.
-  enum class Use : uint8_t { Arena, Workspace };
+  /// Counters start as zeros, and every kernel leaves them so.
+  enum class Use : uint8_t { Arena, Workspace, Counters };
 
   Scratch(std::shared_ptr<Device> device, Use use)
       : device(std::move(device)), use(use) {}

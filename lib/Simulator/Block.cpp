@@ -67,6 +67,7 @@ struct Thread {
   uint32_t *words = nullptr;
   std::vector<PendingCopy> copies;
   uint32_t committedGroups = 0;
+  bool hasWaited = false;
 };
 
 class Block {
@@ -88,12 +89,17 @@ public:
                  uint32_t bytes, uint32_t copied);
   void commitCopies() { ++threads[running].committedGroups; }
   void waitForCopies(uint32_t pendingGroups);
+  void fence();
+  void waitForEarlier() { hasWaited = threads[running].hasWaited = true; }
+  void startLater();
 
   const uint32_t number;
   uint32_t running = 0;
 
 private:
   void stop(const std::string &problem);
+  /// Says what an access to global memory races with, or gives null.
+  const char *findRace(uintptr_t address, uint32_t bytes, uint32_t flags);
   bool releaseShuffles();
   bool releaseWarpOps();
   bool releaseBarrier();
@@ -107,6 +113,7 @@ private:
   const char *shared = nullptr;
   RaceDetector races;
   std::string fault;
+  bool hasWaited = false;
 };
 } // namespace
 
@@ -146,6 +153,31 @@ void Block::joinWarpOp(WarpOp op, uint32_t *words) {
   wait(State::AtWarpOp);
 }
 
+void Block::fence() {
+  if (launch.races)
+    launch.races->fence(running);
+}
+
+void Block::startLater() {
+  if (launch.overlap && !hasWaited)
+    launch.overlap->passesOn = true;
+}
+
+const char *Block::findRace(uintptr_t address, uint32_t bytes, uint32_t flags) {
+  bool writes = flags & kAccessWrites, isEarly = !threads[running].hasWaited;
+  if (launch.overlap && (isEarly || flags & kAccessInvariant) &&
+      launch.overlap->conflicts(address, bytes, writes))
+    return isEarly ? "that an earlier kernel may still use, before "
+                     "griddepcontrol.wait"
+                   : "that an earlier kernel may still write, with "
+                     "ld.global.nc";
+  if (launch.races && flags & (kAccessWeak | kAccessStrong) &&
+      !launch.races->add(running, address, bytes, writes,
+                         flags & kAccessStrong))
+    return "that another block has used";
+  return nullptr;
+}
+
 void Block::access(const void *instruction, const void *address, uint32_t bytes,
                    uint32_t alignment, uint32_t flags) {
   auto begin = reinterpret_cast<uintptr_t>(address);
@@ -162,8 +194,10 @@ void Block::access(const void *instruction, const void *address, uint32_t bytes,
     problem = "out of bounds";
   else if (begin & (alignment - 1))
     problem = "at a misaligned address";
-  else if (isShared &&
-           !races.add(running, getSharedOffset(address), bytes, writes))
+  else if (!isShared)
+    problem = findRace(begin, bytes, flags);
+  else if (!races.add(flags & kAccessStrong ? RaceDetector::kAtomics : running,
+                      getSharedOffset(address), bytes, writes))
     problem = "that another thread has used since the last barrier";
   if (problem)
     stop((writes ? "writes " : "reads ") + std::to_string(bytes) +
@@ -190,7 +224,7 @@ void Block::copyAsync(const void *instruction, void *to, const void *from,
     stop("copies more bytes than it may");
   access(instruction, to, bytes, bytes, kAccessWrites | kAccessShared);
   if (copied)
-    access(instruction, from, copied, bytes, 0);
+    access(instruction, from, copied, bytes, kAccessWeak);
   std::memcpy(copy.contents.data(), from, copied);
   std::memset(to, kPoison, bytes);
   threads[running].copies.push_back(copy);
@@ -263,6 +297,8 @@ bool Block::releaseBarrier() {
   for (Thread &thread : threads)
     thread.state = State::Ready;
   races.passBarrier();
+  if (launch.races)
+    launch.races->passBarrier();
   return true;
 }
 
@@ -291,12 +327,18 @@ std::string Block::run() {
               : thread.state == State::AtShuffle ? "shuffle"
                                                  : "matrix instruction") +
              " that not all of its threads reach";
+  // The next kernel would take the end of this one for the end of all before.
+  if (launch.overlap && !hasWaited)
+    return "block " + std::to_string(number) +
+           " ends without griddepcontrol.wait";
   return "";
 }
 
 std::string sim::runBlock(const Launch &launch, uint32_t number) {
   Block block(launch, number);
   current = &block;
+  if (launch.races)
+    launch.races->beginBlock();
   std::string fault = block.run();
   current = nullptr;
   if (launch.traffic)
@@ -331,5 +373,8 @@ Hooks sim::getHooks() {
   hooks.copyAsync = copyFromKernel;
   hooks.commitCopies = [] { current->commitCopies(); };
   hooks.waitForCopies = [](uint32_t groups) { current->waitForCopies(groups); };
+  hooks.fence = [] { current->fence(); };
+  hooks.waitForEarlier = [] { current->waitForEarlier(); };
+  hooks.startLater = [] { current->startLater(); };
   return hooks;
 }

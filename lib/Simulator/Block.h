@@ -3,6 +3,8 @@
 #ifndef GRAFT_LIB_SIMULATOR_BLOCK_H
 #define GRAFT_LIB_SIMULATOR_BLOCK_H
 
+#include "BlockRaces.h"
+#include "Overlap.h"
 #include "Traffic.h"
 #include "graft/Runtime/CudaDriver.h"
 #include "graft/Simulator/Hooks.h"
@@ -23,6 +25,10 @@ struct Launch {
   std::vector<cuda::Range> ranges;
   /// Null unless accesses are counted.
   Traffic *traffic = nullptr;
+  /// Null if there is only one block.
+  BlockRaces *races = nullptr;
+  /// Null if the launch starts only once earlier work has ended.
+  Overlap *overlap = nullptr;
 };
 
 /// Runs one block to its end. Says what the kernel did wrong, or nothing. Only

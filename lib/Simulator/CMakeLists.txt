@@ -3,6 +3,7 @@ find_package(Boost REQUIRED CONFIG COMPONENTS context)
 
 add_library(GraftSimulatorCode OBJECT
   Block.cpp
+  BlockRaces.cpp
   Counts.cpp
   Driver.cpp
   Ordering.cpp

@@ -30,6 +30,7 @@ graftSimulatorStopCounting() {
   std::ostringstream json;
   json << R"({"direct_launches": )" << counts.directLaunches
        << R"(, "graph_launches": )" << counts.graphLaunches
+       << R"(, "overlapping_launches": )" << counts.overlappingLaunches
        << R"(, "recordings": )" << counts.recordings << R"(, "copied_bytes": )"
        << counts.copiedBytes << R"(, "waits": )" << counts.waits
        << R"(, "library_calls": )" << counts.libraryCalls
@@ -37,10 +38,10 @@ graftSimulatorStopCounting() {
   const char *separator = "";
   for (const auto &[name, kernel] : counts.kernels) {
     json << separator << R"({"name": ")" << name << R"(", "launches": )"
-         << kernel.launches << R"(, "bytes": )" << kernel.bytes
-         << R"(, "sectors": )" << kernel.sectors << R"(, "shared_passes": )"
-         << kernel.sharedPasses << R"(, "bank_conflicts": )"
-         << kernel.bankConflicts << "}";
+         << kernel.launches << R"(, "blocks": )" << kernel.blocks
+         << R"(, "bytes": )" << kernel.bytes << R"(, "sectors": )"
+         << kernel.sectors << R"(, "shared_passes": )" << kernel.sharedPasses
+         << R"(, "bank_conflicts": )" << kernel.bankConflicts << "}";
     separator = ", ";
   }
   thread_local std::string text;

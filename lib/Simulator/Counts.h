@@ -12,6 +12,8 @@ namespace graft::sim {
 struct Counts {
   /// Of kernels and library calls outside graphs, and of graphs.
   uint64_t directLaunches = 0, graphLaunches = 0;
+  /// Of kernels that may start early, in graphs too.
+  uint64_t overlappingLaunches = 0;
   uint64_t recordings = 0, copiedBytes = 0, waits = 0, libraryCalls = 0;
   /// Allocations that were freed though nobody had waited for work on them.
   uint64_t freesInUse = 0;

@@ -15,6 +15,7 @@
 #include <deque>
 #include <elf.h>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -120,7 +121,7 @@ static Result getFunction(Function *function, Module module, const char *name) {
 }
 
 static Result run(const Kernel &kernel, unsigned blocks, sim::Launch grid,
-                  std::vector<int64_t> values) {
+                  std::vector<int64_t> values, bool overlaps) {
   static std::mutex oneBlockAtATime;
   std::scoped_lock lock(oneBlockAtATime);
   std::vector<void *> parameters(values.size());
@@ -132,19 +133,32 @@ static Result run(const Kernel &kernel, unsigned blocks, sim::Launch grid,
   sim::Traffic traffic;
   grid.parameters = parameters.data();
   grid.traffic = sim::getCounts() ? &traffic : nullptr;
+  std::optional<sim::BlockRaces> races;
+  grid.races = blocks > 1 ? &races.emplace(grid.ranges) : nullptr;
+  sim::Overlap overlap{sim::exchangeRunning(grid.ranges)};
+  grid.overlap = overlaps ? &overlap : nullptr;
   // Blocks go from last to first, since hardware promises no order.
   for (unsigned block = blocks; block-- > 0;)
     if (std::string fault = sim::runBlock(grid, block); !fault.empty())
       return fail(kLaunchFailed, "in " + kernel.name + ", " + fault);
-  if (sim::Counts *counts = sim::getCounts())
+  if (overlap.passesOn) {
+    grid.ranges.insert(grid.ranges.end(), overlap.running.begin(),
+                       overlap.running.end());
+    sim::exchangeRunning(grid.ranges);
+  }
+  if (sim::Counts *counts = sim::getCounts()) {
     traffic.addTo(counts->kernels[kernel.name]);
+    counts->kernels[kernel.name].blocks += blocks;
+    counts->overlappingLaunches += overlaps;
+  }
   return kSuccess;
 }
 
-static Result launch(Function function, unsigned blocks, unsigned gridY,
-                     unsigned gridZ, unsigned threads, unsigned blockY,
-                     unsigned blockZ, unsigned sharedBytes, Stream stream,
+static Result launch(const LaunchConfig *config, Function function,
                      void **parameters, void **) {
+  auto [blocks, gridY, gridZ] = config->grid;
+  auto [threads, blockY, blockZ] = config->block;
+  unsigned sharedBytes = config->sharedBytes;
   constexpr size_t kMaxParameters = 4096 / sizeof(int64_t);
   const auto &kernel = *reinterpret_cast<Kernel *>(function);
   if (!blocks || blocks > INT32_MAX || !threads ||
@@ -163,15 +177,23 @@ static Result launch(Function function, unsigned blocks, unsigned gridY,
     values[position] = *static_cast<int64_t *>(parameters[position]);
   sim::Launch grid{kernel.entry, nullptr, threads, sharedBytes,
                    std::exchange(getState().ranges, {})};
-  sim::countIfDirect(stream);
-  return sim::enqueue(stream, [&kernel, blocks, grid, values] {
-    return run(kernel, blocks, grid, values);
-  });
+  bool overlaps = config->numAttributes &&
+                  config->attributes->id == kProgrammaticSerialization &&
+                  config->attributes->value[0];
+  sim::countIfDirect(config->stream);
+  return sim::enqueue(config->stream,
+                      [&kernel, blocks = blocks, grid, values, overlaps] {
+                        return run(kernel, blocks, grid, values, overlaps);
+                      });
 }
 
 extern "C" __attribute__((visibility("default"))) void
 graftSimulatorFillDriver(Driver *driver) {
   driver->init = [](unsigned) { return kSuccess; };
+  driver->getVersion = [](int *version) {
+    *version = kFirstToOverlapInGraphs;
+    return kSuccess;
+  };
   driver->getErrorString = [](Result, const char **text) {
     *text = getState().problem.c_str();
     return kSuccess;
@@ -233,6 +255,13 @@ graftSimulatorFillDriver(Driver *driver) {
       std::memcpy(to, from, bytes);
       Result result = sim::noteAccess({from, bytes, /*writable=*/false});
       return result ? result : sim::noteAccess({to, bytes, /*writable=*/true});
+    });
+  };
+  driver->fill = [](Pointer to, unsigned char value, size_t bytes,
+                    Stream stream) {
+    return sim::enqueue(stream, [=] {
+      std::memset(to, value, bytes);
+      return sim::noteAccess({to, bytes, /*writable=*/true});
     });
   };
   sim::fillStreamFunctions(*driver);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 using namespace graft;
 using namespace graft::cuda;
@@ -40,6 +41,7 @@ struct Timeline {
   std::mutex mutex;
   Clock host;
   std::map<StreamId, Clock> streams;
+  std::map<StreamId, std::vector<Range>> running;
   std::map<const char *, Allocation> allocations;
 };
 } // namespace
@@ -108,6 +110,12 @@ Result sim::noteAccess(const Range &range) {
     if (range.writable)
       allocation.writes.counts[id] = now.counts[id];
     return kSuccess;
+  });
+}
+
+std::vector<Range> sim::exchangeRunning(std::vector<Range> ranges) {
+  return withTimeline([&](Timeline &all) {
+    return std::exchange(all.running[getWorkingStream()], std::move(ranges));
   });
 }
 

@@ -10,6 +10,8 @@
 
 #include "graft/Runtime/CudaDriver.h"
 
+#include <vector>
+
 namespace graft::sim {
 
 void noteAllocation(const void *memory, size_t bytes);
@@ -20,6 +22,9 @@ void noteRelease(const void *memory);
 void beginWork(cuda::Stream stream);
 /// Fails if that work races with another stream's, in an allocation.
 cuda::Result noteAccess(const cuda::Range &range);
+/// Notes the memory of the kernels that the stream's next one may run beside,
+/// and gives what was noted before.
+std::vector<cuda::Range> exchangeRunning(std::vector<cuda::Range> ranges);
 
 /// The host has waited for a stream, or for all of them.
 void noteFinished(cuda::Stream stream);

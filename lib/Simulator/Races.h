@@ -11,6 +11,9 @@ namespace graft::sim {
 /// Who has used each byte of shared memory since the last barrier.
 class RaceDetector {
 public:
+  /// Atomic operations count as the work of one thread of this number.
+  static constexpr uint32_t kAtomics = UINT16_MAX - 2;
+
   explicit RaceDetector(uint32_t bytes) : writers(bytes), readers(bytes) {}
 
   /// Gives false if another thread has written one of the bytes, or has read

@@ -12,7 +12,7 @@
 namespace graft::sim {
 
 struct KernelCounts {
-  uint64_t launches = 0;
+  uint64_t launches = 0, blocks = 0;
   /// Of global memory. Each counts once in a launch if read, and once if
   /// written.
   uint64_t bytes = 0, sectors = 0;

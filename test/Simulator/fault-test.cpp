@@ -69,6 +69,40 @@ static void run(const char *name, void (*kernel)(void **), uint32_t block = 0) {
     std::printf("%s: %s\n", name, fault.c_str());
 }
 
+/// Runs `kernel` while one that reads the output and writes the input may not
+/// have ended.
+static void overlap(const char *name, void (*kernel)(void **)) {
+  Overlap earlier{
+      {{input, sizeof(input), true}, {output, sizeof(output), false}}};
+  Launch launch{
+      kernel,
+      nullptr,
+      1,
+      0,
+      {{input, sizeof(input), false}, {output, sizeof(output), true}}};
+  launch.overlap = &earlier;
+  std::string fault = runBlock(launch, 0);
+  std::printf("%s: %s\n", name,
+              !fault.empty()     ? fault.c_str()
+              : earlier.passesOn ? "the next kernel overlaps both"
+                                 : "clean");
+}
+
+static void overlapKernels() {
+  overlap("early read of what is only read", [](void **) {
+    getHooks().access(output, 4, 4, kAccessWeak);
+    getHooks().waitForEarlier();
+    getHooks().startLater();
+    store(output[0], 1);
+  });
+  overlap("early write", [](void **) { store(output[0], 1); });
+  overlap("early start of the next", [](void **) {
+    getHooks().startLater();
+    getHooks().waitForEarlier();
+  });
+  overlap("no wait", [](void **) {});
+}
+
 int main() {
   run("barrier", reverse<true>);
   run("no barrier, even block", reverse<false>, 0);
@@ -97,4 +131,5 @@ int main() {
   });
   run("misaligned", [](void **) { getHooks().access(&input[1], 16, 16, 0); });
   run("read-only", [](void **) { store(input[0], 1); });
+  overlapKernels();
 }

@@ -23,6 +23,8 @@ constexpr bool kPassesAs =
 template <typename Theirs, typename Ours>
 constexpr bool kPassesAs<Theirs *, Ours *> =
     std::is_same_v<Theirs, Ours> || kPassesAs<Theirs, Ours>;
+template <>
+constexpr bool kPassesAs<const CUlaunchConfig, const LaunchConfig> = true;
 
 template <typename... Theirs, typename... Ours>
 constexpr bool agrees(CUresult (*)(Theirs...), Result (*)(Ours...)) {
@@ -33,6 +35,20 @@ constexpr bool agrees(CUresult (*)(Theirs...), Result (*)(Ours...)) {
 #define GRAFT_CHECK(member, symbol, list)                                      \
   static_assert(agrees(decltype(&(symbol)){}, decltype(Driver::member){}));
 GRAFT_CUDA_DRIVER(GRAFT_CHECK)
+
+static_assert(
+    sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute) &&
+    offsetof(LaunchAttribute, value) == offsetof(CUlaunchAttribute, value) &&
+    sizeof(LaunchConfig) == sizeof(CUlaunchConfig) &&
+    offsetof(LaunchConfig, block) == offsetof(CUlaunchConfig, blockDimX) &&
+    offsetof(LaunchConfig, sharedBytes) ==
+        offsetof(CUlaunchConfig, sharedMemBytes) &&
+    offsetof(LaunchConfig, stream) == offsetof(CUlaunchConfig, hStream) &&
+    offsetof(LaunchConfig, attributes) == offsetof(CUlaunchConfig, attrs) &&
+    offsetof(LaunchConfig, numAttributes) ==
+        offsetof(CUlaunchConfig, numAttrs) &&
+    kProgrammaticSerialization ==
+        CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 
 static_assert(kInvalidValue == CUDA_ERROR_INVALID_VALUE &&
               kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY &&

@@ -140,6 +140,50 @@ static void keepRules(const GraftProgram *program) {
     getDriver().destroyStream(stream);
 }
 
+/// Launches the program's first kernel, with too little order between streams.
+static void raceKernels(const runtime::Plan &plan) {
+  const Driver &driver = getDriver();
+  const artifact::LaunchT &step = *plan.steps.front()->action.AsLaunch();
+  Module module = nullptr;
+  Function kernel = nullptr;
+  driver.loadModule(&module, plan.code.data());
+  driver.getFunction(&kernel, module, plan.kernels[step.kernel].c_str());
+  constexpr size_t kBytes = 4 * sizeof(float);
+  std::array<void *, 3> tensors{};
+  for (void *&tensor : tensors)
+    driver.allocate(&tensor, kBytes);
+  auto launch = [&](Stream stream, size_t from, size_t to) {
+    std::array ranges{Range{tensors[from], kBytes, false},
+                      Range{tensors[to], kBytes, true}};
+    std::array<void *, 2> parameters{static_cast<void *>(&tensors[from]),
+                                     static_cast<void *>(&tensors[to])};
+    LaunchConfig config{
+        {1, 1, 1}, {step.threads, 1, 1}, step.shared, stream, nullptr, 0};
+    driver.confineLaunch(ranges.data(), ranges.size(), parameters.size());
+    return driver.launch(&config, kernel, parameters.data(), nullptr);
+  };
+  Stream first = createStream(), second = createStream();
+  launch(first, 0, 1);
+  std::printf("read on another stream: %d\n", launch(second, 1, 2));
+  Event written = nullptr;
+  driver.createEvent(&written, kEventDisableTiming);
+  driver.recordEvent(written, first);
+  driver.followEvent(second, written, 0);
+  std::printf("read after an event: %d\n", launch(second, 1, 2));
+  std::printf("overwrite what that reads: %d\n", launch(first, 0, 1));
+
+  Graph graph = nullptr;
+  driver.beginCapture(second, kCaptureThreadLocal);
+  launch(second, 1, 2);
+  onAnotherThread([&] {
+    std::printf("wait for another stream: %d\n",
+                driver.synchronizeStream(first));
+    std::printf("wait for the captured one: %d, ",
+                driver.synchronizeStream(second));
+  });
+  std::printf("then %d\n", driver.endCapture(second, &graph));
+}
+
 static void loadForeignCubin(const std::string &file, const char *ptx) {
   constexpr uint8_t kCudaAbi = 0x41;
   auto read = runtime::readProgram(
@@ -167,6 +211,8 @@ int main(int argc, char **argv) {
   breakRules();
   keepRules(program);
   graftProgramDestroy(program);
+  raceKernels(*runtime::readProgram(
+      reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size()));
   loadForeignCubin(bytes, "");
   loadForeignCubin(bytes, "// Some PTX.");
 }

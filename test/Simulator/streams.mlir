@@ -12,6 +12,12 @@
 // CHECK-NEXT: "frees_in_use": 0{{.*}} calls: 0, then 0
 // CHECK-NEXT: a stream to each thread: 0
 
+// CHECK-NEXT: read on another stream: 719
+// CHECK-NEXT: read after an event: 0
+// CHECK-NEXT: overwrite what that reads: 719
+// CHECK-NEXT: wait for another stream: 0
+// CHECK-NEXT: wait for the captured one: 900, then 901
+
 // CHECK-NEXT: cubin: cannot load kernels {{.*}} (CUDA error 300)
 // CHECK-NEXT: cubin: loaded
 !m = tensor<2x2xf32>

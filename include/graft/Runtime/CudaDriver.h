@@ -8,6 +8,7 @@
 #ifndef GRAFT_RUNTIME_CUDADRIVER_H
 #define GRAFT_RUNTIME_CUDADRIVER_H
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -50,9 +51,28 @@ inline constexpr uintptr_t kStreamPerThread = 2;
 /// A kernel must ask for more shared memory than this.
 inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
 
+/// The launch attribute that asks for programmatic dependent launch.
+inline constexpr int kProgrammaticSerialization = 6;
+/// The driver of CUDA 12.3, which can capture such a launch.
+inline constexpr int kFirstToOverlapInGraphs = 12030;
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid, block;
+  unsigned sharedBytes;
+  Stream stream;
+  LaunchAttribute *attributes;
+  unsigned numAttributes;
+};
+
 // X(member, symbol, parameters)
 #define GRAFT_CUDA_DRIVER(X)                                                   \
   X(init, cuInit, (unsigned))                                                  \
+  X(getVersion, cuDriverGetVersion, (int *))                                   \
   X(getErrorString, cuGetErrorString, (Result, const char **))                 \
   X(getDevice, cuDeviceGet, (int *, int))                                      \
   X(retainContext, cuDevicePrimaryCtxRetain, (Context *, int))                 \
@@ -71,6 +91,7 @@ inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
   X(copyFromHost, cuMemcpyHtoDAsync_v2,                                        \
     (Pointer, const void *, size_t, Stream))                                   \
   X(copy, cuMemcpyDtoDAsync_v2, (Pointer, Pointer, size_t, Stream))            \
+  X(fill, cuMemsetD8Async, (Pointer, unsigned char, size_t, Stream))           \
   X(createStream, cuStreamCreate, (Stream *, unsigned))                        \
   X(destroyStream, cuStreamDestroy_v2, (Stream))                               \
   X(synchronizeStream, cuStreamSynchronize, (Stream))                          \
@@ -88,9 +109,8 @@ inline constexpr unsigned kDefaultSharedBytes = 48 << 10;
   X(destroyGraph, cuGraphDestroy, (Graph))                                     \
   X(destroyGraphExec, cuGraphExecDestroy, (GraphExec))                         \
   X(launchGraph, cuGraphLaunch, (GraphExec, Stream))                           \
-  X(launch, cuLaunchKernel,                                                    \
-    (Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,     \
-     unsigned, Stream, void **, void **))
+  X(launch, cuLaunchKernelEx,                                                  \
+    (const LaunchConfig *, Function, void **, void **))
 
 /// Memory that a kernel may use.
 struct Range {

@@ -12,6 +12,11 @@ namespace graft::sim {
 inline constexpr const char *kHooksSymbol = "graftSimulatorHooks";
 
 inline constexpr uint32_t kAccessWrites = 1, kAccessShared = 2;
+/// A strong access is atomic or volatile, and a weak one is neither. Older
+/// programs say neither, so their blocks are not checked for races.
+inline constexpr uint32_t kAccessWeak = 4, kAccessStrong = 8;
+/// `ld.global.nc`, which a compiler may move to the start of the kernel.
+inline constexpr uint32_t kAccessInvariant = 16;
 
 /// What a whole warp does together. Each lane gives some words, and gets four.
 enum class WarpOp : uint32_t { // NOLINT(performance-enum-size): kernels pass a
@@ -51,6 +56,11 @@ struct Hooks {
                     uint32_t copied);
   void (*commitCopies)();
   void (*waitForCopies)(uint32_t pendingGroups);
+  /// `fence.acq_rel.gpu`.
+  void (*fence)();
+  /// `griddepcontrol.wait` and `griddepcontrol.launch_dependents`.
+  void (*waitForEarlier)();
+  void (*startLater)();
 };
 
 /// The entries that the exported table has room for.

@@ -83,14 +83,15 @@ LogicalResult graft::emitKernels(
     if (!launch)
       return failure();
     MLIRContext *context = module.getContext();
-    function->setAttr(plan::kKernelConfig,
-                      plan::KernelAttr::get(
-                          context, SizeAttr::get(context, launch->tasks),
-                          SizeAttr::get(context, kernel.estimateWork()),
-                          launch->threads, launch->sharedBytes,
-                          kernel.checksIndices,
-                          builder.getDenseI32ArrayAttr(
-                              llvm::to_vector_of<int32_t>(kernel.symbols))));
+    function->setAttr(
+        plan::kKernelConfig,
+        plan::KernelAttr::get(
+            context, SizeAttr::get(context, launch->tasks),
+            SizeAttr::get(context, kernel.estimateWork()), launch->threads,
+            launch->sharedBytes, kernel.checksIndices,
+            builder.getDenseI32ArrayAttr(
+                llvm::to_vector_of<int32_t>(kernel.symbols)),
+            launch->counters, launch->workspaceBytes, launch->overlaps));
     if (ArrayAttr inverse = findInverse(kernel))
       function->setAttr(plan::kInverse, inverse);
     function.eraseBody();

@@ -183,6 +183,10 @@ Value *Retargeter::replaceIntrinsic(CallInst &call) {
   case Intrinsic::nvvm_cp_async_wait_group:
     return callHook(offsetof(Hooks, waitForCopies), builder.getVoidTy(),
                     arguments);
+  case Intrinsic::nvvm_griddepcontrol_wait:
+    return callHook(offsetof(Hooks, waitForEarlier), builder.getVoidTy(), {});
+  case Intrinsic::nvvm_griddepcontrol_launch_dependents:
+    return callHook(offsetof(Hooks, startLater), builder.getVoidTy(), {});
   default:
     return nullptr;
   }
@@ -205,6 +209,10 @@ void Retargeter::checkAccess(Instruction &access) {
   uint32_t flags = isa<LoadInst>(access) ? 0 : graft::sim::kAccessWrites;
   if (address->getType()->getPointerAddressSpace() == kSharedSpace)
     flags |= graft::sim::kAccessShared;
+  flags |= access.isAtomic() || access.isVolatile() ? graft::sim::kAccessStrong
+                                                    : graft::sim::kAccessWeak;
+  if (access.hasMetadata(LLVMContext::MD_invariant_load))
+    flags |= graft::sim::kAccessInvariant;
   uint64_t bytes = place.Size.getValue();
   uint64_t alignment =
       access.isAtomic() ? bytes : getLoadStoreAlignment(&access).value();
@@ -226,6 +234,11 @@ Error Retargeter::rewrite(Function &kernel) {
     builder.SetInsertPoint(instruction);
     if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction))
       checkAccess(*instruction);
+    if (isa<FenceInst>(instruction)) {
+      callHook(offsetof(Hooks, fence), builder.getVoidTy(), {});
+      instruction->eraseFromParent();
+      continue;
+    }
     if (isa<FPTruncInst>(instruction) &&
         instruction->getType()->getScalarType()->isBFloatTy())
       instruction->replaceAllUsesWith(
@@ -246,7 +259,7 @@ Error Retargeter::rewrite(Function &kernel) {
 }
 
 /// Gives the kernel's name to a function that takes its parameters as
-/// `cuLaunchKernel` passes them.
+/// `cuLaunchKernelEx` passes them.
 void Retargeter::addEntryPoint(Function &kernel) {
   Type *pointer = builder.getPtrTy();
   Function *entry =

@@ -146,7 +146,8 @@ LogicalResult PlanBuilder::convert(LaunchOp launch) {
   plan::LaunchOp::create(hoisted ? initializer : steps, launch.getLoc(),
                          batch ? batch.getValue() : launch.getKernel(), inputs,
                          getBuffers(launch.getOutputs()), config,
-                         launch->hasAttr(plan::kJoined));
+                         launch->hasAttr(plan::kJoined),
+                         launch->getAttrOfType<IntegerAttr>(plan::kChained));
   return success();
 }
 

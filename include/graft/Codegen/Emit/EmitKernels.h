@@ -34,6 +34,8 @@ void remarkOnVectors(const Kernel &kernel, int64_t width,
 struct LaunchShape {
   IndexExpr tasks;
   unsigned threads = 0, sharedBytes = 0;
+  int64_t counters = 0, workspaceBytes = 0;
+  bool overlaps = false;
 };
 
 /// Calls `emit` on each kernel and its schedule, and leaves a declaration that

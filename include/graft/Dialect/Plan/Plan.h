@@ -37,6 +37,8 @@ inline constexpr llvm::StringLiteral kInverse = "plan.inverse";
 inline constexpr llvm::StringLiteral kBatch = "plan.batch",
                                      kBatchSize = "plan.batch_size",
                                      kJoined = "plan.joined";
+/// On each of those, if one block runs them in order: its threads.
+inline constexpr llvm::StringLiteral kChained = "plan.chained";
 
 /// On the module of kernels: the architecture that they were emitted for.
 inline constexpr llvm::StringLiteral kArch = "plan.arch";

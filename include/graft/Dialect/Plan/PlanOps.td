@@ -43,6 +43,10 @@ def Plan_KernelAttr : AttrDef<Plan_Dialect, "Kernel"> {
     `shared` bytes. On the CPU, threads share the tasks out if `work`, a rough
     count of operations, repays waking them.
 
+    Blocks that share a sum meet at `counters`, and leave their parts in
+    `workspace` bytes. A kernel that `overlaps` may start before the one ahead
+    of it ends.
+
     ```mlir
     #plan.kernel<tasks = <s0>, work = <4 * s0>, threads = 128, checks = true,
                  symbols = [0]>
@@ -52,7 +56,10 @@ def Plan_KernelAttr : AttrDef<Plan_Dialect, "Kernel"> {
                         "unsigned":$threads,
                         DefaultValuedParameter<"unsigned", "0">:$shared,
                         "bool":$checks,
-                        "::mlir::DenseI32ArrayAttr":$symbols);
+                        "::mlir::DenseI32ArrayAttr":$symbols,
+                        DefaultValuedParameter<"unsigned", "0">:$counters,
+                        DefaultValuedParameter<"unsigned", "0">:$workspace,
+                        DefaultValuedParameter<"bool", "false">:$overlaps);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
@@ -220,7 +227,9 @@ def Plan_LaunchOp : Plan_StepOp<"launch", [AttrSizedOperandSegments]> {
   let summary = "runs a kernel of the binary";
   let description = [{
     A `joined` launch runs at the same time as the one before it. Their kernel
-    takes, for each of them in turn, its parameters and its number of tasks.
+    takes, for each of them in turn, its parameters and its number of tasks. If
+    they are `chained`, one block of that many threads runs them in order
+    instead.
 
     ```mlir
     plan.launch "double"(%x) -> %y
@@ -230,10 +239,12 @@ def Plan_LaunchOp : Plan_StepOp<"launch", [AttrSizedOperandSegments]> {
   }];
   let arguments = (ins StrAttr:$kernel, Variadic<Plan_BufferType>:$inputs,
                        Variadic<Plan_BufferType>:$outputs,
-                       Plan_KernelAttr:$config, UnitAttr:$joined);
+                       Plan_KernelAttr:$config, UnitAttr:$joined,
+                       OptionalAttr<I32Attr>:$chained);
   let hasVerifier = 1;
   let assemblyFormat = [{
-    (`joined` $joined^)? $kernel `(` $inputs `)` `->` $outputs $config attr-dict
+    (`joined` $joined^)? (`chained` $chained^)? $kernel `(` $inputs `)` `->`
+    $outputs $config attr-dict
     `:` (`(` type($inputs)^ `)`)? `->` custom<BufferTypes>(type($outputs))
   }];
 }
