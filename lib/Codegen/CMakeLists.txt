@@ -53,6 +53,7 @@ graft_library(GraftCodegen
   Fusion/Prologues.cpp
   Fusion/RecomputeOperands.cpp
   Fusion/ReduceThinProducts.cpp
+  Fusion/RowGroups.cpp
   Fusion/Sources.cpp
   Fusion/SplitKeys.cpp
   Fusion/UseChannelsLast.cpp
@@ -65,14 +66,17 @@ graft_library(GraftCodegen
   GPU/GpuEmitter.cpp
   GPU/GpuScheduler.cpp
   GPU/IntegerMatmul.cpp
+  GPU/JoinedKernels.cpp
   GPU/LinkSimulated.cpp
   GPU/Loops.cpp
   GPU/Matmul.cpp
+  GPU/Meeting.cpp
   GPU/OnlineSoftmax.cpp
   GPU/Ordering.cpp
   GPU/ProductSchedules.cpp
   GPU/Ptxas.cpp
   GPU/Rows.cpp
+  GPU/Selection.cpp
   GPU/SplitReductions.cpp
   GPU/Team.cpp
   GPU/TensorCores.cpp

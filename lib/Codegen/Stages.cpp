@@ -37,7 +37,10 @@ std::string graft::getArch(Operation *op, StringRef target, StringRef given) {
           module ? module->getAttrOfType<StringAttr>(attr::kArch) : nullptr;
       arch && !isOfOtherKind(module, target))
     return arch.str();
-  return target == kCpuTarget ? "native" : "sm_80";
+  if (target == kCpuTarget)
+    return "native";
+  // The simulator then checks kernels that overlap too.
+  return target == kSimulatorTarget ? "sm_90" : "sm_80";
 }
 
 LogicalResult graft::setTarget(ModuleOp module, StringRef target,

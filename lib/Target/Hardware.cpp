@@ -63,5 +63,7 @@ int64_t Gpu::getPortableSharedBytes() const {
 }
 
 bool Gpu::hasInstructionsOf(const Gpu &other) const {
-  return mma.depth >= other.mma.depth && (hasAsyncCopy || !other.hasAsyncCopy);
+  return mma.depth >= other.mma.depth &&
+         (hasAsyncCopy || !other.hasAsyncCopy) &&
+         (overlapsLaunches() || !other.overlapsLaunches());
 }

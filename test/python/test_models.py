@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 from agreement import on, relative_error
+from stages import run_tool
 from torch.export import Dim
 from torch.utils._pytree import tree_leaves, tree_map_only
 from zoo import ZOO
@@ -34,12 +35,12 @@ def convert(tree, dtype):
     return tree_map_only(torch.Tensor, lambda x: x.to(dtype) if x.is_floating_point() else x, tree)
 
 
-def assert_assembles(graph):
+def assert_assembles(graph, *others):
     """No kernel spills registers, by the report of ptxas."""
     wheels = _native_files.find("bin").parent / "cuda" / "bin"
     folders = [wheels, Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")]
     ptxas = shutil.which("ptxas", path=os.pathsep.join(map(str, folders))) or "ptxas"
-    for arch in "sm_80", "sm_90":
+    for arch in "sm_80", "sm_90", *others:
         flags = ["--target=cuda", f"--arch={arch}", "--fallback=false", "--emit=ptx", "-o=-"]
         command = [_native_files.find("bin/graft-compile"), *flags]
         ptx = subprocess.check_output(command, input=str(graph), text=True)
@@ -48,6 +49,16 @@ def assert_assembles(graph):
         spills = re.findall(r"properties for (\S+)\n.* (\d+) bytes spill stores", report)
         assert len(spills) >= ptx.count(".entry") > 0
         assert [name for name, size in spills if size != "0"] == []
+
+
+def assert_fills_the_gpu(graph):
+    """Each product of more than 2^25 multiply-adds has at least 100 blocks."""
+    flags = "--graft-prepare", "--graft-form-kernels=target=cuda arch=sm_90", "--graft-emit-gpu"
+    emitted = run_tool("graft-opt", str(graph), *flags).decode()
+    products = re.findall(
+        r"emitter<(?:matmul|convolution)>.*tasks = <(\d+)>, work = <(\d+)>", emitted
+    )
+    assert min(int(blocks) for blocks, work in products if int(work) > 2**25) >= 100
 
 
 @pytest.mark.parametrize("name", ZOO)
@@ -60,8 +71,12 @@ def test_full_size_model(name):
     )
     for ours, theirs in zip(tree_leaves(actual), tree_leaves(model(*args, **kwargs)), strict=True):
         assert relative_error(ours, theirs) < TOLERANCE
-    assert_assembles(graph)
-    assert_assembles(graft.trace(model.bfloat16(), *convert((args, kwargs), torch.bfloat16)))
+    for each in graph, graft.trace(model.bfloat16(), *convert((args, kwargs), torch.bfloat16)):
+        if name in ("resnet50", "bert-base"):
+            assert_assembles(each, "sm_120")
+            assert_fills_the_gpu(each)
+        else:
+            assert_assembles(each)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["float32", "bfloat16"])

@@ -62,6 +62,11 @@ ALTERNATIVES = {
         "gpu_integer_dots<threads = 64, team = 4, rows = 3>",
         "gpu_columns<across = 8, split = 4, width = 1>",
         "gpu_decode_attention<threads = 64, keys = 2, width = 2>",
+        "gpu_decode_attention<threads = 32, keys = 1, width = 4, parts = 3>",
+        "gpu_flash_attention<queries = 16, keys = 16, split_k = 1, tensor_cores = false, "
+        "parts = 3>",
+        "gpu_matmul<rows = 32, columns = 16, depth = 16, warp_rows = 32, warp_columns = 16, "
+        "split_k = 1, stages = 3, tensor_cores = false, parts = 4>",
         "gpu_flash_attention<queries = 32, keys = 32, split_k = 2, tensor_cores = false>",
         "gpu_matmul<rows = 32, columns = 32, depth = 16, warp_rows = 32, warp_columns = 16, "
         "split_k = 1, stages = 2, tensor_cores = false>",

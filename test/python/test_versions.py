@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 from agreement import assert_agrees
-from sample import Cached, Sample, Scaled, make_decoder, make_layers
+from sample import Cached, Sample, Scaled, deep, make_decoder, make_layers
 
 import graft
 from graft._support import _native_files
@@ -97,6 +97,15 @@ def test_saved_weights_and_filled_buffers(folder):
     if platform.machine() == "x86_64":
         assert_agrees(program["many"], model, torch.randint(9, (4, 8)).float())
         assert_agrees(program["few"], model, torch.randint(9, (2, 8)).float())
+
+
+@pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda path: path.name)
+def test_split_chained_and_overlapping_launches(folder):
+    program = graft.load(folder / "deep.graft")
+    assert len(program.explain().launches) == 2
+    if platform.machine() == "x86_64":
+        inputs = torch.randint(3, (8, 4096)).float(), torch.randint(3, (4096, 8)).float()
+        assert_agrees(program, deep, *inputs)
 
 
 @pytest.mark.parametrize("folder", FOLDERS[1:], ids=lambda path: path.name)

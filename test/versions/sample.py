@@ -85,6 +85,16 @@ def write_saved(folder):
     program.save_weights(folder / "cached.safetensors")
 
 
+def deep(x, weight):
+    """Its launches overlap. Blocks share the sums of the first, and the others are a chain."""
+    return (x @ weight).cumsum(0).cumsum(1)
+
+
+def write_deep(path):
+    inputs = torch.ones(8, 4096), torch.ones(4096, 8)
+    graft.compile(deep, inputs, target="cuda-sim", arch="sm_90").save(path)
+
+
 def make_decoder():
     config = transformers.GPT2Config(
         vocab_size=31, n_embd=8, n_layer=1, n_head=2, bos_token_id=None, eos_token_id=None
@@ -135,5 +145,6 @@ if __name__ == "__main__":
     write_layers(Path(sys.argv[1]))
     write_saved(Path(sys.argv[1], "saved"))
     write_generator(Path(sys.argv[1], "generator"))
+    write_deep(Path(sys.argv[1], "deep.graft"))
     scaled = graft.compile(Scaled(), (torch.ones(4),), arch="x86-64-v3")
     scaled.save(Path(sys.argv[1], "scaled.graft"))

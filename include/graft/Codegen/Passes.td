@@ -333,6 +333,10 @@ def FuseSiblings : Pass<"graft-fuse-siblings", "::mlir::ModuleOp"> {
     runs in the initializer is not fused with one that does not, and two kernels
     stay apart if fusing them would lose an in-place write.
 
+    For a GPU, a kernel that reduces each row to one element, such as a matrix
+    times a vector, also moves into its only reader. That may be a scatter, and
+    may mix a few rows, as a rotary embedding does.
+
     For example,
     `graft-opt --convert-graft-to-linalg --graft-fuse --graft-fuse-siblings`
     takes
@@ -451,7 +455,7 @@ def ChooseSchedules : Pass<"graft-choose-schedules", "::mlir::ModuleOp"> {
     takes
 
     ```mlir
-    !t = tensor<1024x1024xf16>
+    !t = tensor<2048x2048xf16>
     func.func @forward(%x: !t, %w: !t) -> !t {
       %0 = graft.linear %x, %w : (!t, !t) -> !t
       return %0 : !t
@@ -660,9 +664,7 @@ defvar GpuArch = Option<"arch", "arch", "std::string", "",
 def SplitReductions : Pass<"graft-split-reductions", "::mlir::func::FuncOp"> {
   let summary = "Split a few long reductions into many short ones and a final one";
   let description = [{
-    Otherwise a few thread blocks would do all the work. Attention with few
-    queries and many keys is split along its keys in the same way, as in flash
-    decoding.
+    Otherwise a few thread blocks would do all the work.
 
     For example, `graft-opt --graft-split-reductions` takes
 
@@ -725,12 +727,16 @@ def EmitGpu : Pass<"graft-emit-gpu", "::mlir::ModuleOp"> {
 }
 
 def BatchLaunches : Pass<"graft-batch-launches", "::mlir::ModuleOp"> {
-  let summary = "Run small independent kernels in one launch";
+  let summary = "Run small kernels in one launch";
   let description = [{
     Typical cases are projections that share an input, and the writes to a KV
     cache. The launches are moved together and marked with `plan.batch`. That
     names a kernel which gives each of them a range of its thread blocks. All
     but the first are marked `plan.joined`.
+
+    Kernels of no more than a few thousand threads share a launch even if one
+    needs another's result. They are marked `plan.chained`, and one block runs
+    them in order.
 
     For example,
     `graft-opt --graft-form-kernels=target=cuda --graft-emit-gpu --graft-batch-launches`

@@ -43,6 +43,8 @@ struct Gpu {
   /// What a block can have here and on every later GPU, which may be given this
   /// one's PTX.
   int64_t getPortableSharedBytes() const;
+  /// Programmatic dependent launch, which came with sm_90.
+  bool overlapsLaunches() const { return capability >= 90; }
   /// Whether this one has every instruction that is emitted for `other`.
   bool hasInstructionsOf(const Gpu &other) const;
 

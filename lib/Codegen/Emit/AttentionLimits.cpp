@@ -2,6 +2,8 @@
 
 #include "graft/Codegen/Emit/AttentionLimits.h"
 #include "graft/Codegen/Fusion/Sources.h"
+#include "graft/Codegen/Stages.h"
+#include "graft/Target/Hardware.h"
 
 using namespace mlir;
 using namespace graft;
@@ -28,7 +30,13 @@ bool graft::prefersCpuAttention(AttentionOp op) {
 }
 
 bool graft::suitsFlashAttention(AttentionOp op) {
-  return hasHeadsUpTo(op, 128) && !op.getType().getElementType().isF64();
+  // The smallest tiles of wider heads take this much shared memory in f32.
+  constexpr int64_t kBytesForWideHeads = 80 << 10;
+  llvm::Expected<const Gpu &> hardware = Gpu::get(getArch(op, kCudaTarget, ""));
+  bool hasRoom = hardware && hardware->sharedBytes >= kBytesForWideHeads;
+  llvm::consumeError(hardware.takeError());
+  return hasHeadsUpTo(op, hasRoom ? 256 : 128) &&
+         !op.getType().getElementType().isF64();
 }
 
 bool graft::suitsDecodeAttention(AttentionOp op) {

@@ -18,9 +18,8 @@ void ElementEmitter::setParameters(ValueRange parameters) {
 }
 
 Memory ElementEmitter::getMemory(Value argument) {
-  return {pointers[cast<BlockArgument>(argument).getArgNumber()],
-          getElementTypeOrSelf(argument),
-          !kernel.function->hasAttr(attr::kInPlace)};
+  unsigned number = cast<BlockArgument>(argument).getArgNumber();
+  return {pointers[number], getElementTypeOrSelf(argument), readOnly[number]};
 }
 
 std::optional<ElementEmitter::Place>
@@ -55,7 +54,12 @@ ElementEmitter::Element ElementEmitter::evaluate(Value tensor, Index index) {
         (!cached.mask || cached.mask == mask) &&
         cached.block->getParent()->isAncestor(getInsertionBlock()->getParent()))
       return cached.element;
+  // A profiler then shows each op's own source line. A view has no code.
+  Location outer = getLoc();
+  if (Operation *op = tensor.getDefiningOp(); op && !isa<ViewOpInterface>(op))
+    setLoc(op->getLoc());
   Element element = compute(tensor, index);
+  setLoc(outer);
   remember(tensor, index, element);
   return element;
 }
@@ -120,6 +124,7 @@ Value ElementEmitter::evaluateParts(ConcatOp concat, Index index,
   auto evaluateIf = [&](Value condition, Value otherwise,
                         function_ref<Value()> part) {
     llvm::SaveAndRestore restore(mask);
+    llvm::SaveAndRestore conditional(isConditional, true);
     if (getLaneCount(condition) > 1) {
       mask = both(mask, condition);
       condition =
@@ -222,7 +227,8 @@ Value ElementEmitter::evaluateReduction(Operation *reduction, Index index) {
              !Source{{}, reducerIndex}.dependsOnVariable(atom.id);
     });
   };
-  if (reducer && getRole(reduction) == reducedRole &&
+  // Ahead of a condition, the index might be out of range.
+  if (reducer && !isConditional && getRole(reduction) == reducedRole &&
       llvm::none_of(index, isUnknown)) {
     InsertionGuard guard(*this);
     // The reduction has a loop of its own, though its lanes are the same.

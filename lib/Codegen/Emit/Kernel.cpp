@@ -36,6 +36,8 @@ Kernel::Kernel(func::FuncOp function)
     }
   }
   auto scatter = dyn_cast_if_present<ScatterOp>(dominant);
+  if (scatter && !rowExtents.empty())
+    rows = IndexExpr::product(getShape(scatter.getUpdates()));
   accumulates = scatter && scatter.getCombiner();
   if (scatter && function->hasAttr(attr::kDeterministic)) {
     std::optional<BinaryKind> kind = scatter.getCombiner();
@@ -56,6 +58,15 @@ bool Kernel::goesByElement() const {
            convolution.getWeight().getType().getDimSize(0) <=
                kMaxUnblockedDepth;
   return emitter == Emitter::Loop || emitter == Emitter::Scatter;
+}
+
+SmallVector<Value> Kernel::getLoopTensors() const {
+  auto scatter = dyn_cast_if_present<ScatterOp>(dominant);
+  if (!scatter)
+    return results;
+  SmallVector<Value> tensors{scatter.getUpdates()};
+  llvm::append_range(tensors, scatter.getIndices());
+  return tensors;
 }
 
 SmallVector<unsigned> Kernel::getCompanions(unsigned lead) const {

@@ -101,7 +101,8 @@ Value LoopBuilder::index(const IndexExpr &expr, Type type) {
   if (!type)
     type = indexType;
   auto integer = [&](int64_t value) -> Value {
-    APInt bits = APInt(64, value, true).trunc(type.getIntOrFloatBitWidth());
+    APInt bits =
+        APInt(64, value, true).sextOrTrunc(type.getIntOrFloatBitWidth());
     return arith::ConstantOp::create(*this, getIntegerAttr(type, bits));
   };
   // Uniform terms are summed first, so that they stay scalar.

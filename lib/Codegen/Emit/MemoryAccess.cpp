@@ -144,6 +144,8 @@ Value LoopBuilder::toStored(Value value, Type element) {
 void LoopBuilder::store(const Memory &memory, const IndexExpr &offset,
                         Value value) {
   value = toStored(value, memory.element);
+  // PTX lets only volatile and atomic stores race.
+  bool isVolatile = isGpu && memory.isContended;
   // Lanes can share an address, as in a scatter with one index for them all.
   unsigned width = std::max(getWidth(offset), getLaneCount(value));
   value = splat(value, width);
@@ -151,7 +153,7 @@ void LoopBuilder::store(const Memory &memory, const IndexExpr &offset,
       width == getWidth(offset) ? getVectorBase(offset) : std::nullopt;
   if (base && (!mask || width == 1)) {
     LLVM::StoreOp::create(*this, value, getAddress(memory, *base),
-                          getAlignment(memory, width));
+                          getAlignment(memory, width), isVolatile);
     return;
   }
   unsigned alignment = getAlignment(memory, 1);
@@ -165,7 +167,8 @@ void LoopBuilder::store(const Memory &memory, const IndexExpr &offset,
     when(getLaneMask(lane), [&] {
       Value element = vector::ExtractOp::create(*this, value, lane);
       LLVM::StoreOp::create(*this, element,
-                            getLaneAddress(memory, offsets, lane), alignment);
+                            getLaneAddress(memory, offsets, lane), alignment,
+                            isVolatile);
     });
 }
 

@@ -11,9 +11,15 @@ using namespace graft;
 
 ElementEmitter::Place ElementEmitter::getResultPlace(unsigned result,
                                                      Index index) {
+  Shape strides = getResultStrides(kernel.function, result);
+  bool isContended = kernel.emitter == Emitter::Scatter && !kernel.isOrdered;
+  for (auto [size, stride] :
+       llvm::zip(getShape(kernel.results[result]), strides))
+    isContended |= stride == 0 && size != 1;
   return {{pointers[kernel.function.getNumArguments() + result],
-           getElementTypeOrSelf(kernel.results[result])},
-          linearize(index, getResultStrides(kernel.function, result))};
+           getElementTypeOrSelf(kernel.results[result]), /*readOnly=*/false,
+           isContended},
+          linearize(index, strides)};
 }
 
 void ElementEmitter::emitScatter(ScatterOp scatter, Index index) {

@@ -38,7 +38,9 @@ ElementEmitter::Element ElementEmitter::checkIndex(const Element &index,
     fault = vector::ReductionOp::create(*this, vector::CombiningKind::OR,
                                         both(mask, fault));
   when(fault, [&] {
-    store({pointers.back(), getI32Type()}, 0, constant(getI32Type(), 1));
+    store({pointers.back(), getI32Type(), /*readOnly=*/false,
+           /*isContended=*/true},
+          0, constant(getI32Type(), 1));
   });
   value = apply<arith::SelectOp>({valid, value, zero});
   return {value, Affine{bind(resize(value, indexType), size), 0, size - 1},

@@ -2,6 +2,7 @@
 
 #include "graft/Codegen/Emit/AttentionLimits.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/Transforms/Attention.h"
 #include "graft/Dialect/Graft/Transforms/Windows.h"
@@ -140,6 +141,12 @@ static AttentionOp separateLogSum(AttentionOp op) {
 }
 
 static void completeSort(TensorBuilder &b, ArgsortOp op) {
+  // A GPU sorts a row this short in less time than it selects from it.
+  constexpr int64_t kShortRow = 1024;
+  if (isForGpu(op) &&
+      SymbolRanges(op->getParentOfType<func::FuncOp>())
+              .getHint(getShape(op.getInput()).back()) > kShortRow)
+    return;
   Type whole = getTensorType(getShape(op.getInput()), b.getI64Type());
   if (whole == op.getType())
     return;

@@ -34,7 +34,9 @@ private:
   bool readsPointwise(LaunchOp launch, ValueRange inputs) const;
   bool keepsWritesInPlace(LaunchOp first, LaunchOp second) const;
   Operation *findPlace(LaunchOp first, LaunchOp second) const;
+  LaunchOp merge(LaunchOp first, LaunchOp second, Operation *place);
   LaunchOp mergeWithEarlier(LaunchOp launch);
+  void takeOverRows(LaunchOp launch);
 
   func::FuncOp program;
   SymbolTable &symbols;
@@ -129,6 +131,34 @@ Operation *SiblingFuser::findPlace(LaunchOp first, LaunchOp second) const {
   return sinks ? second : rises ? first : nullptr;
 }
 
+LaunchOp SiblingFuser::merge(LaunchOp first, LaunchOp second,
+                             Operation *place) {
+  LaunchOp both =
+      KernelPair({first, getKernel(first)}, {second, getKernel(second)})
+          .merge(place, symbols);
+  kernels.erase(first);
+  kernels.erase(second);
+  kernels[both] =
+      std::make_unique<Kernel>(symbols.lookup<func::FuncOp>(both.getKernel()));
+  ++merged;
+  return both;
+}
+
+/// On a GPU, a launch costs more than a reader that has a team for each
+/// element.
+void SiblingFuser::takeOverRows(LaunchOp launch) {
+  for (LaunchOp earlier : findPartners(launch)) {
+    if (!KernelPair({earlier, getKernel(earlier)}, {launch, getKernel(launch)})
+             .movesRowsToReader() ||
+        readsAny(earlier, getOverwritten(launch)))
+      continue;
+    if (Operation *place = findPlace(earlier, launch)) {
+      merge(earlier, launch, place);
+      return;
+    }
+  }
+}
+
 /// Gives the launch of both, or null.
 LaunchOp SiblingFuser::mergeWithEarlier(LaunchOp launch) {
   for (LaunchOp earlier : findPartners(launch)) {
@@ -139,15 +169,8 @@ LaunchOp SiblingFuser::mergeWithEarlier(LaunchOp launch) {
     if (reason.empty() && !keepsWritesInPlace(earlier, launch))
       reason = "a write in place would need a copy";
     Operation *place = reason.empty() ? findPlace(earlier, launch) : nullptr;
-    if (place) {
-      LaunchOp both = pair.merge(place, symbols);
-      kernels.erase(earlier);
-      kernels.erase(launch);
-      kernels[both] = std::make_unique<Kernel>(
-          symbols.lookup<func::FuncOp>(both.getKernel()));
-      ++merged;
-      return both;
-    }
+    if (place)
+      return merge(earlier, launch, place);
     remark::missed(
         launch.getLoc(),
         remark::RemarkOpts::name("NotMerged").category("graft-fuse-siblings"))
@@ -171,10 +194,15 @@ LogicalResult SiblingFuser::run() {
       return emitError(launch.getLoc(), "expected the output of graft-fuse");
     kernels[launch] = std::make_unique<Kernel>(function);
   }
-  for (LaunchOp launch : launches)
-    while (launch && !frozen.contains(launch.getResult(0)) &&
-           !getKernel(launch).dominant)
-      launch = mergeWithEarlier(launch);
+  for (LaunchOp launch : launches) {
+    if (frozen.contains(launch.getResult(0)))
+      continue;
+    while (LaunchOp both =
+               getKernel(launch).dominant ? nullptr : mergeWithEarlier(launch))
+      launch = both;
+    if (isForGpu(program))
+      takeOverRows(launch);
+  }
   return success();
 }
 

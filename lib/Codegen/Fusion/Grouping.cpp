@@ -9,6 +9,7 @@
 
 #include "Grouping.h"
 #include "Prologues.h"
+#include "graft/Codegen/Emit/AttentionLimits.h"
 #include "graft/Codegen/Fusion/Im2col.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Fusion/Sources.h"
@@ -256,6 +257,14 @@ StringRef Grouper::whyStored(Operation *op, ArrayRef<Access> reads) {
   if (!forGpu && isa<ConcatOp>(op) &&
       llvm::any_of(reads, [](const Access &read) { return read.irregular; }))
     return "its reader would look for the right part at each of many reads";
+  if (forGpu && isa<ConcatOp>(op) &&
+      llvm::any_of(reads, [&](const Access &read) {
+        auto reader = dyn_cast<AttentionOp>(read.loops->group->dominant);
+        return read.irregular && reader && hasFewQueries(reader) &&
+               countElements(getShape(op->getResult(0))) <=
+                   countElements(getShape(reader.getQuery()));
+      }))
+    return "it is small, and one kernel can then compute all its parts";
   Role role = roles[op];
   if (role == Role::View || role == Role::Trivial || isRecomputed(op)) {
     DenseMap<Loops *, unsigned> counts;

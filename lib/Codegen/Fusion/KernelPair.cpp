@@ -3,6 +3,7 @@
 #include "KernelPair.h"
 #include "Grouping.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
+#include "graft/Codegen/Fusion/RowGroups.h"
 #include "graft/Codegen/Fusion/Sources.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -29,6 +30,14 @@ static bool holds(const Kernel &kernel) {
   return !kernel.function.getOps<Op>().empty();
 }
 
+static bool isTooLarge(const Member &first, const Member &second) {
+  return first.launch.getNumResults() + second.launch.getNumResults() >
+             kMaxResults ||
+         first.launch.getNumOperands() + second.launch.getNumOperands() >
+             kMaxInputs ||
+         countOps(first.kernel) + countOps(second.kernel) > kMaxKernelOps;
+}
+
 KernelPair::KernelPair(const Member &first, const Member &second)
     : first(first), second(second) {
   for (auto [input, argument] : llvm::zip(
@@ -39,7 +48,9 @@ KernelPair::KernelPair(const Member &first, const Member &second)
 }
 
 const Kernel &KernelPair::getLeader() const {
-  return first.kernel.emitter == Emitter::Loop ? second.kernel : first.kernel;
+  return first.kernel.emitter == Emitter::Loop || second.kernel.dominant
+             ? second.kernel
+             : first.kernel;
 }
 
 bool KernelPair::sharesData() const {
@@ -242,15 +253,32 @@ StringRef KernelPair::whyApart() const {
   if (second.kernel.dominant ||
       (first.kernel.dominant && !takesEpilogue(getRole(first.kernel.dominant))))
     return "one of them needs a kernel of its own";
-  if (first.launch.getNumResults() + second.launch.getNumResults() >
-          kMaxResults ||
-      first.launch.getNumOperands() + second.launch.getNumOperands() >
-          kMaxInputs ||
-      countOps(first.kernel) + countOps(second.kernel) > kMaxKernelOps)
+  if (isTooLarge(first, second))
     return "the kernel would be too large";
   if (first.kernel.dominant)
     return checkEpilogue();
   return getLeader().emitter == Emitter::Row ? checkRows() : checkLoops();
+}
+
+bool KernelPair::movesRowsToReader() const {
+  const Kernel &rows = first.kernel, &reader = second.kernel;
+  if (rows.emitter != Emitter::Row || rows.results.size() != 1 ||
+      count(rows.results[0]) != rows.rows || rows.checksIndices ||
+      links.empty() || isTooLarge(first, second) ||
+      !llvm::all_of(first.launch->getUsers(),
+                    [&](Operation *user) { return user == second.launch; }))
+    return false;
+  bool scatters = reader.emitter == Emitter::Scatter;
+  if ((reader.emitter != Emitter::Loop && !scatters) || reader.isOrdered ||
+      reader.hasColumnReduction || !reader.rowExtents.empty() ||
+      holds<PoolOp>(reader) || holds<MaterializeOp>(rows) ||
+      count(reader.getLoopTensors().front()) != rows.rows)
+    return false;
+  if (scatters && links.contains(reader.function.getArgument(0)))
+    return false;
+  return findRowGroup(reader,
+                      [&](Value tensor) { return links.contains(tensor); })
+      .has_value();
 }
 
 LaunchOp KernelPair::merge(Operation *place, SymbolTable &symbols) const {
@@ -259,14 +287,22 @@ LaunchOp KernelPair::merge(Operation *place, SymbolTable &symbols) const {
   inside.setInsertionPointToEnd(body);
   IRMapping mapping;
   SmallVector<Value> inputs, replaced, results;
+  auto addArgument = [&](Value input) {
+    inputs.push_back(input);
+    return body->addArgument(input.getType(), input.getLoc());
+  };
+  // A scatter's target is the first argument, apart from any other read of it.
+  if (second.kernel.emitter == Emitter::Scatter)
+    mapping.map(second.kernel.function.getArgument(0),
+                addArgument(second.launch.getInputs().front()));
   for (const Member &member : {first, second}) {
     Block &from = member.kernel.function.front();
     for (auto [input, argument] :
          llvm::zip(member.launch.getInputs(), from.getArguments())) {
-      if (!mapping.contains(input)) {
-        inputs.push_back(input);
-        mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
-      }
+      if (mapping.contains(argument))
+        continue;
+      if (!mapping.contains(input))
+        mapping.map(input, addArgument(input));
       mapping.map(argument, mapping.lookup(input));
     }
     for (Operation &op : from.without_terminator())

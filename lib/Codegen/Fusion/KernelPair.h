@@ -23,6 +23,10 @@ public:
   bool sharesData() const;
   /// Says why they cannot be one kernel, or nothing.
   llvm::StringRef whyApart() const;
+  /// Whether the first reduces rows to one element each, and the second is
+  /// their only reader and can compute them in its place, each just once. The
+  /// second may be a scatter.
+  bool movesRowsToReader() const;
   /// Replaces both with one launch before `place`.
   LaunchOp merge(mlir::Operation *place, mlir::SymbolTable &symbols) const;
 

@@ -9,6 +9,8 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
@@ -51,9 +53,35 @@ SmallVector<std::string> graft::getCudaToolkitFiles() {
   return {root + "/bin/ptxas", root + "/nvvm/libdevice/libdevice.10.bc"};
 }
 
+static Location findLine(Location location) {
+  auto line = location->findInstanceOf<FileLineColLoc>();
+  if (!line)
+    return UnknownLoc::get(location.getContext());
+  // ptxas has no escape for a quotation mark.
+  std::string file = line.getFilename().str();
+  llvm::replace(file, '"', '?');
+  return FileLineColLoc::get(location.getContext(), file, line.getLine(),
+                             line.getColumn());
+}
+
 namespace {
 struct AssembleCuda : graft::impl::AssembleCudaBase<AssembleCuda> {
   using Base::Base;
+
+  /// Gives each op one source line, which the PTX and the cubin then record.
+  LogicalResult addLines(gpu::GPUModuleOp code) {
+    DenseMap<Location, LocationAttr> lines;
+    code.walk([&](Operation *op) {
+      LocationAttr &line = lines[op->getLoc()];
+      if (!line)
+        line = findLine(op->getLoc());
+      op->setLoc(line);
+    });
+    OpPassManager passes(ModuleOp::getOperationName());
+    passes.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
+        {LLVM::DIEmissionKind::DebugDirectivesOnly}));
+    return runPipeline(passes, getOperation());
+  }
 
   LogicalResult assemble() {
     Location location = getOperation().getLoc();
@@ -80,6 +108,8 @@ struct AssembleCuda : graft::impl::AssembleCudaBase<AssembleCuda> {
                     "the CUDA toolkit and set CUDA_HOME, or run 'pip install "
                     "nvidia-cuda-nvcc nvidia-nvvm'");
 
+    if (failed(addLines(code)))
+      return failure();
     OpBuilder builder(code);
     auto target = NVVM::NVVMTargetAttr::get(
         &getContext(), /*optLevel=*/3, "nvptx64-nvidia-cuda",

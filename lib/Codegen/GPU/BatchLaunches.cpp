@@ -1,15 +1,12 @@
-//===- BatchLaunches.cpp - Run independent kernels in one launch ----------===//
+//===- BatchLaunches.cpp - Run small kernels in one launch ----------------===//
 
 #include "../KernelDialects.h"
+#include "GpuEmitter.h"
+#include "JoinedKernels.h"
 #include "graft/Analysis/FrozenValues.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Plan/Plan.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 
 #include <map>
 
@@ -22,72 +19,25 @@ using namespace mlir;
 using namespace graft;
 
 /// A larger launch fills the GPU alone.
-static constexpr int64_t kMaxBlocks = 2048;
+static constexpr int64_t kMaxBlocks = 4096;
 /// Half of the 4 KiB of parameters that every GPU allows.
 static constexpr unsigned kMaxParameters = 256;
 /// How far a launch may move, which lengthens the life of its result.
 static constexpr size_t kWindow = 6;
 /// Each kind of kernel in a batch has a copy of its code there.
 static constexpr size_t kMaxKernels = 4;
+/// One block takes no longer than a launch would for this many threads, or for
+/// this much work.
+static constexpr int64_t kMaxChainedThreads = 4 * kChainThreads,
+                         kMaxChainedWork = 1 << 16;
+static constexpr size_t kMaxChainLength = 24;
 
 using Kernels = SmallVector<gpu::GPUFuncOp>;
 
-/// A kernel that takes, for each member, its parameters and its blocks.
-static gpu::GPUFuncOp combine(const Kernels &members) {
-  gpu::GPUFuncOp first = members.front();
-  ImplicitLocOpBuilder b(first.getLoc(), first);
-  SmallVector<Type> types;
-  for (gpu::GPUFuncOp member : members) {
-    llvm::append_range(types, member.getArgumentTypes());
-    types.push_back(b.getI64Type());
-  }
-  auto batch = gpu::GPUFuncOp::create(b, ("batch_" + first.getName()).str(),
-                                      b.getFunctionType(types, {}));
-  batch->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
-  batch.setKnownBlockSizeAttr(first.getKnownBlockSizeAttr());
-  b.setInsertionPointToStart(&batch.front());
-
-  // For each kernel: whether this block is its, the block's number there, and
-  // the parameters.
-  llvm::MapVector<gpu::GPUFuncOp, SmallVector<Value>> choices;
-  Value block = arith::IndexCastOp::create(
-      b, b.getI32Type(), gpu::BlockIdOp::create(b, gpu::Dimension::x));
-  ValueRange rest = batch.getArguments();
-  for (gpu::GPUFuncOp member : members) {
-    unsigned count = member.getNumArguments();
-    Value blocks = arith::TruncIOp::create(b, b.getI32Type(), rest[count]);
-    Value isOwn =
-        arith::CmpIOp::create(b, arith::CmpIPredicate::ult, block, blocks);
-    SmallVector<Value> own{isOwn, block};
-    llvm::append_range(own, rest.take_front(count));
-    auto [known, isNew] = choices.insert({member, own});
-    if (!isNew)
-      for (auto [chosen, value] : llvm::zip(known->second, own))
-        chosen = arith::SelectOp::create(b, isOwn, value, chosen);
-    block = arith::SubIOp::create(b, block, blocks);
-    rest = rest.drop_front(count + 1);
-  }
-
-  for (auto &[member, choice] : choices) {
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(scf::IfOp::create(b, choice[0]).thenBlock());
-    IRMapping mapping;
-    mapping.map(member.getArguments(), ArrayRef(choice).drop_front(2));
-    for (Operation &op : member.front().without_terminator()) {
-      if (isa<gpu::BlockIdOp>(op))
-        mapping.map(op.getResult(0), arith::IndexCastUIOp::create(
-                                         b, b.getIndexType(), choice[1]));
-      else
-        b.clone(op, mapping);
-    }
-  }
-  gpu::ReturnOp::create(b);
-  return batch;
-}
-
 namespace {
-struct Batch {
-  bool dependsOn(const Batch &other) const {
+/// The owners of the memory that launches use.
+struct Uses {
+  bool dependsOn(const Uses &other) const {
     auto meets = [](const DenseSet<Value> &few, const DenseSet<Value> &many) {
       return llvm::any_of(few, [&](Value each) { return many.contains(each); });
     };
@@ -95,11 +45,27 @@ struct Batch {
            meets(writes, other.reads);
   }
 
+  void add(const Uses &other) {
+    reads.insert_range(other.reads);
+    writes.insert_range(other.writes);
+  }
+
+  DenseSet<Value> reads, writes;
+};
+
+struct Batch {
   bool admits(const Batch &other) const {
     llvm::SmallDenseSet<Operation *> kinds(kernels.begin(), kernels.end());
     kinds.insert(other.kernels.front());
-    return isOpen && other.isOpen && threads == other.threads &&
+    return isOpen && other.isOpen && !isChain && threads == other.threads &&
            emitter == other.emitter && kinds.size() <= kMaxKernels &&
+           parameters + other.parameters <= kMaxParameters;
+  }
+
+  bool admitsToChain(const Batch &other) const {
+    return smallThreads && other.smallThreads &&
+           (isChain || smallThreads <= kMaxChainedThreads) &&
+           launches.size() < kMaxChainLength &&
            parameters + other.parameters <= kMaxParameters;
   }
 
@@ -113,19 +79,29 @@ struct Batch {
         fresh->moveBefore(launches.front());
     launches.append(other.launches);
     kernels.append(other.kernels);
-    reads.insert_range(other.reads);
-    writes.insert_range(other.writes);
+    waits.push_back(other.uses.dependsOn(sinceWait));
+    if (waits.back())
+      sinceWait = {};
+    sinceWait.add(other.uses);
+    uses.add(other.uses);
     parameters += other.parameters;
+    smallThreads = smallThreads && other.smallThreads
+                       ? smallThreads + other.smallThreads
+                       : 0;
   }
 
   SmallVector<LaunchOp> launches;
   Kernels kernels;
-  /// The owners of the memory that it uses.
-  DenseSet<Value> reads, writes;
+  /// Which members need a barrier after those before, and what all have used
+  /// since the last.
+  SmallVector<bool> waits{false};
+  Uses uses, sinceWait;
   /// Kernels of one kind need about as many registers.
   Emitter emitter = Emitter::Loop;
   unsigned threads = 0, parameters = 0;
-  bool isOpen = false;
+  /// The most threads of all its members, or zero unless each suits a chain.
+  int64_t smallThreads = 0;
+  bool isOpen = false, isChain = false;
 };
 
 class Batcher {
@@ -138,18 +114,17 @@ public:
   DenseSet<Operation *> used;
 
 private:
-  std::optional<Batch> describe(LaunchOp launch, const SymbolRanges &ranges,
-                                const FrozenValues &constants);
+  std::optional<Batch> describe(LaunchOp launch, const SymbolRanges &ranges);
   void finish(SmallVectorImpl<Batch> &batches);
 
   SymbolTable declarations, definitions;
-  std::map<Kernels, gpu::GPUFuncOp> combined;
+  /// By their members, and for a chain where those wait.
+  std::map<std::pair<Kernels, SmallVector<bool>>, gpu::GPUFuncOp> combined;
 };
 } // namespace
 
 std::optional<Batch> Batcher::describe(LaunchOp launch,
-                                       const SymbolRanges &ranges,
-                                       const FrozenValues &constants) {
+                                       const SymbolRanges &ranges) {
   if (auto name = launch->getAttrOfType<StringAttr>(plan::kBatch)) {
     used.insert(definitions.lookup(name));
     return std::nullopt;
@@ -164,17 +139,31 @@ std::optional<Batch> Batcher::describe(LaunchOp launch,
   batch.launches = {launch};
   batch.kernels = {kernel};
   for (Value input : launch.getInputs())
-    batch.reads.insert(getMemoryOwner(input));
-  batch.writes.insert_range(
+    batch.uses.reads.insert(getMemoryOwner(input));
+  batch.uses.writes.insert_range(
       llvm::map_range(launch.getOutputs(), getMemoryOwner));
+  batch.sinceWait = batch.uses;
   batch.emitter =
       declaration->getAttrOfType<EmitterAttr>(attr::kKernel).getValue();
   if (batch.emitter == Emitter::Scatter)
-    batch.emitter = Emitter::Loop;
+    batch.emitter =
+        declaration->getAttrOfType<schedule::GpuRowsAttr>(attr::kSchedule)
+            ? Emitter::Row
+            : Emitter::Loop;
   batch.threads = config.getThreads();
   batch.parameters = kernel.getNumArguments() + 1;
-  batch.isOpen = !constants.contains(launch.getResult(0)) &&
-                 ranges.getHint(config.getTasks().getValue()) <= kMaxBlocks;
+  batch.isOpen = ranges.getHint(config.getTasks().getValue()) <= kMaxBlocks;
+  // The example would not do here, since a chain has one block at any size.
+  int64_t blocks = std::max<int64_t>(
+      ranges.getMaximum(config.getTasks().getValue()).value_or(kMaxBlocks), 1);
+  if (batch.isOpen && blocks <= kMaxChainedThreads / batch.threads &&
+      (blocks == 1 ||
+       ranges.isAtMost(config.getWork().getValue(), kMaxChainedWork)) &&
+      llvm::is_contained(
+          {Emitter::Loop, Emitter::Row, Emitter::Scan, Emitter::Sort},
+          batch.emitter) &&
+      (batch.threads == kChainThreads || !hasBarrier(kernel)))
+    batch.smallThreads = blocks * batch.threads;
   return batch;
 }
 
@@ -184,15 +173,21 @@ void Batcher::finish(SmallVectorImpl<Batch> &batches) {
       used.insert(batch.kernels.front());
       continue;
     }
-    gpu::GPUFuncOp &kernel = combined[batch.kernels];
+    gpu::GPUFuncOp &kernel = combined[{
+        batch.kernels, batch.isChain ? batch.waits : SmallVector<bool>()}];
     if (!kernel)
-      definitions.insert(kernel = combine(batch.kernels));
+      definitions.insert(kernel = batch.isChain
+                                      ? buildChain(batch.kernels, batch.waits)
+                                      : buildBatch(batch.kernels));
     used.insert(kernel);
     batch.launches.front()->setAttr(
         plan::kBatchSize, Builder(kernel).getI64IntegerAttr(
                               static_cast<int64_t>(batch.launches.size())));
     for (LaunchOp launch : batch.launches) {
       launch->setAttr(plan::kBatch, kernel.getNameAttr());
+      if (batch.isChain)
+        launch->setAttr(plan::kChained,
+                        Builder(kernel).getI32IntegerAttr(kChainThreads));
       if (launch != batch.launches.front())
         launch->setAttr(plan::kJoined, UnitAttr::get(launch.getContext()));
     }
@@ -203,30 +198,43 @@ void Batcher::finish(SmallVectorImpl<Batch> &batches) {
 void Batcher::run(func::FuncOp program) {
   SymbolRanges ranges(program);
   FrozenValues constants(program, &declarations);
-  SmallVector<Batch> batches;
+  SmallVector<Batch, 0> batches;
   SmallVector<Block *> blocks = getHostBlocks(program);
   for (Block *block : blocks) {
     for (Operation &op : llvm::make_early_inc_range(*block)) {
       auto launch = dyn_cast<LaunchOp>(op);
       std::optional<Batch> own =
-          launch ? describe(launch, ranges, constants) : std::nullopt;
+          launch ? describe(launch, ranges) : std::nullopt;
+      // What runs in the initializer must not keep others apart.
+      if (own && constants.contains(launch.getResult(0))) {
+        used.insert(own->kernels.front());
+        if (!batches.empty())
+          launch->moveBefore(batches.front().launches.front());
+        continue;
+      }
       if (!own) {
         if (!isa<SizeOp, AllocOp>(op))
           finish(batches);
         continue;
       }
       Batch *host = nullptr;
+      bool chains = false;
       for (Batch &earlier :
            llvm::reverse(MutableArrayRef(batches).take_back(kWindow))) {
-        if (own->dependsOn(earlier))
+        bool depends = own->uses.dependsOn(earlier.uses);
+        if (!depends && earlier.admits(*own))
+          std::tie(host, chains) = std::pair(&earlier, false);
+        else if (earlier.admitsToChain(*own))
+          std::tie(host, chains) = std::pair(&earlier, true);
+        if (depends)
           break;
-        if (earlier.admits(*own))
-          host = &earlier;
       }
-      if (host)
-        host->add(*own);
-      else
+      if (!host) {
         batches.push_back(std::move(*own));
+        continue;
+      }
+      host->add(*own);
+      host->isChain = chains;
     }
   }
 }

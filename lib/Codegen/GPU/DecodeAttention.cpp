@@ -3,7 +3,7 @@
 // A block takes one query, in each of the heads that share their keys. Its
 // threads form groups, each of which spans the head with one vector a thread
 // and takes keys in turn, several at a time. Keys and values are read once,
-// straight into registers.
+// straight into registers. Several blocks may divide the keys.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,12 +34,15 @@ private:
   Values attend(ValueRange queryRow, const IndexExpr &firstKey,
                 ArrayRef<Values> keyRows, ArrayRef<Values> valueRows,
                 ValueRange state);
-  void finish(Values state);
+  /// Takes `count` rounds of keys from `firstKey` on.
+  Values attendAll(ArrayRef<Values> queryRows, const IndexExpr &firstKey,
+                   const IndexExpr &count);
+  void finish(ValueRange states);
 
   GpuEmitter &b;
   OnlineSoftmax softmax;
   unsigned lanes, members;
-  int64_t groups, keysAtOnce, heads;
+  int64_t groups, keysAtOnce, heads, blocks;
   IndexExpr query, member, end;
 };
 } // namespace
@@ -51,7 +54,7 @@ DecodeAttention::DecodeAttention(GpuEmitter &b,
           llvm::PowerOf2Ceil(std::max(softmax.depth, softmax.width) / lanes),
           kWarpSize)),
       groups(schedule.getThreads() / members), keysAtOnce(schedule.getKeys()),
-      heads(schedule.getHeads()) {}
+      heads(schedule.getHeads()), blocks(schedule.getParts()) {}
 
 Values DecodeAttention::readRow(Value tensor, Shape batch,
                                 const IndexExpr &row) {
@@ -115,70 +118,79 @@ Values DecodeAttention::attend(ValueRange queryRow, const IndexExpr &firstKey,
   return next;
 }
 
-void DecodeAttention::finish(Values state) {
-  int64_t vectors = softmax.width / lanes;
-  for (Value &running : llvm::drop_begin(state))
-    running = softmax.addAcross(running, members, kWarpSize);
-  int64_t warps = groups * members / kWarpSize;
-  Memory parts = b.allocateShared(softmax.element, warps * softmax.getPitch());
-  IndexExpr warp = b.thread.floorDiv(kWarpSize), lane = b.thread.mod(kWarpSize);
-  for (auto [turn, sum] : llvm::enumerate(llvm::drop_begin(state, 2))) {
-    IndexExpr vector = lane + static_cast<int64_t>(turn) * members;
-    b.when(b.isBelow(vector, vectors), [&, sum = sum] {
-      b.store(parts,
-              warp * softmax.getPitch() + vector * lanes + b.getLane(lanes),
-              sum);
-    });
-  }
-  b.when(b.isBelow(lane, 1),
-         [&] { softmax.storeTotals(parts, warp, state[0], state[1]); });
-  softmax.finish(parts, warps, 1, query);
-}
-
-void DecodeAttention::emit() {
-  query = softmax.launch(softmax.queries, groups * members, heads);
-  Shape own = b.getPoint(b.thread, {groups, members});
-  member = own[1];
-  SmallVector<Values> queryRows;
-  KeyRange all = KeyRange::getEmpty(b);
-  Values state;
-  forEachHead([&](int64_t) {
-    queryRows.push_back(readRow(softmax.op.getQuery(), softmax.batch, query));
-    all = all.join(b, softmax.getKeyRange(query));
-    state.append({b.constant(softmax.element, -kInfinity),
-                  b.constant(softmax.element, 0)});
-    state.append(
-        llvm::divideCeilSigned(softmax.width / lanes, int64_t{members}),
-        b.constant(softmax.element, 0, lanes));
-  });
-  IndexExpr begin;
-  std::tie(begin, end) = all.bind(b);
-  size_t size = state.size() / heads;
+Values DecodeAttention::attendAll(ArrayRef<Values> queryRows,
+                                  const IndexExpr &firstKey,
+                                  const IndexExpr &count) {
+  Values state{b.constant(softmax.element, -kInfinity),
+               b.constant(softmax.element, 0)};
+  state.append(llvm::divideCeilSigned(softmax.width / lanes, int64_t{members}),
+               b.constant(softmax.element, 0, lanes));
+  Values states;
+  forEachHead([&](int64_t) { states.append(state); });
   int64_t round = groups * keysAtOnce;
-  auto attendAll = [&](const IndexExpr &number, ValueRange running) {
-    IndexExpr firstKey = begin + number * round + own[0];
+  auto attendRound = [&](const IndexExpr &number, ValueRange running) {
+    IndexExpr first = firstKey + number * round;
     SmallVector<Values> keyRows, valueRows;
     for (int64_t turn : llvm::seq(keysAtOnce)) {
       IndexExpr key =
-          b.bind(b.index(b.clamp(firstKey + turn * groups, end)), softmax.keys);
+          b.bind(b.index(b.clamp(first + turn * groups, end)), softmax.keys);
       keyRows.push_back(readRow(softmax.op.getKey(), softmax.sharedBatch, key));
       valueRows.push_back(
           readRow(softmax.op.getValue(), softmax.sharedBatch, key));
     }
     Values next;
     forEachHead([&](int64_t head) {
-      next.append(attend(queryRows[head], firstKey, keyRows, valueRows,
-                         running.slice(head * size, size)));
+      next.append(attend(queryRows[head], first, keyRows, valueRows,
+                         running.slice(head * state.size(), state.size())));
     });
     return next;
   };
-  state = b.loop(0, (end - begin).ceilDiv(round), softmax.keys.ceilDiv(round),
-                 state, attendAll);
-  forEachHead([&](int64_t head) {
-    if (head)
-      b.releaseShared();
-    finish(ValueRange(state).slice(head * size, size));
+  return b.loop(0, count, softmax.keys.ceilDiv(round), states, attendRound);
+}
+
+void DecodeAttention::finish(ValueRange states) {
+  int64_t vectors = softmax.width / lanes, warps = groups * members / kWarpSize;
+  Memory parts =
+      b.allocateShared(softmax.element, warps * heads * softmax.getPitch());
+  IndexExpr lane = b.thread.mod(kWarpSize);
+  size_t size = states.size() / heads;
+  for (int64_t head : llvm::seq(heads)) {
+    Values state = states.slice(head * size, size);
+    for (Value &running : llvm::drop_begin(state))
+      running = softmax.addAcross(running, members, kWarpSize);
+    IndexExpr row = b.thread.floorDiv(kWarpSize) * heads + head;
+    for (auto [turn, sum] : llvm::enumerate(llvm::drop_begin(state, 2))) {
+      IndexExpr vector = lane + static_cast<int64_t>(turn) * members;
+      b.when(b.isBelow(vector, vectors), [&, sum = sum] {
+        b.store(parts,
+                row * softmax.getPitch() + vector * lanes + b.getLane(lanes),
+                sum);
+      });
+    }
+    b.when(b.isBelow(lane, 1),
+           [&] { softmax.storeTotals(parts, row, state[0], state[1]); });
+  }
+  softmax.finish(parts, warps, heads, query);
+}
+
+void DecodeAttention::emit() {
+  query = softmax.launch(softmax.queries, groups * members, blocks, heads);
+  Shape own = b.getPoint(b.thread, {groups, members});
+  member = own[1];
+  SmallVector<Values> queryRows;
+  KeyRange all = KeyRange::getEmpty(b);
+  forEachHead([&](int64_t) {
+    queryRows.push_back(readRow(softmax.op.getQuery(), softmax.batch, query));
+    all = all.join(b, softmax.getKeyRange(query));
   });
+  IndexExpr begin;
+  std::tie(begin, end) = all.bind(b);
+  int64_t round = groups * keysAtOnce;
+  softmax.share(
+      (end - begin).ceilDiv(round), softmax.keys.ceilDiv(round),
+      [&](const IndexExpr &first, const IndexExpr &count) {
+        finish(attendAll(queryRows, begin + first * round + own[0], count));
+      });
 }
 
 void graft::emit(GpuEmitter &b, schedule::GpuDecodeAttentionAttr schedule) {

@@ -2,7 +2,8 @@
 //
 // A warp keeps 16 queries, and their scores and sums, in registers while tiles
 // of keys and values pass through shared memory. If there are too few queries
-// to fill the GPU, the warps of a block divide each tile of keys instead.
+// to fill the GPU, the warps of a block divide each tile of keys instead, and
+// several blocks may divide the tiles.
 //
 //===----------------------------------------------------------------------===//
 
@@ -46,11 +47,14 @@ private:
   /// Turns products into weights, and rescales the state to their peaks.
   void weigh(Values &products, const IndexExpr &firstQuery,
              const IndexExpr &firstKey, Values &totals, Values &sums);
+  /// Takes `count` tiles of keys after the first `skipped`, and finishes.
+  void attend(const IndexExpr &firstQuery, const IndexExpr &skipped,
+              const IndexExpr &count);
 
   GpuEmitter &b;
   OnlineSoftmax softmax;
   Arithmetic arithmetic;
-  int64_t queryWarps, keyWarps, warpKeys;
+  int64_t queryWarps, keyWarps, warpKeys, blocks;
   std::unique_ptr<WarpProduct> scoring, summing;
 };
 } // namespace
@@ -59,7 +63,8 @@ FlashAttention::FlashAttention(GpuEmitter &b,
                                schedule::GpuFlashAttentionAttr schedule)
     : b(b), softmax(b), arithmetic(b.kernel, schedule.getTensorCores()),
       queryWarps(schedule.getQueries() / kWarpQueries),
-      keyWarps(schedule.getSplitK()), warpKeys(schedule.getKeys() / keyWarps) {}
+      keyWarps(schedule.getSplitK()), warpKeys(schedule.getKeys() / keyWarps),
+      blocks(schedule.getParts()) {}
 
 /// The keys that any query of the block may see. Each warp finds the same.
 std::pair<IndexExpr, IndexExpr>
@@ -99,13 +104,11 @@ void FlashAttention::weigh(Values &products, const IndexExpr &firstQuery,
   }
 }
 
-void FlashAttention::emit() {
+void FlashAttention::attend(const IndexExpr &firstQuery,
+                            const IndexExpr &skipped, const IndexExpr &count) {
   AttentionOp op = softmax.op;
   int64_t blockQueries = queryWarps * kWarpQueries;
   int64_t tileKeys = keyWarps * warpKeys;
-  IndexExpr firstQuery = softmax.launch(softmax.queries.ceilDiv(blockQueries),
-                                        queryWarps * keyWarps * kWarpSize) *
-                         blockQueries;
   Shape warp = b.getPoint(b.thread.floorDiv(kWarpSize), {keyWarps, queryWarps});
   IndexExpr ownQueries = warp[1] * kWarpQueries, ownKeys = warp[0] * warpKeys;
   Tile queries(b, arithmetic, op.getQuery(), getQueryShape(), 1);
@@ -116,15 +119,7 @@ void FlashAttention::emit() {
   summing = WarpProduct::create(b, arithmetic, queries.shape, values.shape,
                                 kWarpQueries, softmax.paddedWidth);
 
-  auto [begin, end] = findKeys(firstQuery);
-  IndexExpr tiles = softmax.keys.ceilDiv(tileKeys),
-            needed = end.ceilDiv(tileKeys);
-  if (op.getCausal() && tiles.getConstant().value_or(2) > 1)
-    needed =
-        IndexExpr::min(needed, (firstQuery + blockQueries).ceilDiv(tileKeys));
-  IndexExpr skipped = begin.floorDiv(tileKeys);
-  if (skipped != 0)
-    needed = b.bind(b.index(IndexExpr::max(needed - skipped, 0)), tiles + 1);
+  IndexExpr tiles = softmax.keys.ceilDiv(tileKeys);
   auto getFirstKey = [&](const IndexExpr &tile) {
     return (skipped == 0 ? tile : b.bind(b.index(skipped + tile), tiles)) *
            tileKeys;
@@ -135,7 +130,7 @@ void FlashAttention::emit() {
   Values state{least, zero, least, zero};
   state.append(kOwnQueries * summing->ownColumns, zero);
   state = runPipeline(
-      b, needed, tiles, getSlots(), state,
+      b, count, tiles, getSlots(), state,
       [&, isFirst = true](const IndexExpr &tile, const IndexExpr &slot,
                           Tile::Stores &stores) mutable {
         if (std::exchange(isFirst, false))
@@ -171,6 +166,28 @@ void FlashAttention::emit() {
     });
   }
   softmax.finish(parts, keyWarps, blockQueries, firstQuery);
+}
+
+void FlashAttention::emit() {
+  int64_t blockQueries = queryWarps * kWarpQueries;
+  int64_t tileKeys = keyWarps * warpKeys;
+  IndexExpr firstQuery =
+      softmax.launch(softmax.queries.ceilDiv(blockQueries),
+                     queryWarps * keyWarps * kWarpSize, blocks) *
+      blockQueries;
+  auto [begin, end] = findKeys(firstQuery);
+  IndexExpr tiles = softmax.keys.ceilDiv(tileKeys),
+            needed = end.ceilDiv(tileKeys);
+  if (softmax.op.getCausal() && tiles.getConstant().value_or(2) > 1)
+    needed =
+        IndexExpr::min(needed, (firstQuery + blockQueries).ceilDiv(tileKeys));
+  IndexExpr skipped = begin.floorDiv(tileKeys);
+  if (skipped != 0)
+    needed = b.bind(b.index(IndexExpr::max(needed - skipped, 0)), tiles + 1);
+  softmax.share(needed, tiles,
+                [&](const IndexExpr &first, const IndexExpr &count) {
+                  attend(firstQuery, skipped + first, count);
+                });
 }
 
 void graft::emit(GpuEmitter &b, schedule::GpuFlashAttentionAttr schedule) {

@@ -3,7 +3,7 @@
 #include "GpuEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -34,9 +34,13 @@ static Type chooseIndexType(const Kernel &kernel) {
 }
 
 GpuEmitter::GpuEmitter(const Kernel &kernel, const Gpu &hardware,
-                       gpu::GPUModuleOp module)
+                       gpu::GPUModuleOp module, BitVector settled)
     : ElementEmitter(kernel, chooseIndexType(kernel), /*isGpu=*/true),
-      hardware(hardware) {
+      hardware(hardware), settled(std::move(settled)) {
+  // `ld.global.nc` may move ahead of the wait for the kernel before.
+  if (hardware.overlapsLaunches())
+    readOnly.reset();
+  readOnly |= this->settled;
   SmallVector<Type> parameters(kernel.getNumPointers(),
                                LLVM::LLVMPointerType::get(getContext()));
   parameters.append(kernel.symbols.size(), getI64Type());
@@ -47,6 +51,43 @@ GpuEmitter::GpuEmitter(const Kernel &kernel, const Gpu &hardware,
   setInsertionPointToStart(&function.front());
   setInsertionPoint(gpu::ReturnOp::create(*this));
   setParameters(function.getArguments());
+}
+
+void GpuEmitter::finish() {
+  if (!hardware.overlapsLaunches())
+    return;
+  Block &body = function.front();
+  Operation *first = &body.back();
+  for (BlockArgument pointer : body.getArguments()) {
+    unsigned number = pointer.getArgNumber();
+    if (!isa<LLVM::LLVMPointerType>(pointer.getType()) ||
+        (number < settled.size() && settled[number]))
+      continue;
+    for (Operation *user : pointer.getUsers())
+      if (Operation *outer = body.findAncestorOpInBlock(*user);
+          outer->isBeforeInBlock(first))
+        first = outer;
+  }
+  setInsertionPoint(first);
+  NVVM::GriddepcontrolOp::create(*this, NVVM::GridDepActionKind::wait);
+  // Any sooner, and a whole graph's kernels would crowd in to wait.
+  NVVM::GriddepcontrolOp::create(*this,
+                                 NVVM::GridDepActionKind::launch_dependents);
+  launchShape.overlaps = true;
+}
+
+bool GpuEmitter::canReadEarly(Value tensor) const {
+  auto argument = dyn_cast<BlockArgument>(
+      findSource(tensor, getAnyIndex(getShape(tensor))).tensor);
+  return hardware.overlapsLaunches() && argument &&
+         settled[argument.getArgNumber()];
+}
+
+Value GpuEmitter::addPointer() {
+  (void)function.insertArgument(function.getNumArguments(),
+                                LLVM::LLVMPointerType::get(getContext()), {},
+                                getLoc());
+  return function.getArguments().back();
 }
 
 IndexExpr GpuEmitter::launch(const IndexExpr &blocks, unsigned threads) {

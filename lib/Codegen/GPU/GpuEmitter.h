@@ -15,6 +15,8 @@ namespace graft {
 inline constexpr unsigned kWarpSize = 32;
 /// The bytes of the widest access.
 inline constexpr unsigned kVectorBytes = 16;
+/// The threads of the block that runs a chain of small kernels.
+inline constexpr unsigned kChainThreads = 512;
 
 /// The most elements, up to `width`, that can be accessed at once along
 /// `extent`.
@@ -25,8 +27,18 @@ unsigned getVectorWidth(mlir::Type element, const IndexExpr &extent);
 /// Writes a `gpu.func` for a grid and blocks of one dimension.
 class GpuEmitter : public ElementEmitter {
 public:
+  /// `settled` has the arguments that no step of any call writes.
   GpuEmitter(const Kernel &kernel, const Gpu &hardware,
-             mlir::gpu::GPUModuleOp module);
+             mlir::gpu::GPUModuleOp module, llvm::BitVector settled);
+
+  /// Where launches can overlap, makes the kernel wait for the one before it,
+  /// just ahead of its first use of memory that is not settled.
+  void finish();
+  /// Whether the tensor only views or widens a settled argument, so that it
+  /// can be read while the kernel before still runs.
+  bool canReadEarly(Value tensor) const;
+  /// Adds a parameter after all others.
+  Value addPointer();
 
   /// Fixes the launch, and gives the variable of this block.
   IndexExpr launch(const IndexExpr &blocks, unsigned threads);
@@ -55,6 +67,7 @@ public:
 
 private:
   mlir::gpu::GPUFuncOp function;
+  llvm::BitVector settled;
   int64_t sharedEnd = 0;
 };
 

@@ -3,6 +3,7 @@
 #include "../Schedulers.h"
 #include "ProductSchedules.h"
 #include "graft/Codegen/Emit/AttentionLimits.h"
+#include "graft/Codegen/Fusion/RowGroups.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -33,7 +34,7 @@ LogicalResult GpuScheduler::checkOps(const Kernel &kernel) const {
   auto sort = dyn_cast_if_present<ArgsortOp>(kernel.dominant);
   auto attention = dyn_cast_if_present<AttentionOp>(kernel.dominant);
   if ((attention && !suitsGpuAttention(attention)) ||
-      (sort && getShape(sort.getInput()) != getShape(kernel.results[0])))
+      (sort && sort.getResult() != kernel.results[0]))
     return emitError(kernel.dominant->getLoc())
            << "this " << kernel.dominant->getName().stripDialect()
            << " must be decomposed";
@@ -45,6 +46,12 @@ LogicalResult GpuScheduler::checkOps(const Kernel &kernel) const {
   return success();
 }
 
+/// Whether it is a scatter for each of whose updates a team can reduce a row.
+static bool scattersRows(const Kernel &kernel) {
+  return kernel.emitter == Emitter::Scatter && !kernel.rowExtents.empty() &&
+         !kernel.isOrdered;
+}
+
 /// The elements in 16 bytes of the kernel's largest argument or result.
 static int64_t getWidest(const Kernel &kernel) {
   auto getBytes = [&](Value tensor) {
@@ -53,6 +60,11 @@ static int64_t getWidest(const Kernel &kernel) {
   };
   SmallVector<Value> tensors = kernel.results;
   llvm::append_range(tensors, kernel.function.getArguments());
+  // Its result and its target, of which it touches little.
+  if (scattersRows(kernel))
+    tensors.erase(tensors.begin(), tensors.begin() + 2);
+  if (tensors.empty())
+    return 1;
   Value largest = *llvm::max_element(tensors, [&](Value lhs, Value rhs) {
     return getBytes(lhs) < getBytes(rhs);
   });
@@ -102,28 +114,41 @@ Attribute GpuScheduler::chooseColumns(const Kernel &kernel) const {
 /// A team has as few threads as keep a row in registers, but enough that a warp
 /// reads whole lines.
 Attribute GpuScheduler::chooseRows(const Kernel &kernel) const {
-  constexpr int64_t kMaxTeam = 512, kShortRow = 9, kTurns = 8;
+  constexpr int64_t kShortRow = 9, kTurns = 8;
   constexpr int64_t kResidentBlocks = 8, kMaxRows = 1024;
   Shape extents = kernel.rowExtents;
-  for (unsigned lead : kernel.getLeads())
-    extents.push_back(RowsAndColumns(kernel, lead).getColumns());
+  if (!scattersRows(kernel))
+    for (unsigned lead : kernel.getLeads())
+      extents.push_back(RowsAndColumns(kernel, lead).getColumns());
+  std::optional<RowGroup> group;
+  if (IndexExpr::product(getShape(kernel.getLoopTensors().front())) ==
+      kernel.rows)
+    group = findRowGroup(kernel, [](Value tensor) {
+      Operation *op = tensor.getDefiningOp();
+      return op && getRole(op) == Role::RowReduction;
+    });
+  auto [size, stride] = group.value_or(RowGroup());
   int64_t width = getWidest(kernel), team = 1;
   for (const IndexExpr &extent : extents) {
     int64_t length = kernel.ranges.getHint(extent);
     int64_t vectors = length / fitWidth(width, extent);
     if (!extent.getConstant())
       team = std::max<int64_t>(team, kWarpSize);
-    while (length > kShortRow && team < kMaxTeam &&
+    while (length > kShortRow && team < kChainThreads &&
            vectors > team * (team < kWarpSize ? 1 : kTurns))
       team *= 2;
   }
+  // A lone row may as well have a whole block, which can then join a chain.
+  if (kernel.rows == 1 && team > kWarpSize)
+    team = kChainThreads;
   int64_t threads = std::max(team, kBlockThreads), rows = 1;
   // A block that has paid for the vector uses it for many rows.
   if (findSharedVector(kernel))
-    rows = kernel.ranges.getHint(kernel.rows) / (threads / team) /
+    rows = kernel.ranges.getHint(kernel.rows) / size / (threads / team) /
            (kResidentBlocks * hardware.multiprocessors);
   return GpuRowsAttr::get(kernel.function.getContext(), threads, team,
-                          std::clamp<int64_t>(rows, 1, kMaxRows), width);
+                          std::clamp<int64_t>(rows, 1, kMaxRows), width, size,
+                          stride);
 }
 
 Attribute GpuScheduler::choose(const Kernel &kernel) const {
@@ -141,6 +166,8 @@ Attribute GpuScheduler::choose(const Kernel &kernel) const {
     return GpuScanAttr::get(context, kBlockThreads, isLast ? kWarpSize : 1);
   }
   if (auto op = dyn_cast_if_present<ArgsortOp>(kernel.dominant)) {
+    if (getShape(op.getInput()) != getShape(op.getType()))
+      return GpuSortAttr::get(context, kChainThreads);
     int64_t length = kernel.ranges.getHint(getShape(op.getType()).back());
     return GpuSortAttr::get(
         context, static_cast<int64_t>(llvm::PowerOf2Ceil(
@@ -150,7 +177,7 @@ Attribute GpuScheduler::choose(const Kernel &kernel) const {
     return chooseIntegerMatmul(kernel, hardware);
   if (kernel.emitter == Emitter::Matmul)
     return chooseGpuMatmul(kernel, hardware);
-  if (kernel.emitter == Emitter::Row)
+  if (kernel.emitter == Emitter::Row || scattersRows(kernel))
     return chooseRows(kernel);
   if (kernel.isOrdered)
     return GpuOrderedScatterAttr::get(context, kWarpSize);
@@ -199,7 +226,13 @@ std::string GpuScheduler::check(const Kernel &kernel,
         return readsTransposed(kernel) ? ""
                                        : "no input is read across its rows";
       })
-      .Case([&](GpuRowsAttr) { return expect(Emitter::Row); })
+      .Case([&](GpuRowsAttr rows) -> StringRef {
+        if (kernel.emitter != Emitter::Row && !scattersRows(kernel))
+          return misfit;
+        return kernel.rows.isMultipleOf(rows.getGroup() * rows.getStride())
+                   ? ""
+                   : "'group' times 'stride' must divide the number of rows";
+      })
       .Case([&](GpuIntegerDotsAttr) { return isInteger ? "" : kIntegersOnly; })
       .Case([&](GpuIntegerTilesAttr tiles) {
         return isInteger ? checkProduct(kernel, hardware, tiles)

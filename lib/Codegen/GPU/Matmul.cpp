@@ -2,11 +2,13 @@
 //
 // A block computes one tile of the result, from stages of both operands that
 // pass through shared memory. A small product would leave most of the GPU idle,
-// so there slices of a block's warps split each stage between them. Sums meet
-// in shared memory, from where the epilogue reads whole rows.
+// so there slices of a block's warps split each stage between them, and several
+// blocks may divide the stages. A block's sums meet in shared memory, from
+// where the epilogue reads whole rows.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Meeting.h"
 #include "WarpProduct.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -25,8 +27,9 @@ static Values closeBlock(GpuEmitter &b, ValueRange sums) {
   return next;
 }
 
-/// Adds up the slices, and passes each vector of the tile to the epilogue.
-static void finish(GpuEmitter &b, GpuMatmulAttr schedule,
+/// Adds up the slices and the parts, and passes each vector of the tile to the
+/// epilogue.
+static void finish(GpuEmitter &b, GpuMatmulAttr schedule, Meeting &meeting,
                    const WarpProduct &product, const Shape &warp,
                    const Shape &corner, ValueRange sums) {
   int64_t pitch = schedule.getColumns() + 8,
@@ -46,25 +49,54 @@ static void finish(GpuEmitter &b, GpuMatmulAttr schedule,
   while (width > 1 && schedule.getRows() * schedule.getColumns() <
                           int64_t{width} * b.launchShape.threads)
     width /= 2;
-  b.forEachPoint(
-      {schedule.getRows(), schedule.getColumns() / width},
-      [&](const Shape &point) {
-        Shape index = corner;
-        IndexExpr &row = index.end()[-2], &column = index.back();
-        row = row + point[0];
-        column = column.floorDiv(width) + point[1];
-        IndexExpr vectors = columns.floorDiv(width), lane = b.getLane(width);
-        b.when(b.both(b.isBelow(row, rows), b.isBelow(column, vectors)), [&] {
-          IndexExpr offset = point[0] * pitch + point[1] * width + lane;
-          Value sum = b.load(partial, offset);
-          for (int64_t other : llvm::seq<int64_t>(1, schedule.getSplitK()))
-            sum = b.apply<arith::AddFOp>(
-                {sum, b.load(partial, offset + other * sliceSize)});
-          row = b.bind(b.index(row), rows);
-          column = b.bind(b.index(column), vectors) * width + lane;
-          b.emitEpilogue(index, sum);
+  IndexExpr vectors = columns.floorDiv(width), lane = b.getLane(width);
+  // Passes each vector's place in the result and in the tile, and this
+  // block's sum.
+  auto forEachVector = [&](auto body) {
+    b.forEachPoint(
+        {schedule.getRows(), schedule.getColumns() / width},
+        [&](const Shape &point) {
+          Shape index = corner;
+          IndexExpr &row = index.end()[-2], &column = index.back();
+          row = row + point[0];
+          column = column.floorDiv(width) + point[1];
+          b.when(b.both(b.isBelow(row, rows), b.isBelow(column, vectors)), [&] {
+            IndexExpr along = point[1] * width + lane;
+            IndexExpr offset = point[0] * pitch + along;
+            Value sum = b.load(partial, offset);
+            for (int64_t other : llvm::seq<int64_t>(1, schedule.getSplitK()))
+              sum = b.apply<arith::AddFOp>(
+                  {sum, b.load(partial, offset + other * sliceSize)});
+            row = b.bind(b.index(row), rows);
+            column = b.bind(b.index(column), vectors) * width + lane;
+            body(index, point[0] * schedule.getColumns() + along, sum);
+          });
         });
-      });
+  };
+  if (meeting.most == 1)
+    return forEachVector([&](const Shape &index, const IndexExpr &, Value sum) {
+      b.emitEpilogue(index, sum);
+    });
+
+  Memory parts = meeting.reserve(partial.element,
+                                 schedule.getRows() * schedule.getColumns());
+  Value isLast = meeting.arrive(meeting.parts, [&] {
+    forEachVector([&](const Shape &, const IndexExpr &offset, Value sum) {
+      b.store(parts, meeting.getOffset(meeting.part) + offset, sum);
+    });
+  });
+  b.when(isLast, [&] {
+    forEachVector([&](const Shape &index, const IndexExpr &offset, Value sum) {
+      auto add = [&](const IndexExpr &part, ValueRange before) {
+        return Values{b.apply<arith::AddFOp>(
+            {before[0], b.load(parts, meeting.getOffset(part) + offset)})};
+      };
+      b.emitEpilogue(index, b.when(b.isBelow(1, meeting.parts), sum, [&] {
+        return b.loop(meeting.parts, b.constant(partial.element, 0, width),
+                      add);
+      })[0]);
+    });
+  });
 }
 
 void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
@@ -85,9 +117,9 @@ void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
     std::swap(space.end()[-2], space.back());
   Shape warps{schedule.getSplitK(), schedule.getRows() / schedule.getWarpRows(),
               schedule.getColumns() / schedule.getWarpColumns()};
-  IndexExpr block = b.launch(IndexExpr::product(space),
-                             b.getHint(IndexExpr::product(warps)) * kWarpSize);
-  Shape corner = b.getPoint(block, space);
+  Meeting meeting(b, IndexExpr::product(space), schedule.getParts(),
+                  b.getHint(IndexExpr::product(warps)) * kWarpSize);
+  Shape corner = b.getPoint(meeting.tile, space);
   if (rowsFirst)
     std::swap(corner.end()[-2], corner.back());
   corner.end()[-2] = corner.end()[-2] * schedule.getRows();
@@ -108,11 +140,32 @@ void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
       !arithmetic.usesTensorCores && arithmetic.element.isF32() &&
       !b.kernel.ranges.isAtMost(stages * sliceSteps, kMaxUnblockedDepth);
   Values sums(hasBlocks ? 2 * count : count, b.constant(arithmetic.element, 0));
+  auto getEdge = [&](const IndexExpr &part) {
+    return b.bind(b.index((part * stages).floorDiv(meeting.parts)), stages + 1);
+  };
+  IndexExpr skipped, own = stages;
+  if (meeting.most > 1) {
+    skipped = getEdge(meeting.part);
+    own = b.bind(b.index(getEdge(meeting.part + 1) - skipped), stages + 1);
+  }
+  auto getFirstStep = [&](const IndexExpr &stage) {
+    return (skipped == 0 ? stage : b.bind(b.index(skipped + stage), stages)) *
+           steps;
+  };
+  auto fillRight = [&](const IndexExpr &stage, const IndexExpr &slot,
+                       Tile::Stores &stores) {
+    right.fill(slot, batch, corner.back(), getFirstStep(stage), stores);
+  };
+  // The first stages of the weights arrive while the kernel before this ends.
+  bool isRightAhead = b.canReadEarly(rhs) && !b.canReadEarly(lhs);
+  if (isRightAhead)
+    fillAhead(b, own, stages, slots, fillRight);
   sums = runPipeline(
-      b, stages, stages, slots, sums,
+      b, own, stages, slots, sums,
       [&](const IndexExpr &stage, const IndexExpr &slot, Tile::Stores &stores) {
-        left.fill(slot, batch, corner.end()[-2], stage * steps, stores);
-        right.fill(slot, batch, corner.back(), stage * steps, stores);
+        left.fill(slot, batch, corner.end()[-2], getFirstStep(stage), stores);
+        if (!std::exchange(isRightAhead, false))
+          fillRight(stage, slot, stores);
       },
       [&](const IndexExpr &stage, const IndexExpr &slot, ValueRange before) {
         Values running = before.take_front(count);
@@ -129,5 +182,6 @@ void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
       });
   if (hasBlocks)
     sums = closeBlock(b, sums);
-  finish(b, schedule, *product, warp, corner, ArrayRef(sums).take_back(count));
+  finish(b, schedule, meeting, *product, warp, corner,
+         ArrayRef(sums).take_back(count));
 }

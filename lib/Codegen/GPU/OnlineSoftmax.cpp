@@ -20,12 +20,15 @@ OnlineSoftmax::OnlineSoftmax(GpuEmitter &b)
       paddedWidth(llvm::divideCeilSigned(width, 16) * 16), b(b) {}
 
 IndexExpr OnlineSoftmax::launch(const IndexExpr &blocks, unsigned threads,
-                                int64_t heads) {
+                                int64_t parts, int64_t heads) {
+  blockHeads = heads;
   Shape space(ArrayRef(getShape(op.getQuery())).drop_back(2));
   if (heads > 1)
     space.back() = space.back().floorDiv(heads);
   space.push_back(blocks);
-  batch = b.getPoint(b.launch(IndexExpr::product(space), threads), space);
+  meeting =
+      std::make_unique<Meeting>(b, IndexExpr::product(space), parts, threads);
+  batch = b.getPoint(meeting->tile, space);
   IndexExpr block = batch.pop_back_val();
   if (heads > 1)
     batch.back() = batch.back() * heads;
@@ -33,6 +36,25 @@ IndexExpr OnlineSoftmax::launch(const IndexExpr &blocks, unsigned threads,
   if (!batch.empty())
     sharedBatch.back() = batch.back().floorDiv(op.getGroupSize());
   return block;
+}
+
+void OnlineSoftmax::share(
+    const IndexExpr &count, const IndexExpr &extent,
+    function_ref<void(const IndexExpr &, const IndexExpr &)> body) {
+  if (meeting->most == 1)
+    return body(0, count);
+  auto bind = [&](const IndexExpr &rounds) {
+    return b.bind(b.index(rounds), extent + kLeastRounds + 1);
+  };
+  IndexExpr all = bind(count);
+  IndexExpr each =
+      bind(IndexExpr::max(all.ceilDiv(meeting->parts), kLeastRounds));
+  present =
+      b.bind(b.index(IndexExpr::max(all.ceilDiv(each), 1)), meeting->most + 1);
+  b.when(b.isBelow(meeting->part, present), [&] {
+    IndexExpr first = bind(meeting->part * each);
+    body(first, bind(IndexExpr::min(each, all - first)));
+  });
 }
 
 Shape OnlineSoftmax::at(const IndexExpr &row, const IndexExpr &column) const {
@@ -99,47 +121,98 @@ void OnlineSoftmax::storeTotals(const Memory &parts, const IndexExpr &row,
   b.store(parts, row * getPitch() + paddedWidth + 1, total);
 }
 
-void OnlineSoftmax::finish(const Memory &parts, int64_t count, int64_t rows,
-                           const IndexExpr &firstQuery) {
-  b.barrier();
-  int64_t columns = op.getType().getShape().back();
-  unsigned lanes = rows == 1 ? 1 : getVectorWidth(element, columns);
-  b.forEachPoint({rows, columns / lanes}, [&](const Shape &point) {
-    IndexExpr query = firstQuery + point[0];
-    IndexExpr column = point[1] * lanes + b.getLane(lanes);
-    auto load = [&](int64_t part, const IndexExpr &offset) {
-      return b.load(parts, (point[0] + part * rows) * getPitch() + offset);
-    };
-    b.when(b.isBelow(query, queries), [&] {
-      Values peaks = llvm::map_to_vector(llvm::seq(count), [&](int64_t part) {
-        return load(part, paddedWidth);
-      });
-      Value peak = getPeak(peaks, 0, 0), zero = b.constant(element, 0);
-      Value total = zero, sum = zero;
-      for (int64_t part : llvm::seq(count)) {
-        Value weight = getWeight(peaks[part], peak);
+OnlineSoftmax::Values
+OnlineSoftmax::merge(const Memory &parts, const IndexExpr &count,
+                     function_ref<IndexExpr(const IndexExpr &)> getRow,
+                     const IndexExpr &column) {
+  auto load = [&](const IndexExpr &part, const IndexExpr &offset) {
+    return b.load(parts, getRow(part) + offset);
+  };
+  Value peak = b.loop(
+      count, b.constant(element, -kInfinity),
+      [&](const IndexExpr &part, ValueRange before) {
+        return Values{getPeak({before[0], load(part, paddedWidth)}, 0, 0)};
+      })[0];
+  Values sums = b.loop(
+      count,
+      {b.constant(element, 0), b.constant(element, 0, b.getWidth(column))},
+      [&](const IndexExpr &part, ValueRange before) {
+        Value weight = getWeight(load(part, paddedWidth), peak);
         auto add = [&](Value running, const IndexExpr &offset) {
           return b.apply<arith::AddFOp>(
               {running, b.apply<arith::MulFOp>({weight, load(part, offset)})});
         };
-        total = add(total, paddedWidth + 1);
-        sum = add(sum, column);
-      }
-      Value scale = b.apply<arith::DivFOp>({b.constant(element, 1), total});
-      scale =
-          b.select(buildCompare(b, Predicate::Eq, total, zero), zero, scale);
-      Value result = b.apply<arith::MulFOp>({sum, scale});
-      if (Type stored = op.getType().getElementType(); stored != element)
-        result = b.roundTo(result, stored);
-      Shape index = at(b.bind(b.index(query), queries), column);
-      b.emitEpilogue(index, result);
-      if (op.getLogSumExp())
-        b.when(b.isBelow(point[1], 1), [&] {
-          b.emitEpilogue(
-              ArrayRef(index).drop_back(),
-              b.apply<arith::AddFOp>({peak, math::LogOp::create(b, total)}),
-              /*source=*/1);
-        });
+        return Values{add(before[0], paddedWidth + 1), add(before[1], column)};
+      });
+  return {peak, sums[0], sums[1]};
+}
+
+void OnlineSoftmax::emitResult(const Shape &index, Value isFirstColumn,
+                               ValueRange merged) {
+  Value peak = merged[0], total = merged[1], zero = b.constant(element, 0);
+  Value scale = b.apply<arith::DivFOp>({b.constant(element, 1), total});
+  scale = b.select(buildCompare(b, Predicate::Eq, total, zero), zero, scale);
+  Value result = b.apply<arith::MulFOp>({merged[2], scale});
+  if (Type stored = op.getType().getElementType(); stored != element)
+    result = b.roundTo(result, stored);
+  b.emitEpilogue(index, result);
+  if (op.getLogSumExp())
+    b.when(isFirstColumn, [&] {
+      b.emitEpilogue(
+          ArrayRef(index).drop_back(),
+          b.apply<arith::AddFOp>({peak, math::LogOp::create(b, total)}),
+          /*source=*/1);
+    });
+}
+
+void OnlineSoftmax::finish(const Memory &parts, int64_t count, int64_t rows,
+                           const IndexExpr &firstQuery) {
+  b.barrier();
+  int64_t columns = op.getType().getShape().back();
+  unsigned lanes = rows == blockHeads ? 1 : getVectorWidth(element, columns);
+  // Passes each vector's index in the result, where its row starts in a part,
+  // whether it is the first of that row, and what this block has merged.
+  auto forEachVector = [&](auto body) {
+    b.forEachPoint({rows, columns / lanes}, [&](const Shape &point) {
+      IndexExpr query = blockHeads > 1 ? firstQuery : firstQuery + point[0];
+      b.when(b.isBelow(query, queries), [&] {
+        Shape index = at(b.bind(b.index(query), queries),
+                         point[1] * lanes + b.getLane(lanes));
+        if (blockHeads > 1)
+          index.end()[-3] = index.end()[-3] + point[0];
+        auto getRow = [&](const IndexExpr &part) {
+          return (point[0] + part * rows) * getPitch();
+        };
+        body(index, getRow(0), b.isBelow(point[1], 1),
+             merge(parts, count, getRow, index.back()));
+      });
+    });
+  };
+  if (meeting->most == 1)
+    return forEachVector(
+        [&](const Shape &index, const IndexExpr &, Value isFirst,
+            ValueRange own) { emitResult(index, isFirst, own); });
+
+  Memory all = meeting->reserve(element, rows * getPitch());
+  Value isLast = meeting->arrive(present, [&] {
+    forEachVector([&](const Shape &index, const IndexExpr &row, Value isFirst,
+                      ValueRange own) {
+      IndexExpr start = meeting->getOffset(meeting->part) + row;
+      b.store(all, start + index.back(), own[2]);
+      b.when(isFirst, [&] {
+        storeTotals(all, start.floorDiv(getPitch()), own[0], own[1]);
+      });
+    });
+  });
+  b.when(isLast, [&] {
+    forEachVector([&](const Shape &index, const IndexExpr &row, Value isFirst,
+                      ValueRange own) {
+      auto getRow = [&](const IndexExpr &part) {
+        return meeting->getOffset(part) + row;
+      };
+      emitResult(index, isFirst, b.when(b.isBelow(1, present), own, [&] {
+        return merge(all, present, getRow, index.back());
+      }));
     });
   });
 }

@@ -3,10 +3,14 @@
 #ifndef GRAFT_LIB_CODEGEN_GPU_ONLINESOFTMAX_H
 #define GRAFT_LIB_CODEGEN_GPU_ONLINESOFTMAX_H
 
-#include "GpuEmitter.h"
+#include "Meeting.h"
 #include "graft/Codegen/Emit/KeyRange.h"
 
 namespace graft {
+
+/// Meeting takes a block about as long as this many rounds over its keys, so a
+/// part has no fewer.
+inline constexpr int64_t kLeastRounds = 2;
 
 /// Each warp takes some keys, and keeps for each query the peak of their
 /// scores, the total of their weights and the weighted sum of their values. The
@@ -19,9 +23,16 @@ public:
   explicit OnlineSoftmax(GpuEmitter &b);
 
   /// Fixes the launch, with `blocks` for each set of `heads` heads, and gives
-  /// this one's number among those. `batch` is that of the first head.
-  IndexExpr launch(const IndexExpr &blocks, unsigned threads,
+  /// this one's number among those. `batch` is that of the first head. Up to
+  /// `parts` blocks stand for each of those.
+  IndexExpr launch(const IndexExpr &blocks, unsigned threads, int64_t parts,
                    int64_t heads = 1);
+  /// Divides `count` rounds over the keys, at most `extent`, among those parts.
+  /// `body` takes this block's first round and their number, and must `finish`.
+  /// It does not run if there are too few rounds for this block to have any.
+  void
+  share(const IndexExpr &count, const IndexExpr &extent,
+        llvm::function_ref<void(const IndexExpr &, const IndexExpr &)> body);
   /// That of a query that may lie past the end.
   KeyRange getKeyRange(const IndexExpr &query);
   Shape at(const IndexExpr &row, const IndexExpr &column) const;
@@ -38,7 +49,8 @@ public:
   int64_t getPitch() const { return paddedWidth + 8; }
   void storeTotals(const Memory &parts, const IndexExpr &row, Value peak,
                    Value total);
-  /// Merges `count` parts of `rows` queries each, and emits the epilogue.
+  /// Merges `count` parts of `rows` each, then those of the other blocks, and
+  /// emits the epilogue. A row is a query, or a head if the block has several.
   void finish(const Memory &parts, int64_t count, int64_t rows,
               const IndexExpr &firstQuery);
 
@@ -50,7 +62,19 @@ public:
   Shape batch, sharedBatch;
 
 private:
+  /// Gives the peak, the total, and the sum at `column`, of `count` rows.
+  Values merge(const Memory &parts, const IndexExpr &count,
+               llvm::function_ref<IndexExpr(const IndexExpr &)> getRow,
+               const IndexExpr &column);
+  /// Takes what `merge` gives.
+  void emitResult(const Shape &index, Value isFirstColumn,
+                  mlir::ValueRange merged);
+
   GpuEmitter &b;
+  std::unique_ptr<Meeting> meeting;
+  /// The parts that have any keys.
+  IndexExpr present = 1;
+  int64_t blockHeads = 1;
 };
 
 } // namespace graft

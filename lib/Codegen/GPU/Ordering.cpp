@@ -1,6 +1,6 @@
 //===- Ordering.cpp - Scans and sorts on CUDA -----------------------------===//
 
-#include "GpuEmitter.h"
+#include "Selection.h"
 #include "graft/Conversion/ScalarMath.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -57,7 +57,8 @@ void graft::emit(GpuEmitter &b, schedule::GpuScanAttr schedule) {
 }
 
 /// A block sorts the positions of each row where they are stored, with a
-/// bitonic network. Its comparators all point one way, so any length will do.
+/// bitonic network. Its comparators all point one way, so any length will do. A
+/// partial sort first selects its positions.
 void graft::emit(GpuEmitter &b, schedule::GpuSortAttr schedule) {
   auto op = cast<ArgsortOp>(b.kernel.dominant);
   Shape rows = getShape(op.getType());
@@ -79,9 +80,12 @@ void graft::emit(GpuEmitter &b, schedule::GpuSortAttr schedule) {
   auto isLess = [&](Value lhs, Value rhs) {
     return buildCompare(b, Predicate::Lt, lhs, rhs);
   };
-  forEachPlace([&](Value place) {
-    b.storeResult(at(place), b.resize(place, b.getI64Type()));
-  });
+  if (getShape(op.getInput()).back() != length)
+    selectFirst(b, row);
+  else
+    forEachPlace([&](Value place) {
+      b.storeResult(at(place), b.resize(place, b.getI64Type()));
+    });
 
   // Runs of `run` are merged in pairs, by exchanges over `stride` places.
   Value one = b.index(1), end = b.index(length);

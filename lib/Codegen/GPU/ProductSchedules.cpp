@@ -1,6 +1,7 @@
 //===- ProductSchedules.cpp - Tiles of GPU matmul and attention -----------===//
 
 #include "ProductSchedules.h"
+#include "OnlineSoftmax.h"
 #include "Tile.h"
 #include "graft/Codegen/Emit/AttentionLimits.h"
 
@@ -8,6 +9,15 @@ using namespace mlir;
 using namespace graft;
 using namespace graft::schedule;
 using llvm::divideCeilSigned;
+
+static constexpr int64_t kMaxParts = 64;
+/// The multiply-adds above which a product should have a block for most
+/// multiprocessors.
+static constexpr double kWorkToFill = 0x1p25;
+/// What a multiprocessor loads in the 1.5 us or so that its block takes to
+/// store a part, pass two fences and an atomic operation, and load the other
+/// parts.
+static constexpr int64_t kMeetingBytes = 120 << 10;
 
 /// How many blocks the busiest multiprocessor gets.
 static int64_t countWaves(int64_t blocks, const Gpu &hardware) {
@@ -21,11 +31,13 @@ struct Tiling {
   int64_t warpRows, warpColumns, splitK;
   /// The depth of a stage, for one set of warps.
   int64_t sliceBytes;
+  int64_t parts = 1;
 };
 } // namespace
 
 /// Small tiles give more multiprocessors work, but each loads more for the
-/// arithmetic that it does.
+/// arithmetic that it does. Dividing the depth does so too, at the price of a
+/// meeting.
 static Tiling chooseTiling(const Kernel &kernel, const Gpu &hardware,
                            const Arithmetic &arithmetic) {
   static const Tiling tilings[] = {
@@ -45,18 +57,41 @@ static Tiling chooseTiling(const Kernel &kernel, const Gpu &hardware,
   int64_t batch = ranges.getHint(IndexExpr::product(shape));
   // The multiply-adds that take as long as loading one element.
   int64_t balance = arithmetic.usesTensorCores ? 128 : 8;
-  auto getCost = [&](const Tiling &each) {
-    int64_t blocks = batch * divideCeilSigned(rows, each.rows) *
-                     divideCeilSigned(columns, each.columns);
-    return countWaves(blocks, hardware) *
-           (each.rows * each.columns / balance + each.rows + each.columns);
+  int64_t depth = ranges.getHint(getReducedExtent(kernel.dominant));
+  auto countTiles = [&](const Tiling &each) {
+    return batch * divideCeilSigned(rows, each.rows) *
+           divideCeilSigned(columns, each.columns);
   };
-  Tiling tiling =
-      *llvm::min_element(usable, [&](const Tiling &lhs, const Tiling &rhs) {
-        return getCost(lhs) < getCost(rhs);
-      });
-  int64_t depthBytes =
-      ranges.getHint(getReducedExtent(kernel.dominant)) * arithmetic.getBytes();
+  bool isLarge =
+      static_cast<double>(batch * rows * columns) * static_cast<double>(depth) >
+      kWorkToFill;
+  // A large product first of all fills the GPU. Times are in bytes that a
+  // multiprocessor could load meanwhile.
+  auto getCost = [&](const Tiling &each) {
+    int64_t blocks = countTiles(each) * each.parts,
+            size = each.rows * each.columns;
+    int64_t time = countWaves(blocks, hardware) *
+                   std::max<int64_t>(divideCeilSigned(depth, each.parts), 1) *
+                   arithmetic.getBytes() *
+                   (size / balance + each.rows + each.columns);
+    if (each.parts > 1)
+      time += kMeetingBytes + (each.parts + 1) * size * int64_t{sizeof(float)};
+    return std::pair(isLarge && 4 * blocks <= 3 * hardware.multiprocessors,
+                     time);
+  };
+  Tiling tiling = usable.front();
+  for (Tiling each : usable) {
+    int64_t stages =
+        depth * arithmetic.getBytes() / (each.splitK * each.sliceBytes);
+    int64_t most =
+        std::min({kMaxParts, stages,
+                  divideCeilSigned(hardware.multiprocessors,
+                                   std::max<int64_t>(countTiles(each), 1))});
+    for (; each.parts <= std::max<int64_t>(most, 1); ++each.parts)
+      if (getCost(each) < getCost(tiling))
+        tiling = each;
+  }
+  int64_t depthBytes = depth * arithmetic.getBytes();
   while (tiling.splitK > 2 &&
          tiling.splitK * tiling.sliceBytes >= 2 * depthBytes)
     tiling.splitK /= 2;
@@ -76,15 +111,15 @@ Attribute graft::chooseGpuMatmul(const Kernel &kernel, const Gpu &hardware) {
   // still fit on a multiprocessor.
   constexpr int64_t kModestBytes = 72 << 10;
   IndexExpr steps = getReducedExtent(kernel.dominant).ceilDiv(depth);
-  int64_t stages =
-      std::min({std::clamp<int64_t>(kModestBytes / stageBytes, 3, 5),
-                hardware.getPortableSharedBytes() / stageBytes,
-                kernel.ranges.getHint(steps) + 1});
+  int64_t stages = std::min(
+      {std::clamp<int64_t>(kModestBytes / stageBytes, 3, 5),
+       hardware.getPortableSharedBytes() / stageBytes,
+       divideCeilSigned(kernel.ranges.getHint(steps), tiling.parts) + 1});
   return GpuMatmulAttr::get(kernel.function.getContext(), tiling.rows,
                             tiling.columns, depth, tiling.warpRows,
                             tiling.warpColumns, tiling.splitK,
                             steps == 1 ? 1 : std::max<int64_t>(stages, 2),
-                            arithmetic.usesTensorCores);
+                            arithmetic.usesTensorCores, tiling.parts);
 }
 
 static constexpr StringLiteral kNoTensorCores =
@@ -150,6 +185,13 @@ static int64_t getHeadSize(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getShape().back();
 }
 
+/// How many parts bring attention's `blocks` near to `wanted`.
+static int64_t countKeyParts(int64_t blocks, int64_t rounds, int64_t wanted) {
+  return std::clamp<int64_t>(
+      std::min(wanted / std::max<int64_t>(blocks, 1), rounds / kLeastRounds), 1,
+      kMaxParts);
+}
+
 Attribute graft::chooseFlashAttention(const Kernel &kernel,
                                       const Gpu &hardware) {
   constexpr int64_t kWarps = 8, kTileKeys = 64, kUnit = kMmaShape.rows;
@@ -190,17 +232,24 @@ Attribute graft::chooseFlashAttention(const Kernel &kernel,
                         arithmetic.getBytes(),
                     keyWarps * rows * (width + 8) * int64_t{sizeof(float)});
   };
+  // With wide heads, fewer queries cost less than fewer keys.
+  while (queryWarps * kUnit * width * int64_t{sizeof(float)} >
+         hardware.getPortableSharedBytes())
+    queryWarps /= 2;
   while (getSharedBytes() > hardware.getPortableSharedBytes())
     (warpKeys > kUnit ? warpKeys : keyWarps > 1 ? keyWarps : queryWarps) /= 2;
-  return GpuFlashAttentionAttr::get(op.getContext(), queryWarps * kUnit,
-                                    keyWarps * warpKeys, keyWarps,
-                                    arithmetic.usesTensorCores);
+  return GpuFlashAttentionAttr::get(
+      op.getContext(), queryWarps * kUnit, keyWarps * warpKeys, keyWarps,
+      arithmetic.usesTensorCores,
+      countKeyParts(heads * divideCeilSigned(queries, queryWarps * kUnit),
+                    divideCeilSigned(keys, keyWarps * warpKeys),
+                    hardware.multiprocessors));
 }
 
 StringRef graft::checkProduct(const Kernel &kernel, const Gpu &hardware,
                               GpuFlashAttentionAttr schedule) {
   if (!suitsFlashAttention(cast<AttentionOp>(kernel.dominant)))
-    return "it takes heads of up to 128, and no f64";
+    return "it takes heads of up to 256, or 128 on sm_75, and no f64";
   if (schedule.getTensorCores() &&
       !Arithmetic::allowsTensorCores(kernel, hardware))
     return kNoTensorCores;
@@ -226,13 +275,16 @@ Attribute graft::chooseDecodeAttention(const Kernel &kernel,
                         : heads > 1                              ? 256
                                                                  : 512;
   // A length that varies is likely to grow.
-  int64_t keys =
-      getShape(op.getKey()).end()[-2].getConstant().value_or(INT64_MAX);
+  IndexExpr allKeys = getShape(op.getKey()).end()[-2];
+  int64_t keys = allKeys.getConstant().value_or(INT64_MAX);
   int64_t threads = kWarpSize;
   while (threads < mostThreads && threads / members * keysAtOnce < keys)
     threads *= 2;
-  return GpuDecodeAttentionAttr::get(op.getContext(), threads, keysAtOnce,
-                                     lanes, heads);
+  int64_t rounds = kernel.ranges.getMaximum(allKeys).value_or(INT64_MAX) /
+                   (threads / members * keysAtOnce);
+  return GpuDecodeAttentionAttr::get(
+      op.getContext(), threads, keysAtOnce, lanes, heads,
+      countKeyParts(blocks / heads, rounds, 2 * hardware.multiprocessors));
 }
 
 StringRef graft::checkProduct(const Kernel &kernel, const Gpu &,

@@ -42,8 +42,8 @@ static Expected<std::string> assemble(StringRef program, StringRef arch,
         return Error::success();
       }))
     return error;
-  StringRef command[] = {program,    "-v", "-arch",    arch,
-                         input.path, "-o", output.path};
+  StringRef command[] = {program,    "-v", "-arch",     arch,
+                         input.path, "-o", output.path, "-lineinfo"};
   std::string problem;
   int status =
       sys::ExecuteAndWait(program, command, std::nullopt,

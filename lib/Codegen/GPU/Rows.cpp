@@ -2,11 +2,12 @@
 //
 // A team takes each row: one thread, part of a warp, or several warps. In a
 // matrix times a normalized vector, the block first computes that vector once,
-// in shared memory.
+// in shared memory. The rows may be the updates of a scatter.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Team.h"
+#include "graft/Codegen/Fusion/RowGroups.h"
 
 using namespace mlir;
 using namespace graft;
@@ -51,6 +52,7 @@ public:
   RowEmitter(GpuEmitter &b, schedule::GpuRowsAttr schedule)
       : b(b), size(schedule.getTeam()), threads(schedule.getThreads()),
         widest(schedule.getWidth()), repeats(schedule.getRows()),
+        group{schedule.getGroup(), schedule.getStride()},
         shared(findSharedVector(b.kernel)) {}
 
   void emit();
@@ -59,29 +61,45 @@ private:
   unsigned getWidth(const IndexExpr &extent) const {
     return fitWidth(widest, extent);
   }
-  void reduceWith(Team &team, const IndexExpr &row);
-  void loadEarly(Team &team, Value tensor, Index index);
+  /// The rows of a group that may lie past the end.
+  Shape getRows(const IndexExpr &number);
+  void reduceWith(Team &team, Index rows);
+  void loadEarly(Team &team, Value tensor, Index index, bool settledOnly);
   void share(Value vector);
-  void emitRow(Team &team, const IndexExpr &number, const IndexExpr &row);
+  void emitRow(Team &team, Value exists, const IndexExpr &row);
 
   GpuEmitter &b;
   unsigned size, threads;
   int64_t widest, repeats;
+  RowGroup group;
   Value shared;
 };
 } // namespace
 
-void RowEmitter::reduceWith(Team &team, const IndexExpr &row) {
-  b.reduceWith(Role::RowReduction, row, [&](Operation *reduction, Index index) {
-    return team.reduce(reduction, index, getWidth(getReducedExtent(reduction)));
-  });
+Shape RowEmitter::getRows(const IndexExpr &number) {
+  IndexExpr groups = b.kernel.rows.floorDiv(group.size);
+  IndexExpr safe = b.clamp(number, groups);
+  if (group.size == 1)
+    return {safe};
+  Shape point = b.getPoint(safe, {groups.floorDiv(group.stride), group.stride});
+  return group.getRows(point[0], point[1]);
 }
 
-/// Starts the loads of the matrix, which arrive while the vector is computed.
-void RowEmitter::loadEarly(Team &team, Value tensor, Index index) {
+void RowEmitter::reduceWith(Team &team, Index rows) {
+  b.reduceWith(Role::RowReduction, rows,
+               [&](Operation *reduction, Index index) {
+                 return team.reduce(reduction, index,
+                                    getWidth(getReducedExtent(reduction)));
+               });
+}
+
+/// Starts the loads of the matrix, which arrive while the kernel before ends,
+/// or while the vector is computed.
+void RowEmitter::loadEarly(Team &team, Value tensor, Index index,
+                           bool settledOnly) {
   forEachSource(tensor, index, [&](Value source, Index position) {
     Operation *op = source.getDefiningOp();
-    if (!op)
+    if (!op && (!settledOnly || b.canReadEarly(source)))
       b.read(source, position);
     if (!op || getRole(op) != Role::RowReduction)
       return source != shared;
@@ -90,7 +108,7 @@ void RowEmitter::loadEarly(Team &team, Value tensor, Index index) {
       for (const Team::Turn &turn : *turns) {
         Shape term(position);
         term.push_back(turn.position);
-        loadEarly(team, op->getOperand(0), term);
+        loadEarly(team, op->getOperand(0), term, settledOnly);
       }
     }
     return false;
@@ -118,10 +136,16 @@ void RowEmitter::share(Value vector) {
   };
 }
 
-void RowEmitter::emitRow(Team &team, const IndexExpr &number,
-                         const IndexExpr &row) {
-  reduceWith(team, row);
-  Value exists = b.isBelow(number, b.kernel.rows);
+void RowEmitter::emitRow(Team &team, Value exists, const IndexExpr &row) {
+  if (b.kernel.dominant) {
+    // The whole team reduces, and one member scatters.
+    SmallVector<Value> tensors = b.kernel.getLoopTensors();
+    Shape index = delinearize(row, getShape(tensors.front()));
+    for (Value tensor : tensors)
+      b.read(tensor, index);
+    return b.when(b.both(exists, b.isBelow(b.thread.mod(size), 1)),
+                  [&] { b.emitResults(index); });
+  }
   for (unsigned lead : b.kernel.getLeads()) {
     RowsAndColumns space(b.kernel, lead);
     team.loop(space.getColumns(), getWidth(space.getColumns()), {},
@@ -136,26 +160,38 @@ void RowEmitter::emitRow(Team &team, const IndexExpr &number,
 }
 
 void RowEmitter::emit() {
-  IndexExpr rows = b.kernel.rows;
+  // Each takes registers for as long as it waits.
+  constexpr size_t kMaxEarlyRows = 2;
+  IndexExpr groups = b.kernel.rows.floorDiv(group.size);
   int64_t teams = threads / size;
-  IndexExpr block = b.launch(rows.ceilDiv(teams * repeats), threads);
-  if (rows == 0)
+  IndexExpr block = b.launch(groups.ceilDiv(teams * repeats), threads);
+  if (groups == 0)
     return;
   Team team(b, size);
   auto getNumber = [&](const IndexExpr &round) {
     return (block * repeats + round) * teams + b.thread.floorDiv(size);
   };
-  IndexExpr first = b.clamp(getNumber(0), rows);
+  Shape first = getRows(getNumber(0));
   reduceWith(team, first);
-  if (RowsAndColumns space(b.kernel);
-      shared && repeats == 1 && space.getColumns() == 1)
-    loadEarly(team, b.kernel.results.front(), space.getIndex(first, 0));
-  if (shared)
+  Value lead = b.kernel.getLoopTensors().front();
+  auto loadRowsEarly = [&](bool settledOnly) {
+    if (repeats == 1 && IndexExpr::product(getShape(lead)) == b.kernel.rows)
+      for (const IndexExpr &row : ArrayRef(first).take_front(kMaxEarlyRows))
+        loadEarly(team, lead, delinearize(row, getShape(lead)), settledOnly);
+  };
+  if (b.hardware.overlapsLaunches())
+    loadRowsEarly(/*settledOnly=*/true);
+  if (shared) {
+    loadRowsEarly(/*settledOnly=*/false);
     share(shared);
+  }
   team.repeats = repeats > 1;
   b.forEach(repeats, [&](const IndexExpr &round) {
-    emitRow(team, getNumber(round),
-            repeats == 1 ? first : b.clamp(getNumber(round), rows));
+    Shape rows = repeats == 1 ? first : getRows(getNumber(round));
+    reduceWith(team, rows);
+    Value exists = b.isBelow(getNumber(round), groups);
+    for (const IndexExpr &row : rows)
+      emitRow(team, exists, row);
   });
 }
 

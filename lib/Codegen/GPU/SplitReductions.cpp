@@ -1,7 +1,5 @@
 //===- SplitReductions.cpp - Spread few long reductions over the GPU ------===//
 
-#include "../Fusion/SplitKeys.h"
-#include "graft/Codegen/Emit/AttentionLimits.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Codegen/Stages.h"
 #include "graft/Conversion/ScalarMath.h"
@@ -74,23 +72,6 @@ static void split(ReduceOp op, const SymbolRanges &ranges,
   op.erase();
 }
 
-static void split(AttentionOp op, const SymbolRanges &ranges,
-                  const Gpu &hardware) {
-  // Together, the queries of a block meet about this many keys.
-  constexpr int64_t kBlockKeys = 512, kUnit = 64;
-  if (!canSplitKeys(op) || !suitsGpuAttention(op))
-    return;
-  int64_t heads = countHeadsOfBlock(op);
-  int64_t queries = ranges.getHint(
-      IndexExpr::product(ArrayRef(getShape(op.getType())).drop_back()));
-  int64_t keys = ranges.getHint(getShape(op.getKey()).end()[-2]);
-  int64_t parts = std::min(2 * hardware.multiprocessors * heads /
-                               std::max<int64_t>(queries, 1),
-                           keys * heads / kBlockKeys);
-  if (parts >= 4)
-    splitKeys(op, parts, kUnit);
-}
-
 namespace {
 struct SplitReductions : graft::impl::SplitReductionsBase<SplitReductions> {
   using Base::Base;
@@ -105,7 +86,6 @@ struct SplitReductions : graft::impl::SplitReductionsBase<SplitReductions> {
       return signalPassFailure();
     }
     SymbolRanges ranges(getOperation());
-    getOperation().walk([&](AttentionOp op) { split(op, ranges, *hardware); });
     getOperation().walk([&](ReduceOp op) { split(op, ranges, *hardware); });
   }
 };

@@ -154,30 +154,49 @@ void Tile::fill(const IndexExpr &slot, ArrayRef<IndexExpr> batch,
   }
 }
 
+static IndexExpr getSlot(GpuEmitter &b, const IndexExpr &stage, int64_t slots) {
+  return slots == 1 ? 0 : b.bind(b.index(stage.mod(slots)), slots);
+}
+
+static int64_t countAhead(int64_t slots) {
+  return std::max<int64_t>(slots - 1, 1);
+}
+
+static void fillStage(GpuEmitter &b, const IndexExpr &stage,
+                      const IndexExpr &count, const IndexExpr &extent,
+                      int64_t slots, StageFiller fill) {
+  b.when(b.isBelow(stage, count), [&] {
+    Tile::Stores stores;
+    fill(b.bind(b.index(stage), extent), getSlot(b, stage, slots), stores);
+    for (const std::function<void()> &store : stores)
+      store();
+  });
+}
+
+/// Its copies join the first group that is committed.
+void graft::fillAhead(GpuEmitter &b, const IndexExpr &count,
+                      const IndexExpr &extent, int64_t slots,
+                      StageFiller fill) {
+  if (count != 0)
+    b.forEach(countAhead(slots), [&](const IndexExpr &stage) {
+      fillStage(b, stage, count, extent, slots, fill);
+    });
+}
+
 Values graft::runPipeline(
     GpuEmitter &b, const IndexExpr &count, const IndexExpr &extent,
-    int64_t slots, ValueRange inits,
-    function_ref<void(const IndexExpr &, const IndexExpr &, Tile::Stores &)>
-        fill,
+    int64_t slots, ValueRange inits, StageFiller fill,
     function_ref<Values(const IndexExpr &, const IndexExpr &, ValueRange)>
         compute) {
   if (count == 0)
     return inits;
-  auto getSlot = [&](const IndexExpr &stage) {
-    return slots == 1 ? 0 : b.bind(b.index(stage.mod(slots)), slots);
-  };
   // Every stage commits a group, even an empty one, so that waits can count.
   auto start = [&](const IndexExpr &stage) {
-    b.when(b.isBelow(stage, count), [&] {
-      Tile::Stores stores;
-      fill(b.bind(b.index(stage), extent), getSlot(stage), stores);
-      for (const std::function<void()> &store : stores)
-        store();
-    });
+    fillStage(b, stage, count, extent, slots, fill);
     if (b.hardware.hasAsyncCopy)
       NVVM::CpAsyncCommitGroupOp::create(b);
   };
-  int64_t ahead = std::max<int64_t>(slots - 1, 1);
+  int64_t ahead = countAhead(slots);
   b.forEach(ahead, start);
   return b.loop(
       0, count, extent, inits, [&](const IndexExpr &stage, ValueRange running) {
@@ -189,6 +208,6 @@ Values graft::runPipeline(
           start(stage + ahead);
         else if (b.hardware.hasAsyncCopy)
           NVVM::CpAsyncCommitGroupOp::create(b);
-        return compute(stage, getSlot(stage), running);
+        return compute(stage, getSlot(b, stage, slots), running);
       });
 }

@@ -82,15 +82,21 @@ private:
   int64_t unit, shuffled;
 };
 
+/// Takes a stage and its slot.
+using StageFiller = llvm::function_ref<void(const IndexExpr &,
+                                            const IndexExpr &, Tile::Stores &)>;
+
+/// Starts the stages that `runPipeline` would start first. The first call of
+/// its own `fill` must then leave those tiles alone.
+void fillAhead(GpuEmitter &b, const IndexExpr &count, const IndexExpr &extent,
+               int64_t slots, StageFiller fill);
+
 /// Runs `compute` on each of `count` stages, at most `extent`, while `fill`
 /// loads later ones into other slots. Both take the stage and its slot. One
 /// slot serves only for one stage.
 LoopBuilder::Values runPipeline(
     GpuEmitter &b, const IndexExpr &count, const IndexExpr &extent,
-    int64_t slots, mlir::ValueRange inits,
-    llvm::function_ref<void(const IndexExpr &, const IndexExpr &,
-                            Tile::Stores &)>
-        fill,
+    int64_t slots, mlir::ValueRange inits, StageFiller fill,
     llvm::function_ref<LoopBuilder::Values(const IndexExpr &, const IndexExpr &,
                                            mlir::ValueRange)>
         compute);

@@ -55,6 +55,7 @@ public:
                    "'" + name + "' must be a multiple of '" + of + "'");
   }
   Rules &threads(int64_t count) { return power("threads", count, 32, 1024); }
+  Rules &parts(int64_t count) { return range("parts", count, 1, 64); }
 
 private:
   EmitError emitError;
@@ -184,19 +185,22 @@ LogicalResult GpuTransposeAttr::verify(EmitError emitError, int64_t threads,
 }
 
 LogicalResult GpuRowsAttr::verify(EmitError emitError, int64_t threads,
-                                  int64_t team, int64_t rows, int64_t width) {
+                                  int64_t team, int64_t rows, int64_t width,
+                                  int64_t group, int64_t stride) {
   return Rules(emitError)
       .threads(threads)
       .power("team", team, 1, threads)
       .range("rows", rows, 1, 1 << 20)
-      .power("width", width, 1, 16);
+      .power("width", width, 1, 16)
+      .range("group", group, 1, 8)
+      .range("stride", stride, 1, group > 1 ? 1 << 20 : 1);
 }
 
 LogicalResult GpuMatmulAttr::verify(EmitError emitError, int64_t rows,
                                     int64_t columns, int64_t depth,
                                     int64_t warpRows, int64_t warpColumns,
                                     int64_t splitK, int64_t stages,
-                                    bool tensorCores) {
+                                    bool tensorCores, int64_t parts) {
   return Rules(emitError)
       .power("rows", rows, 16, 256)
       .power("columns", columns, 16, 256)
@@ -205,6 +209,7 @@ LogicalResult GpuMatmulAttr::verify(EmitError emitError, int64_t rows,
       .power("split_k", splitK, 1, 32)
       .power("depth", depth, 4 * splitK, 1024)
       .range("stages", stages, 1, 8)
+      .parts(parts)
       .require([&] { return warpRows * warpColumns <= 4096; },
                "the sums of a warp must fit its registers: at most 4096")
       .require(
@@ -232,20 +237,24 @@ LogicalResult GpuIntegerTilesAttr::verify(EmitError emitError, int64_t threads,
 
 LogicalResult GpuFlashAttentionAttr::verify(EmitError emitError,
                                             int64_t queries, int64_t keys,
-                                            int64_t splitK, bool) {
+                                            int64_t splitK, bool,
+                                            int64_t parts) {
   return Rules(emitError)
       .power("queries", queries, 16, 256)
       .power("split_k", splitK, 1, 16)
       .power("keys", keys, 16 * splitK, 128 * splitK)
+      .parts(parts)
       .require([&] { return queries / 16 * splitK <= 16; },
                "a block can have at most 16 warps");
 }
 
 LogicalResult GpuDecodeAttentionAttr::verify(EmitError emitError,
                                              int64_t threads, int64_t keys,
-                                             int64_t width, int64_t heads) {
+                                             int64_t width, int64_t heads,
+                                             int64_t parts) {
   return Rules(emitError)
       .threads(threads)
+      .parts(parts)
       .range("keys", keys, 1, 8)
       .range("heads", heads, 1, 8)
       .power("width", width, 1, 16);

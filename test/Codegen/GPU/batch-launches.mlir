@@ -26,11 +26,12 @@ func.func @independent(%x: tensor<8x8xf32>, %y: tensor<8x8xf32>) -> (tensor<8x8x
 // CHECK-LABEL: plan.program
 // CHECK-NOT: joined
 // CHECK: plan.binary
-func.func @overwritten(%b: tensor<8xf32> {graft.origin = #graft.buffer<"m.b">})
-    -> (tensor<4xf32>, tensor<8xf32> {graft.writes = #graft.path<"m.b">}) {
-  %0 = graft.slice %b dim 0 from <4> by 1 : tensor<8xf32> -> tensor<4xf32>
-  %1 = graft.unary neg %b : tensor<8xf32>
-  return %0, %1 : tensor<4xf32>, tensor<8xf32>
+!b = tensor<65536xf32>
+func.func @overwritten(%b: !b {graft.origin = #graft.buffer<"m.b">})
+    -> (tensor<4xf32>, !b {graft.writes = #graft.path<"m.b">}) {
+  %0 = graft.slice %b dim 0 from <4> by 1 : !b -> tensor<4xf32>
+  %1 = graft.unary neg %b : !b
+  return %0, %1 : tensor<4xf32>, !b
 }
 
 // -----
@@ -44,4 +45,24 @@ func.func @large(%x: !big, %y: !big) -> (!big, !big) {
   %0 = graft.unary exp %x : !big
   %1 = graft.unary neg %y : !big
   return %0, %1 : !big, !big
+}
+
+// -----
+
+// Small launches that need each other run in order, in one block. What runs in the initializer
+// does not keep them apart.
+// CHECK-LABEL: plan.program
+// CHECK: plan.initializer
+// CHECK-NEXT: plan.launch "loop
+// CHECK: plan.launch chained 512 "[[CHAIN:chain_[a-z_0-9]*]]"
+// CHECK-NEXT: plan.launch joined chained 512 "[[CHAIN]]"
+// CHECK-NOT: plan.launch
+// CHECK: plan.binary
+!row = tensor<100xf32>
+func.func @chained(%w: !row {graft.origin = #graft.parameter<"m.w">}, %x: !row) -> !row {
+  %0 = graft.scan add %x dim 0 : !row
+  %1 = graft.unary exp %w : !row
+  %2 = graft.materialize %1 : !row
+  %3 = graft.binary mul %0, %2 : !row
+  return %3 : !row
 }

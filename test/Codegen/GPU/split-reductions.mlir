@@ -26,14 +26,3 @@ func.func @many(%x: tensor<512x1048576xf32>) -> tensor<512xf32> {
   %0 = graft.reduce add %x [1] : tensor<512x1048576xf32> -> tensor<512xf32>
   return %0 : tensor<512xf32>
 }
-
-// Parts of a long cache, each a key range, are attended to apart, and weighed by their sums.
-// CHECK-LABEL: @decode(
-func.func @decode(%q: tensor<2x1x8xf32>, %k: tensor<2x4096x8xf32>) -> tensor<2x1x8xf32> {
-  // CHECK: graft.attention {{.*}} tensor<8x2x4096x8xf32>, tensor<8x2x1x2xi32>) -> (tensor<8x2x1x8xf32>, tensor<8x2x1xf32>)
-  // CHECK: graft.softmax
-  // CHECK: graft.reduce add
-  %0 = graft.attention %q, %k, %k {scale = 1.0}
-      : (tensor<2x1x8xf32>, tensor<2x4096x8xf32>, tensor<2x4096x8xf32>) -> tensor<2x1x8xf32>
-  return %0 : tensor<2x1x8xf32>
-}

@@ -18,7 +18,9 @@ public:
   using Reducer = std::function<Value(mlir::Operation *, Index)>;
 
   ElementEmitter(const Kernel &kernel, mlir::Type indexType, bool isGpu)
-      : LoopBuilder(kernel.getLoc(), indexType, isGpu), kernel(kernel) {}
+      : LoopBuilder(kernel.getLoc(), indexType, isGpu), kernel(kernel),
+        readOnly(kernel.function.getNumArguments(),
+                 !kernel.function->hasAttr(attr::kInPlace)) {}
 
   /// Takes the kernel's parameters: its pointers, then its symbols as i64.
   void setParameters(mlir::ValueRange parameters);
@@ -88,6 +90,10 @@ public:
 
   const Kernel &kernel;
 
+protected:
+  /// The arguments that nothing writes while the kernel runs.
+  llvm::BitVector readOnly;
+
 private:
   /// An integer that is known as a function of the indices, with its bounds.
   struct Affine {
@@ -145,6 +151,8 @@ private:
   Shape reducerIndex;
   Role reducedRole = Role::RowReduction;
   mlir::Block *reducerBlock = nullptr;
+  /// Inside a part of a concatenation that is chosen as the kernel runs.
+  bool isConditional = false;
 };
 
 } // namespace graft

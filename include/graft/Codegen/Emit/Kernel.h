@@ -29,6 +29,9 @@ struct Kernel {
   /// Whether a loop over its elements computes it. A convolution's sum must be
   /// short enough not to drift.
   bool goesByElement() const;
+  /// The tensors that its loops run over: a scatter's updates and indices, or
+  /// else its results.
+  llvm::SmallVector<mlir::Value> getLoopTensors() const;
   /// The numbers of the results that are stored in the same steps as `lead`.
   llvm::SmallVector<unsigned> getCompanions(unsigned lead) const;
   /// The element of such a result that is stored with `index` of `lead`.
@@ -53,6 +56,7 @@ struct Kernel {
   /// For each result of an epilogue, the dominant op's that it follows from.
   llvm::SmallVector<mlir::Value> sources;
   /// How many rows a row kernel has. Each result's first sizes multiply to it.
+  /// In a scatter that reduces along rows, each update is one.
   IndexExpr rows;
   /// The extents of its reductions along rows.
   Shape rowExtents;

@@ -15,6 +15,8 @@ struct Memory {
   mlir::Type element;
   /// Whether nothing writes it while the kernel runs.
   bool readOnly = false;
+  /// Whether threads may store to one place at once, and any of them may win.
+  bool isContended = false;
 };
 
 /// Builds the control flow and addressing of a kernel.

@@ -271,14 +271,19 @@ def Schedule_GpuRowsAttr
     : Schedule_Attr<"GpuRows", "gpu_rows"> {
   let summary = "a row kernel with a team of threads for each row";
   let description = [{
-    Each `team` takes `rows` rows in turn, in vectors of up to `width`.
+    Each `team` takes `rows` rows in turn, in vectors of up to `width`. With
+    a `group`, each turn is that many rows, `stride` apart, and what several of
+    them reduce is computed once. It also suits a scatter whose updates are
+    reduced along rows.
 
     ```mlir
     #schedule.gpu_rows<threads = 128, team = 32, rows = 1, width = 4>
     ```
   }];
   let parameters = (ins "int64_t":$threads, "int64_t":$team, "int64_t":$rows,
-                        "int64_t":$width);
+                        "int64_t":$width,
+                        DefaultValuedParameter<"int64_t", "1">:$group,
+                        DefaultValuedParameter<"int64_t", "1">:$stride);
 }
 
 def Schedule_GpuMatmulAttr
@@ -287,7 +292,9 @@ def Schedule_GpuMatmulAttr
   let description = [{
     A block computes `rows` by `columns`, and each warp `warp_rows` by
     `warp_columns` of that. Shared memory holds `stages` steps of `depth`, and
-    `split_k` sets of warps divide each. All but `stages` are powers of two.
+    `split_k` sets of warps divide each. `parts` blocks divide the whole depth, or
+    fewer in a call with more tiles than the example has. All but `stages` and
+    `parts` are powers of two.
 
     ```mlir
     #schedule.gpu_matmul<rows = 64, columns = 64, depth = 64, warp_rows = 32,
@@ -297,7 +304,8 @@ def Schedule_GpuMatmulAttr
   let parameters = (ins "int64_t":$rows, "int64_t":$columns, "int64_t":$depth,
                         "int64_t":$warp_rows, "int64_t":$warp_columns,
                         "int64_t":$split_k, "int64_t":$stages,
-                        "bool":$tensor_cores);
+                        "bool":$tensor_cores,
+                        DefaultValuedParameter<"int64_t", "1">:$parts);
 }
 
 def Schedule_GpuIntegerDotsAttr
@@ -333,14 +341,16 @@ def Schedule_GpuFlashAttentionAttr
   let summary = "flash attention, for many queries";
   let description = [{
     A block takes `queries`, 16 to a warp, through `keys` at a time. `split_k`
-    sets of warps divide those keys.
+    sets of warps divide those keys, and up to `parts` blocks divide all the
+    keys that the queries see.
 
     ```mlir
     #schedule.gpu_flash_attention<queries = 128, keys = 64, split_k = 1, tensor_cores = true>
     ```
   }];
   let parameters = (ins "int64_t":$queries, "int64_t":$keys, "int64_t":$split_k,
-                        "bool":$tensor_cores);
+                        "bool":$tensor_cores,
+                        DefaultValuedParameter<"int64_t", "1">:$parts);
 }
 
 def Schedule_GpuDecodeAttentionAttr
@@ -348,14 +358,16 @@ def Schedule_GpuDecodeAttentionAttr
   let summary = "attention with a block for each query";
   let description = [{
     Each thread reads vectors of `width` from `keys` keys at a time. A block takes
-    that query of `heads` heads, which must share their keys.
+    that query of `heads` heads, which must share their keys. Up to `parts`
+    blocks divide the keys that it sees.
 
     ```mlir
     #schedule.gpu_decode_attention<threads = 512, keys = 4, width = 8>
     ```
   }];
   let parameters = (ins "int64_t":$threads, "int64_t":$keys, "int64_t":$width,
-                        DefaultValuedParameter<"int64_t", "1">:$heads);
+                        DefaultValuedParameter<"int64_t", "1">:$heads,
+                        DefaultValuedParameter<"int64_t", "1">:$parts);
 }
 
 def Schedule_GpuScanAttr
@@ -371,7 +383,7 @@ def Schedule_GpuScanAttr
 
 def Schedule_GpuSortAttr
     : Schedule_Attr<"GpuSort", "gpu_sort"> {
-  let summary = "a bitonic sort with a block for each row";
+  let summary = "a bitonic sort with a block for each row, after a radix selection if it is partial";
   let description = [{
     ```mlir
     #schedule.gpu_sort<threads = 256>
