@@ -20,6 +20,7 @@ add_library(GraftRuntimeCode OBJECT
   PackedWeights.cpp
   PrivateApi.cpp
   Program.cpp
+  Recorder.cpp
   Replayer.cpp
   Scratch.cpp
   Signature.cpp

@@ -11,6 +11,7 @@
 #include "Embedded.h"
 #include "Matching.h"
 #include "PackedWeights.h"
+#include "Recorder.h"
 
 #include <nlohmann/json.hpp>
 
@@ -188,6 +189,47 @@ GRAFT_API GraftStatus graftPrivateDescribeSizes(const GraftProgram *program,
         sizes["outputs"][buffer->position] = describeBuffer(*buffer);
     *reply = keepReply(sizes);
   });
+}
+
+GRAFT_API GraftStatus graftPrivateOpenRecorder(const GraftProgram *program,
+                                               int32_t device,
+                                               Recorder **recorder) {
+  return report({program, static_cast<void *>(recorder)},
+                [&] { *recorder = new Recorder(*program->plan, device); });
+}
+
+GRAFT_API void graftPrivateCloseRecorder(Recorder *recorder) {
+  delete recorder;
+}
+
+/// `work` makes its calls on the stream that it is given, and gives zero unless
+/// it fails.
+GRAFT_API GraftStatus graftPrivateRecord(const Recorder *recorder, void *stream,
+                                         int (*work)(void *stream),
+                                         Recording **recording) {
+  return report({recorder, static_cast<void *>(recording)}, [&] {
+    auto call = [&](void *captured) {
+      if (work(captured))
+        fail(GRAFT_ERROR_ARGUMENT, "a call could not be recorded");
+    };
+    *recording = recorder->record(stream, call).release();
+  });
+}
+
+GRAFT_API GraftStatus graftPrivateReplay(const Recording *recording,
+                                         void *stream) {
+  return report({recording}, [&] { recording->replay(stream); });
+}
+
+GRAFT_API void graftPrivateCloseRecording(Recording *recording) {
+  delete recording;
+}
+
+GRAFT_API GraftStatus graftPrivateDownload(const Recorder *recorder,
+                                           void *stream, void *to, void *from,
+                                           size_t bytes) {
+  return report({recorder, to, from},
+                [&] { recorder->download(stream, to, from, bytes); });
 }
 
 } // extern "C"

@@ -7,7 +7,7 @@ from agreement import on
 from language_models import VOCABULARY, assert_drawn_from
 
 import graft
-from graft._generation import _philox
+from graft._generation import _philox, _sampler
 from graft._generation._choice import Chooser
 from graft._generation._sampler import compile_sampler
 from graft._generation._sequences import Sequences
@@ -33,7 +33,9 @@ PROCESSORS = {
 
 def choose(target, processors, history, logits):
     history, logits = on(target, (history, logits))
-    chooser = Chooser(compile_sampler(VOCABULARY, target, None), processors, logits, samples=True)
+    chooser = Chooser(
+        compile_sampler(VOCABULARY, 2, target, None), processors, logits, samples=True
+    )
     return [each.cpu() for each in chooser.choose(Sequences(history, history.shape[1]), logits)]
 
 
@@ -75,7 +77,7 @@ def test_distribution(name):
 def test_each_step_draws_anew_from_pytorchs_seed():
     def draw(count):
         logits = torch.linspace(0, 2, VOCABULARY)[None]
-        chooser = Chooser(compile_sampler(VOCABULARY, "cpu", None), [], logits, samples=True)
+        chooser = Chooser(compile_sampler(VOCABULARY, 2, "cpu", None), [], logits, samples=True)
         return torch.cat([chooser.choose(None, logits)[0] for _ in range(count)]), logits[0]
 
     torch.manual_seed(1)
@@ -84,3 +86,15 @@ def test_each_step_draws_anew_from_pytorchs_seed():
     assert not draw(20)[0].equal(tokens[:20])
     torch.manual_seed(1)
     assert draw(20)[0].equal(tokens[:20])
+
+
+def test_a_draw_finds_the_chunk_and_then_the_token(target):
+    """The last chunk is short, and the second is ruled out."""
+    scores, random = torch.randn(40, 700), torch.tensor([3, 4])
+    scores[:, 200:520] = -torch.inf
+    scores[0, 650], scores[1, :699] = torch.inf, -torch.inf
+    program = graft.compile(_sampler.draw, (scores, random), target=target, fallback=False)
+    sums = scores.nan_to_num(posinf=1e9).double().softmax(1).cumsum(1)
+    points = _philox.get_uniform(*random, torch.arange(40)[:, None])
+    expected = torch.searchsorted(sums, points, right=True)
+    assert program(*on(target, (scores, random))).tolist() == expected.tolist()

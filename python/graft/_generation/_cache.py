@@ -107,9 +107,16 @@ class Slots(nn.Module):
         shown = layers[0].keys.new_zeros(len(layers[0].keys), count, dtype=torch.bool)
         self.register_buffer("shown", shown, persistent=False)
 
+    def _get_before(self, start: torch.Tensor | int) -> torch.Tensor:
+        return self.shown & (torch.arange(self.shown.shape[1], device=self.shown.device) < start)
+
+    def count(self, start: torch.Tensor) -> torch.Tensor:
+        """Return a column with the number of tokens before the slot `start`."""
+        return self._get_before(start).sum(1, keepdim=True)
+
     def show(self, start: torch.Tensor | int, mask: torch.Tensor) -> None:
         """Put a mask at `start`, and hide all that follows it."""
-        shown = self.shown & (torch.arange(self.shown.shape[1], device=mask.device) < start)
+        shown = self._get_before(start)
         _write(shown, 1, start, mask)
         self.shown.copy_(shown)
 

@@ -78,7 +78,7 @@ def compile_model(model: Any, request: Request) -> Compiled:
     with torch.inference_mode(False), torch.no_grad():
         steps = _steps.Steps(model, request.max_length, rows, request.cache_dtype)
         program = _api.compile(steps.trace(), **options)
-        sampler = _sampler.compile_sampler(steps.vocabulary, target, options.get("arch"))
+        sampler = _sampler.compile_sampler(steps.vocabulary, rows, target, options.get("arch"))
     _warn_of_fallbacks(program)
     layout = Layout(
         target=target,

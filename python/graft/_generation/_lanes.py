@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
-from graft._generation._compiled import Layout
+from graft._generation._compiled import Compiled, Layout
+from graft._generation._stepper import Stepper
 from graft._program._program import Program
+from graft._program._recorder import Recorder
 from graft._support._errors import GraftError
 
 # A column with the best next token of each row, and the logits.
@@ -31,7 +35,10 @@ class _Lane:
     """One cache, of `batch_size` rows. Given fewer, it repeats the last."""
 
     def __init__(self, program: Program, layout: Layout) -> None:
-        self._entries = {name: program[name] for name in program}
+        self.entries = {name: program[name] for name in program}
+        self.stepper: Stepper | None = None
+        # What follows the last prompt, for all the rows.
+        self.prediction: Prediction
         self._layout = layout
         # NumPy writes it in a fraction of PyTorch's time.
         self._slot = np.zeros((), np.int64)
@@ -40,24 +47,39 @@ class _Lane:
         self._held: list[list[int]] = []
         self._source: torch.Tensor | None = None
 
-    def _fill_rows(self, given: torch.Tensor) -> torch.Tensor:
+    def count_held(self) -> int:
+        return len(self._held)
+
+    def note(self, column: list[int]) -> None:
+        """Learn what the stepper has put in the next slot."""
+        self._held.append(column)
+
+    def fill_rows(self, given: torch.Tensor) -> torch.Tensor:
         spare = self._layout.batch_size - given.shape[0]
         return torch.cat([given, *[given[-1:]] * spare]) if spare else given
+
+    def _check(self) -> None:
+        """A GPU would leave a bad token for a later call to report."""
+        held, self._held = self._held, []
+        self.entries["decode"].check()
+        self._held = held
 
     def encode(self, source: torch.Tensor) -> None:
         if not source.is_floating_point():
             length = source.shape[1] - _count_padding(source.flip(1))
             # The program takes no fewer than two.
             source = torch.nn.functional.pad(source, (0, 1), value=PADDING)[:, : max(length, 2)]
-        source = self._fill_rows(source)
+        source = self.fill_rows(source)
         if self._source is None or not torch.equal(source, self._source):
             self._source, self._held = None, []
-            self._entries["encode"](source)
+            self.entries["encode"](source)
+            if not source.is_floating_point():
+                self._check()
             self._source = source.clone()
 
     def _run(self, ids: torch.Tensor, columns: list[list[int]]) -> Prediction:
         self._slot[()] = len(self._held)
-        entry = self._entries["prefill" if len(columns) > 1 else "decode"]
+        entry = self.entries["prefill" if len(columns) > 1 else "decode"]
         prediction: Prediction = entry(ids, self._start)
         self._held += columns
         return prediction
@@ -66,28 +88,60 @@ class _Lane:
         rows = len(column)
         if rows == self._layout.batch_size:
             return self._run(tokens, [column])
-        tokens = self._fill_rows(tokens)
-        best, logits = self._run(tokens, tokens.T.tolist())
+        spare = column[-1:] * (self._layout.batch_size - rows)
+        best, logits = self._run(self.fill_rows(tokens), [column + spare])
         return best[:rows], logits[:rows]
 
     def begin(self, ids: torch.Tensor) -> Prediction:
-        rows, ids = len(ids), self._fill_rows(ids)
+        rows, ids = len(ids), self.fill_rows(ids)
+        columns, chunk = ids.T.tolist(), self._layout.chunk
         # The last token always runs, since its logits are not kept.
-        shared = _count_shared(self._held, ids.T.tolist()[:-1])
+        shared = _count_shared(self._held, columns[:-1])
         del self._held[shared:]
-        for chunk in torch.split(ids[:, shared:], self._layout.chunk, 1):
-            best, logits = self._run(chunk, chunk.T.tolist())
+        for first in range(shared, len(columns), chunk):
+            best, logits = self._run(ids[:, first : first + chunk], columns[first : first + chunk])
+        if max(map(max, columns)) >= logits.shape[1]:
+            self._check()
+        self.prediction = best, logits
         return best[:rows], logits[:rows]
 
 
 class Lanes:
     """As many caches as a batch needs, over one copy of the weights."""
 
-    def __init__(self, program: Program, layout: Layout, *, drops_padding: bool) -> None:
-        self._program, self._layout = program, layout
+    def __init__(self, compiled: Compiled, *, drops_padding: bool) -> None:
+        self._program, self._layout = compiled.model, compiled.layout
+        self._sampler = compiled.sampler
+        # Only a GPU's sampler has these entry points, and not in a folder of an earlier release.
+        self.can_run_ahead = "advance" in set(compiled.sampler)
         self._drops_padding = drops_padding
-        self._lanes = [_Lane(program, layout)]
+        self._lanes = [_Lane(self._program, self._layout)]
         self._predictions: list[Prediction] = []
+
+    @functools.cached_property
+    def _recorder(self) -> Recorder:
+        return Recorder(self._program)
+
+    @functools.cached_property
+    def _own_sampler(self) -> Program:
+        """Generators share a sampler, but all its recordings use the same scratch memory."""
+        return self._sampler.clone()
+
+    def read(self, tensor: torch.Tensor) -> Any:
+        """Return the elements of a result as `tolist` does, which on a GPU is a wait."""
+        is_on_gpu = self._layout.target != "cpu" and tensor.device.type == self._layout.device.type
+        return self._recorder.read(tensor) if is_on_gpu else tensor.tolist()
+
+    def get_busy(self) -> list[_Lane]:
+        """Return the lanes that have the last batch, in the order of its rows."""
+        return list(self._lanes)
+
+    def get_stepper(self, lane: _Lane) -> Stepper:
+        """Return what extends the sequences of a lane without the host."""
+        if lane.stepper is None:
+            decode, logits = lane.entries["decode"], lane.prediction[1]
+            lane.stepper = Stepper(decode, self._own_sampler, self._recorder, logits)
+        return lane.stepper
 
     def _check_lengths(self, ids: torch.Tensor, source: torch.Tensor | None) -> None:
         layout = self._layout

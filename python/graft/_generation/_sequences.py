@@ -14,7 +14,8 @@ class Sequences:
 
     def __init__(self, prompts: torch.Tensor, most: int) -> None:
         rows, self.length = prompts.shape
-        self._room = prompts.new_empty(rows, most, dtype=torch.int64)
+        self._device = prompts.device
+        self._room = torch.empty(rows, most, dtype=torch.int64, device="cpu")
         self._room[:, : self.length] = prompts
         self._waiting: list[list[int]] = []
 
@@ -24,6 +25,10 @@ class Sequences:
         self.length += 1
 
     def get(self) -> torch.Tensor:
+        """Return all the tokens so far, on the device of the prompts."""
+        return self.get_on_host().to(self._device, non_blocking=True)
+
+    def get_on_host(self) -> torch.Tensor:
         """Return all the tokens so far."""
         if self._waiting:
             first = self.length - len(self._waiting)

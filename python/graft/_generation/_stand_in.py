@@ -16,9 +16,10 @@ import torch
 from transformers import modeling_outputs
 from transformers.generation import utils as generation
 
-from graft._generation import _decoding, _steps
-from graft._generation._choice import Chooser
+from graft._generation import _steps
+from graft._generation._choice import Chooser, find_recipe
 from graft._generation._compiled import Compiled
+from graft._generation._decoding import Decoding
 from graft._generation._lanes import PADDING, Lanes, Prediction
 from graft._support._errors import GraftError
 
@@ -113,9 +114,7 @@ class StandIn:
         with torch.device("meta"):
             self.model = model = base(config).eval()
         model.generation_config = compiled.generation_config
-        self._lanes = Lanes(
-            compiled.model, compiled.layout, drops_padding=_steps.takes_positions(model)
-        )
+        self._lanes = Lanes(compiled, drops_padding=_steps.takes_positions(model))
         self._inputs = {*_MODEL_INPUTS, model.main_input_name}
         parameters = inspect.signature(model.forward).parameters.keys()
         self._other_inputs = parameters - self._inputs - _LACKED.keys() - {"use_cache"}
@@ -179,23 +178,30 @@ class StandIn:
         _refuse_inputs(inputs, inputs.keys() - self._inputs - _IMPLIED_INPUTS)
         has_encoder = self.model.config.is_encoder_decoder
         source = inputs["encoder_outputs"][0] if has_encoder else None
+        lanes, samples = self._lanes, bool(generation_config.do_sample)
         try:
-            prediction = self._begin(prompts, source, inputs)
-            samples = bool(generation_config.do_sample)
-            fields = _decoding.extend(
-                self._lanes,
-                Chooser(self._compiled.sampler, logits_processor, prediction[1], samples=samples),
+            decoding = Decoding(
+                lanes,
                 prompts,
-                prediction,
                 capacity=self._compiled.layout.max_length,
                 stopping=stopping_criteria,
                 settings=generation_config,
                 streamer=streamer,
             )
+            runs_ahead = lanes.can_run_ahead and not decoding.kept
+            recipe = find_recipe(logits_processor, samples=samples) if runs_ahead else None
+            prediction = self._begin(prompts, source, inputs)
+            if recipe:
+                decoding.extend_ahead(recipe)
+            else:
+                sampler, logits = self._compiled.sampler, prediction[1]
+                chooser = Chooser(sampler, logits_processor, logits, samples=samples)
+                decoding.extend(chooser, prediction)
         finally:
             # Another thread may be waiting on it.
             if streamer is not None:
                 streamer.end()
+        fields = decoding.get_fields()
         if not generation_config.return_dict_in_generate:
             return fields["sequences"]
         if has_encoder:

@@ -35,8 +35,8 @@ def takes_positions(model: Any) -> bool:
 
 def _step(model: Any, ids: torch.Tensor, start: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Put tokens in the slots from `start`. Return the best token to follow, and all the logits."""
-    slots = model.graft_cache
-    slots.show(start, ids >= 0)
+    slots, is_token = model.graft_cache, ids >= 0
+    slots.show(start, is_token)
     mask, cache, ids = slots.shown.long(), slots.view(start), ids.clamp(min=0)
     if model.config.is_encoder_decoder:
         source = model.graft_source
@@ -51,8 +51,7 @@ def _step(model: Any, ids: torch.Tensor, start: torch.Tensor) -> tuple[torch.Ten
     else:
         inputs = {"input_ids": ids, "attention_mask": mask}
     if takes_positions(model):
-        places = torch.arange(ids.shape[1], device=ids.device) + start
-        inputs["position_ids"] = (mask.cumsum(1)[:, places] - 1).clamp(min=0)
+        inputs["position_ids"] = (slots.count(start) + is_token.cumsum(1) - 1).clamp(min=0)
     output = model(**inputs, past_key_values=cache, use_cache=True, return_dict=True)
     logits = output.logits[:, -1].float()
     return logits.argmax(1, keepdim=True), logits

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import torch
 
-from graft._runtime import _c_api, _callbacks, _memory
+from graft._runtime import _c_api, _callbacks, _capturing, _memory
 from graft._runtime._executable import Argument, Executable, Result
 from graft._runtime._regions import Regions
 from graft._support import _dtypes, _syntax, _torch
@@ -196,9 +196,25 @@ class Instance:
         return not tensor.permute(list(slot.argument.order)).is_contiguous()
 
     def _copy(self, slot: _Slot, tensor: torch.Tensor) -> torch.Tensor:
+        if _capturing.thread.capture:
+            raise _capturing.NotRecordableError(f"PyTorch must copy {slot.argument.paths[0]}")
         if self._lends:
             return _torch.copy_with_strides(tensor, self._device)
         return copy_in_layout(tensor, slot.argument, self._device)
+
+    def _is_recordable(self) -> bool:
+        names = {each.name.decode() for each in self._regions.interfaces if each.is_recordable}
+        steps = self._signature.steps
+        return all("kernel" in step or step.get("delegate") in names for step in steps)
+
+    def _choose_stream(self, values: Any) -> int | None:
+        capture = _capturing.thread.capture
+        if capture is None:
+            return _torch.get_stream(self._device) if self._device.type == "cuda" else None
+        if not self._is_recordable():
+            raise _capturing.NotRecordableError("the host runs some of the program's steps")
+        capture.kept += self, values
+        return capture.stream
 
     def _invoke(
         self, slots: list[_Slot], values: Any, action: Callable[..., int], *arguments: Any
@@ -206,8 +222,8 @@ class Instance:
         """Call `action`, first replacing any value that the kernels cannot read as it is."""
         call = self._call
         call.threads = torch.get_num_threads()
-        if self._device.type == "cuda":
-            call.stream = _torch.get_stream(self._device)
+        if self._executable.target != "cpu":
+            call.stream = self._choose_stream(values)
         for slot in slots:
             value = values[slot.position]
             if slot.is_fixed:
@@ -275,6 +291,8 @@ class Instance:
             try:
                 self._execute(passed, separate=separate)
                 self._write_back(values, passed)
+                if capture := _capturing.thread.capture:
+                    capture.kept += self._outputs.values()
                 return [self._build_result(rule, values, passed) for rule in self._rules]
             except CheckError as error:
                 self._write_back(values, passed)
