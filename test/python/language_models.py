@@ -1,5 +1,8 @@
 """Small transformers models with random weights, and prompts for them."""
 
+import gc
+
+import pytest
 import torch
 import transformers as hf
 
@@ -70,6 +73,18 @@ def build(config):
     for parameter in model.parameters():
         parameter.add_(torch.randn_like(parameter), alpha=0.3)
     return model
+
+
+def forgetting(cached):
+    """Return a fixture that drops a module's generators, whose scratch later tests would borrow."""
+
+    @pytest.fixture(scope="module", autouse=True)
+    def forget():
+        yield
+        cached.cache_clear()
+        gc.collect()
+
+    return forget
 
 
 def make_inputs(model, rows, length=9):

@@ -8,7 +8,16 @@ import pytest
 import torch
 import transformers as hf
 from agreement import relative_error
-from language_models import CONFIGS, DEEP, SIZES, TOKENS, assert_generates_alike, build, make_inputs
+from language_models import (
+    CONFIGS,
+    DEEP,
+    SIZES,
+    TOKENS,
+    assert_generates_alike,
+    build,
+    forgetting,
+    make_inputs,
+)
 
 import graft
 from graft._generation import _lanes, _steps
@@ -27,6 +36,9 @@ def make(name, **options):
         | options
     )
     return graft.Generator.from_pretrained(model, **options), model
+
+
+_forget = forgetting(make)
 
 
 @pytest.fixture

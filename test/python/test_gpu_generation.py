@@ -9,7 +9,14 @@ import tokenizers
 import torch
 import transformers as hf
 from agreement import on
-from language_models import CONFIGS, VOCABULARY, assert_generates_alike, build, make_inputs
+from language_models import (
+    CONFIGS,
+    VOCABULARY,
+    assert_generates_alike,
+    build,
+    forgetting,
+    make_inputs,
+)
 from simulator import counting
 
 import graft
@@ -42,6 +49,9 @@ def make(target):
     model = build(CONFIGS["qwen2"]())
     options = {"batch_size": 2, "target": target, "fallback": False}
     return graft.Generator.from_pretrained(model, MAX_LENGTH, **options), model
+
+
+_forget = forgetting(make)
 
 
 def generate(generator, inputs, **settings):

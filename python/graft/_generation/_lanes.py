@@ -100,8 +100,8 @@ class _Lane:
         del self._held[shared:]
         for first in range(shared, len(columns), chunk):
             best, logits = self._run(ids[:, first : first + chunk], columns[first : first + chunk])
-        if max(map(max, columns)) >= logits.shape[1]:
-            self._check()
+            if max(map(max, self._held[first:])) >= logits.shape[1]:
+                self._check()
         self.prediction = best, logits
         return best[:rows], logits[:rows]
 
@@ -111,9 +111,10 @@ class Lanes:
 
     def __init__(self, compiled: Compiled, *, drops_padding: bool) -> None:
         self._program, self._layout = compiled.model, compiled.layout
-        self._sampler = compiled.sampler
         # Only a GPU's sampler has these entry points, and not in a folder of an earlier release.
         self.can_run_ahead = "advance" in set(compiled.sampler)
+        # Generators share a sampler, but all its recordings would use the same scratch memory.
+        self._sampler = compiled.sampler.clone() if self.can_run_ahead else compiled.sampler
         self._drops_padding = drops_padding
         self._lanes = [_Lane(self._program, self._layout)]
         self._predictions: list[Prediction] = []
@@ -121,11 +122,6 @@ class Lanes:
     @functools.cached_property
     def _recorder(self) -> Recorder:
         return Recorder(self._program)
-
-    @functools.cached_property
-    def _own_sampler(self) -> Program:
-        """Generators share a sampler, but all its recordings use the same scratch memory."""
-        return self._sampler.clone()
 
     def read(self, tensor: torch.Tensor) -> Any:
         """Return the elements of a result as `tolist` does, which on a GPU is a wait."""
@@ -140,7 +136,7 @@ class Lanes:
         """Return what extends the sequences of a lane without the host."""
         if lane.stepper is None:
             decode, logits = lane.entries["decode"], lane.prediction[1]
-            lane.stepper = Stepper(decode, self._own_sampler, self._recorder, logits)
+            lane.stepper = Stepper(decode, self._sampler, self._recorder, logits)
         return lane.stepper
 
     def _check_lengths(self, ids: torch.Tensor, source: torch.Tensor | None) -> None:
