@@ -1,9 +1,17 @@
 """Names the folders in which the benchmarks keep what is slow to make."""
 
-import os
+import functools
+import tempfile
 from pathlib import Path
+
+from graft._support import _cache
+
+
+@functools.cache
+def _get_spare():
+    return tempfile.TemporaryDirectory(prefix="graft-")
 
 
 def get_folder(name):
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("GRAFT_CACHE") or caches / "graft") / name
+    """Where Graft's cache is off or unsafe, the folder lasts as long as this process."""
+    return _cache.find_folder(name) or Path(_get_spare().name, name)
