@@ -13,6 +13,11 @@ make_gpu_bundle() {
   cp build/lib/libGraft{Runtime,Simulator,Delegate-cublaslt}.so "$native/lib"
   cp -r test/{conformance,gpu,python,reference,versions} "$root/test"
   cp -r benchmarks pyproject.toml "$root"
+  # The part "features" takes these where the machine has no pytest.
+  mkdir "$root/spare"
+  local packages
+  packages=$(.venv/bin/python -c 'import pathlib, pytest; print(pathlib.Path(pytest.__file__).parents[1])')
+  cp -r "$packages"/{_pytest,py.py} "$packages"/{pytest,pluggy,iniconfig,pygments}{,-*.dist-info} "$root/spare"
   # These let torch.compile find the backend by its name.
   printf 'Metadata-Version: 2.1\nName: graft-mlir\nVersion: 0\n' >"$info/METADATA"
   printf '[torch_dynamo_backends]\ngraft = graft._dynamo._backend:backend\n' >"$info/entry_points.txt"

@@ -1,16 +1,21 @@
 """Checks Graft against eager PyTorch on a GPU, and times it beside eager and Inductor.
 
-The parts are "cases" (behaviour under torch.compile), "zoo" (the reference models, checked and
-timed), "tests" (the test suite's CUDA half, which needs pytest) and "sanitizer" (the kernel tests
-under compute-sanitizer). Each result is printed, and added to results.jsonl, as it comes.
+The usual parts share the machine and end within a time limit: "features" (the tests of what has
+had the least time on hardware), "zoo" (the reference models, checked and timed), "wider" (the
+benchmarks' other models) and "generation" (a Generator, in tokens per second). Others run first,
+with no limit, if they are named: "cases" (behaviour under torch.compile), "tests" (the test suite's
+CUDA half, which needs pytest) and "sanitizer" (the kernel tests under compute-sanitizer). Each
+result is printed, and added to results.jsonl, as it comes.
 """
 
 import argparse
 import importlib.util
+import itertools
 import json
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -18,27 +23,40 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import features
+import jobs
+import summary
+
 ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / folder) for folder in ("benchmarks", "test/python", "test/reference")]
 
-PARTS = ["cases", "zoo", "tests", "sanitizer"]
+# Each usual part's share of the time. Generation has all of it, beside the others.
+SHARES = {"features": 3.5, "zoo": 3, "wider": 2, "generation": 0}
+PARTS = [*SHARES, "cases", "tests", "sanitizer"]
+DTYPES = ["float32", "bfloat16", "float16"]
+SANITIZED = ["gpu_kernels", "gpu_launches", "gpu_splits", "sampling"]
 # These need the build, the documentation, or packages that the machine may lack.
 NOT_BUNDLED = ["conformance", "distributed", "docs", "install", "onednn"]
 
 
 class Log:
     def __init__(self, folder):
+        self.folder, self.results, self._start = folder, [], time.monotonic()
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.failures = folder, 0
 
     def add(self, part, name, problem=None, **figures):
-        self.failures += problem is not None
+        seconds = round(time.monotonic() - self._start)
+        result = {"part": part, "name": name, "problem": problem, "second": seconds, **figures}
+        self.results.append(result)
         with (self.folder / "results.jsonl").open("a") as file:
-            print(
-                json.dumps({"part": part, "name": name, "problem": problem, **figures}), file=file
-            )
-        shown = ", ".join(f"{k} {v:.3g}" for k, v in figures.items() if isinstance(v, int | float))
-        print(f"{part} {name}: {'FAILED ' + problem if problem else 'ok'} {shown}", flush=True)
+            print(json.dumps(result), file=file)
+        shown = ", ".join(
+            f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
+            for key, value in figures.items()
+            if isinstance(value, int | float | str)
+        )
+        outcome = f"FAILED {problem}; " if problem else "" if "skipped" in figures else "ok "
+        print(f"[{seconds:3} s] {part} {name}: {outcome}{shown}".rstrip("; "), flush=True)
 
 
 def borrow_toolkit(folder):
@@ -75,12 +93,6 @@ def check_cases(options, log):
             log.add("cases", name, outcome.get())
 
 
-def check_zoo(options, log):
-    import models
-
-    models.check_and_time(options, log)
-
-
 def run_pytest(name, arguments, options, log, wrapper=()):
     chosen = "cuda-sim" if options.target == "cuda-sim" else "(cuda and not sim) or on_hardware"
     command = [*wrapper, sys.executable, "-m", "pytest", "-q", "--tb=short", "-k", chosen]
@@ -92,9 +104,9 @@ def run_pytest(name, arguments, options, log, wrapper=()):
         status = subprocess.call(
             [*command, *arguments], cwd=ROOT, env=environment, stdout=file, stderr=file
         )
-    summary = [line for line in output.read_text().splitlines() if line.strip(" =")][-2:]
-    log.add("pytest", name, f"see {output}" if status else None, summary=summary)
-    print(*summary, sep="\n", flush=True)
+    lines = [line for line in output.read_text().splitlines() if line.strip(" =")][-2:]
+    log.add("pytest", name, f"see {output}" if status else None, summary=lines)
+    print(*lines, sep="\n", flush=True)
 
 
 def check_tests(options, log):
@@ -111,7 +123,9 @@ def check_sanitizer(options, log):
         return
     # Each tensor must be an allocation of its own, for an overrun to be seen.
     os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
-    arguments = ["test/python/test_gpu_kernels.py", f"--numprocesses={max(options.jobs // 3, 1)}"]
+    arguments = [f"test/python/test_{name}.py" for name in SANITIZED]
+    if importlib.util.find_spec("xdist"):
+        arguments.append(f"--numprocesses={max(options.jobs // 3, 1)}")
 
     def run(check):
         wrapper = [tool, f"--tool={check}", "--error-exitcode=1", "--target-processes=all"]
@@ -122,43 +136,101 @@ def check_sanitizer(options, log):
     del os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"]
 
 
+def plan_models(part, names, batches, options):
+    for name, dtype, batch in itertools.product(names, options.dtypes, batches):
+        label = f"{name} {dtype} batch {batch}"
+        yield jobs.Job(part, label, "models.check_and_time", (name, dtype, batch, options))
+
+
+def plan_jobs(options, log):
+    """Return them in the order in which they start."""
+    import catalog
+
+    if unknown := set(options.models) - catalog.MODELS.keys():
+        sys.exit(f"there is no model {', '.join(unknown)}; they are {', '.join(catalog.MODELS)}")
+    names = options.models or list(catalog.MODELS)
+    # The decoder, which is the zoo's last, takes the longest to compile.
+    zoo = [name for name in reversed(catalog.ZOO) if name in names]
+    wider = [name for name in names if name not in catalog.ZOO]
+    if "wider" in options.parts and options.target != "cuda" and not options.models:
+        log.add(
+            "wider", "the wider models", skipped="they have no tiny forms; name one with --models"
+        )
+        wider = []
+    # Generation takes minutes to compile, so it starts first and ends among the last.
+    planned = [
+        jobs.Job("generation", f"smollm2-135m {x}", "generation.check_and_time", (x, options))
+        for x in options.dtypes
+    ]
+    planned += features.plan(options)
+    planned += plan_models("zoo", zoo, options.batches, options)
+    planned += plan_models("wider", wider, [1], options)
+    return [job for job in planned if job.part in options.parts]
+
+
+def run_jobs(options, log):
+    """A part may use what those before it have left of their shares of the time."""
+    start, seconds = time.monotonic(), 60 * options.minutes
+    shares = {part: share for part, share in SHARES.items() if part in options.parts}
+    ends = dict(zip(shares, itertools.accumulate(shares.values()), strict=True))
+    total = sum(shares.values())
+    deadlines = {
+        part: start + seconds * (end / total if total else 1) for part, end in ends.items()
+    }
+    jobs.run(plan_jobs(options, log), options.jobs, deadlines, log)
+
+
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="by default: cases zoo")
+    parser.add_argument("parts", nargs="*", help=f"by default: {' '.join(SHARES)}")
     parser.add_argument("--target", choices=["cuda", "cuda-sim"], default="cuda")
-    parser.add_argument("--models", nargs="+", help="names in test/reference/zoo.py")
-    parser.add_argument("--dtypes", nargs="+", default=["float32", "bfloat16"])
-    parser.add_argument("--batches", nargs="+", type=int, default=[1])
+    parser.add_argument("--models", nargs="+", default=[], help="names in benchmarks/catalog.py")
+    parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=["bfloat16"])
+    parser.add_argument("--batches", nargs="+", type=int, help="for the zoo; by default: 1 16")
     parser.add_argument("--peers", nargs="*", choices=["inductor", "graft-backend"])
     parser.add_argument("--profile", action="store_true", help="record the time of each kernel")
-    parser.add_argument("--minutes", type=float, default=7, help="the most to wait for compilers")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--minutes", type=float, default=8.5, help="the usual parts' time limit")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--out", type=Path, default=Path("graft-gpu-results"))
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {', '.join(unknown)}; they are {', '.join(PARTS)}")
-    options.deadline = time.monotonic() + 60 * options.minutes
+    if options.jobs < 1:
+        parser.error("--jobs must be at least 1")
+    options.parts = options.parts or list(SHARES)
+    options.is_timed = options.target == "cuda"
+    options.batches = options.batches or ([1, 16] if options.is_timed else [1])
+    if options.peers is None:
+        options.peers = ["inductor"] * options.is_timed
     return options
 
 
 def main():
     options = parse_arguments()
+    # So the jobs are ended too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    log = Log(options.out.resolve())
     import torch
 
     if options.target == "cuda" and not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU here; --target cuda-sim rehearses without one")
-    log = Log(options.out.resolve())
     device = torch.cuda.get_device_name() if options.target == "cuda" else "simulator"
     log.add("machine", f"{device}, torch {torch.__version__}")
     os.environ.setdefault("OMP_NUM_THREADS", "2")
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "2")
     with tempfile.TemporaryDirectory() as toolkit:
         borrow_toolkit(Path(toolkit))
-        for part in options.parts or PARTS[:2]:
-            start = time.monotonic()
-            globals()[f"check_{part}"](options, log)
-            log.add(part, "finished", seconds=time.monotonic() - start)
-    print(f"{log.failures} failed; the results are in {log.folder}")
-    return 1 if log.failures else 0
+        try:
+            for part in (each for each in options.parts if each not in SHARES):
+                globals()[f"check_{part}"](options, log)
+            if SHARES.keys() & options.parts:
+                run_jobs(options, log)
+        except KeyboardInterrupt:
+            log.add("run", "all", "it was interrupted")
+    print("", *summary.describe(log.results), sep="\n")
+    failures = sum(each["problem"] is not None for each in log.results)
+    print(f"{failures} failed or ran out of time; the results are in {log.folder}")
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":

@@ -1,76 +1,38 @@
-"""Checks and times the reference models, with a process for each.
+"""Checks one model against eager PyTorch, and times it beside its peers."""
 
-They compile at the same time. Then one at a time has the GPU, and its contenders take turns.
-"""
-
-import collections
 import copy
-import itertools
-import multiprocessing
-import os
-import statistics
-import time
-import traceback
-import warnings
 
+import catalog
+import timing
 import torch
 from contenders import CONTENDERS
 from torch.utils._pytree import tree_map_only
-from zoo import ZOO
 
 import graft
 
 TOLERANCE = 1e-4
-ROUNDS, TURN_SECONDS = 5, 0.03
+ROUNDS, TURN_SECONDS, TURN_CALLS = 5, 0.03, 4
 
 
-def measure_error(actual, exact):
-    return float((actual.double() - exact).abs().max() / exact.abs().max())
+def measure_error(run, exact):
+    """The later calls replay a graph. An error that is NaN counts as the greatest."""
+    errors = [(run().double() - exact).abs().max() / exact.abs().max() for _ in range(3)]
+    return float(torch.stack(errors).max())
 
 
-def build(name, dtype, batch, options):
-    """Return each contender's function, and its error against eager in float32."""
-    is_real = options.target == "cuda"
-    torch.backends.cudnn.allow_tf32 = False
-    with torch.device("cuda" if is_real else "cpu"):
-        model, *inputs = ZOO[name](batch=batch, tiny=not is_real)
-    exact = CONTENDERS["eager"](copy.deepcopy(model), *inputs)()
-    model = model.to(dtype)
-    inputs = tree_map_only(
-        torch.Tensor, lambda x: x.to(dtype) if x.is_floating_point() else x, inputs
-    )
-    program = graft.compile(model, *inputs, target=options.target, fallback=False)
-    runs = {
-        "eager": CONTENDERS["eager"](model, *inputs),
-        "graft": CONTENDERS["eager"](program, *inputs),
-    }
-    for peer in options.peers if options.peers is not None else ["inductor"] * is_real:
-        runs[peer] = CONTENDERS[peer](copy.deepcopy(model), *inputs)
-    # The later calls replay a graph.
-    errors = {
-        peer: max(measure_error(run(), exact) for _ in range(3)) for peer, run in runs.items()
-    }
-    program.check()
-    figures = {f"{peer}_error": error for peer, error in errors.items()}
-    figures["launches"] = len(program.explain().launches)
-    # An Inductor that gave up on CUDA graphs would be no fair peer.
-    figures["inductor_skips"] = torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
-    is_right = errors["graft"] <= max(TOLERANCE, 2 * errors["eager"])
-    return runs, figures, None if is_right else "it differs from eager"
+def convert(inputs, function):
+    return tree_map_only(torch.Tensor, function, inputs)
 
 
-def measure_times(runs):
-    """A time runs from the call to the end of its work on the GPU."""
-    times = collections.defaultdict(list)
-    for _, (peer, run) in itertools.product(range(ROUNDS), runs.items()):
-        turn = []
-        while sum(turn) < TURN_SECONDS or len(turn) < 4:
-            start = time.perf_counter()
-            run()
-            torch.cuda.synchronize()
-            turn.append(time.perf_counter() - start)
-        times[peer] += turn[1:]
-    return {f"{peer}_ms": 1e3 * statistics.median(each) for peer, each in times.items()}
+def build(name, batch, target):
+    """Only the zoo's models have batches and tiny forms."""
+    device = "cuda" if target == "cuda" else "cpu"
+    if name in catalog.ZOO:
+        with torch.device(device):
+            model, *inputs = catalog.ZOO[name](batch=batch, tiny=target != "cuda")
+        return model, inputs
+    model, *inputs = catalog.MODELS[name]()
+    return model.to(device), convert(inputs, lambda x: x.to(device))
 
 
 def profile(run):
@@ -87,53 +49,46 @@ def profile(run):
 
 
 @torch.no_grad()
-def serve(name, dtype, batch, options, pipe):
-    warnings.simplefilter("ignore")
+def check_and_time(channel, name, dtype, batch, options):
+    """Errors are against eager in float32."""
+    torch.backends.cudnn.allow_tf32 = False
     try:
-        runs, figures, problem = build(name, getattr(torch, dtype), batch, options)
-        pipe.send(None)
-        pipe.recv()
-        if options.target == "cuda":
-            figures |= measure_times(runs)
-            if options.profile:
-                figures["kernels"] = {x: profile(run) for x, run in runs.items() if x != "eager"}
-        pipe.send((problem, figures))
-    except Exception:
-        pipe.send((traceback.format_exc()[-1500:], {}))
+        model, inputs = build(name, batch, options.target)
+    except ModuleNotFoundError as error:
+        channel.note(skipped=f"it needs the package {error.name}")
+        return
+    exact = CONTENDERS["eager"](copy.deepcopy(model), *inputs)()
+    dtype = getattr(torch, dtype)
+    model = model.to(dtype)
+    inputs = convert(inputs, lambda x: x.to(dtype) if x.is_floating_point() else x)
 
+    may_fall_back = getattr(model, "may_fall_back", False)
+    program = graft.compile(model, *inputs, target=options.target, fallback=may_fall_back)
+    runs, errors = {}, {}
 
-def finish(pipe, deadline):
-    """Return None once a process is ready to be timed, or else why it is not."""
-    try:
-        if pipe.poll(max(deadline - time.monotonic(), 0)):
-            return pipe.recv()
-    except EOFError:
-        return "its process died", {}
-    return "it took too long to compile", {}
+    def add(contender, run):
+        errors[contender] = measure_error(run, exact)
+        runs[contender] = run
+        channel.note(**{f"{contender}_error": errors[contender]})
 
+    add("eager", CONTENDERS["eager"](model, *inputs))
+    add("graft", CONTENDERS["eager"](program, *inputs))
+    with timing.without_overlap():
+        serial = program.clone()
+        add(timing.SERIAL, CONTENDERS["eager"](serial, *inputs))
+    program.check()
+    serial.check()
+    channel.note(launches=len(program.explain().launches))
+    if not all(errors[x] <= max(TOLERANCE, 2 * errors["eager"]) for x in ("graft", timing.SERIAL)):
+        channel.note(problem="it differs from eager")
 
-def check_and_time(options, log):
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "2")
-    context = multiprocessing.get_context("spawn")
-    pending = list(itertools.product(options.models or ZOO, options.dtypes, options.batches))
-    at_once = options.jobs + options.jobs // 4
-    for first in range(0, len(pending), at_once):
-        workers = []
-        for each in pending[first : first + at_once]:
-            pipe, theirs = context.Pipe()
-            process = context.Process(target=serve, args=(*each, options, theirs))
-            process.start()
-            theirs.close()
-            workers.append(("{} {} batch {}".format(*each), process, pipe))
-        failures = [finish(pipe, options.deadline) for _, _, pipe in workers]
-        for (_, process, _), failure in zip(workers, failures, strict=True):
-            if failure:
-                process.kill()
-        for (label, _, pipe), failure in zip(workers, failures, strict=True):
-            if not failure:
-                pipe.send(None)
-            problem, figures = failure or finish(pipe, time.monotonic() + 60)
-            log.add("zoo", label, problem, **figures)
-        for _, process, _ in workers:
-            process.kill()
-            process.join()
+    for peer in options.peers:
+        with timing.trying(channel, peer):
+            add(peer, CONTENDERS[peer](copy.deepcopy(model), *inputs))
+    channel.note(inductor_skips=timing.count_inductor_skips())
+    channel.take_machine()
+    if options.is_timed:
+        times = timing.measure(runs, ROUNDS, TURN_SECONDS, TURN_CALLS)
+        channel.note(**{f"{contender}_ms": 1e3 * each for contender, each in times.items()})
+        if options.profile:
+            channel.note(kernels={x: profile(run) for x, run in runs.items() if x != "eager"})
