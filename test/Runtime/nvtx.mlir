@@ -11,9 +11,9 @@
 !m = tensor<8x8xf32>
 #first = #graft.module<"model.first", "Linear">
 #second = #graft.module<"model.second", "Linear">
-func.func @forward() -> !m attributes {graft.modules = [#graft.module<"model", "Net">, #first, #second]} {
+func.func @forward() -> (!m, !m) attributes {graft.modules = [#graft.module<"model", "Net">, #first, #second]} {
   %0 = graft.full 1.0 : f32 -> !m
   %1 = graft.matmul %0, %0 : (!m, !m) -> !m loc(fused<#first>["model.py":3:0])
   %2 = graft.matmul %1, %1 : (!m, !m) -> !m loc(fused<#second>["model.py":4:0])
-  return %2 : !m
+  return %1, %2 : !m, !m
 }
