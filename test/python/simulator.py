@@ -20,3 +20,13 @@ def counting():
     finally:
         text = library.graftSimulatorStopCounting()
         vars(counts).update(vars(json.loads(text, object_hook=lambda x: SimpleNamespace(**x))))
+
+
+def count_step(generate):
+    """Return the kernels and the graphs that `generate(tokens)` launches for one more token."""
+    totals = []
+    for tokens in 3, 2, 2, 3:
+        with counting() as counts:
+            generate(tokens)
+        totals.append((sum(each.launches for each in counts.kernels), counts.graph_launches))
+    return tuple(more - fewer for fewer, more in zip(*totals[2:], strict=True))

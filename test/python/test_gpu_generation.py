@@ -17,7 +17,7 @@ from language_models import (
     forgetting,
     make_inputs,
 )
-from simulator import counting
+from simulator import count_step, counting
 
 import graft
 from graft._generation import _lanes, _sampler, _stepper
@@ -108,6 +108,20 @@ def test_a_step_is_one_graph_launch_and_eight_steps_one_wait(settings):
     assert counts[64].direct_launches == counts[8].direct_launches
     assert counts[64].copied_bytes == counts[8].copied_bytes
     assert not counts[64].recordings
+
+
+def test_a_step_takes_five_launches_for_each_layer_and_ten_more():
+    """With SmolLM2's 30 layers, vocabulary and cache, that is 160."""
+    sizes = {"hidden_size": 96, "intermediate_size": 64, "num_hidden_layers": 2}
+    heads = {"num_attention_heads": 3, "num_key_value_heads": 1}
+    model = hf.LlamaForCausalLM(hf.LlamaConfig(vocab_size=9000, **sizes, **heads))
+    generator = graft.Generator.from_pretrained(model, 2048, target="cuda-sim", fallback=False)
+    ids = torch.tensor([[5, 6, 7]])
+    for settings in {}, SAMPLING:
+        launches, graphs = count_step(
+            lambda n, given=settings: generator.generate(ids, max_new_tokens=n, **ENDLESS, **given)
+        )
+        assert launches <= 2 * 5 + 10 and graphs == 1
 
 
 def test_the_other_loop_waits_for_each_token():

@@ -76,6 +76,25 @@ def test_blocks_divide_a_deep_convolution(dtype, gpu):
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)
+@pytest.mark.parametrize("arch", [None, "sm_75"])
+def test_padding_is_filled_in_as_tiles_are_loaded(arch, dtype, gpu):
+    def convolve(x, weight):
+        hidden = F.conv2d(x, weight, padding=(1, 2), dilation=(1, 2)).relu()
+        return F.conv2d(F.pad(hidden, (0, 1, 2, 0)), weight, stride=2)
+
+    def make(height):
+        x = random(2, 16, height, 5, dtype=dtype).to(memory_format=torch.channels_last)
+        return x, random(16, 16, 3, 3, dtype=dtype)
+
+    shapes = {2: Dim.DYNAMIC}, None
+    program = compile_whole(convolve, make(9), gpu, arch=arch, dynamic_shapes=shapes)
+    kinds = [name.split("_")[0] for name in program.explain().launches]
+    assert kinds == ["loop", "convolution", "convolution"]
+    for height in 9, 3, 14:
+        assert_near_exact(program, convolve, make(height), gpu, roundings=2)
+
+
+@pytest.mark.parametrize("dtype", TYPES, ids=str)
 @pytest.mark.parametrize(("depth", "width"), [(256, 256), (192, 128), (136, 250)])
 def test_wide_heads_are_one_kernel(depth, width, dtype, gpu):
     inputs = make_heads(2, 37, 70, depth, width, dtype)

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -32,6 +33,31 @@ ElementEmitter::getPlace(const Source &source) {
 std::optional<ElementEmitter::Place> ElementEmitter::locate(Value tensor,
                                                             Index index) {
   return getPlace(findSource(tensor, index));
+}
+
+static bool isZeros(Value tensor) {
+  auto fill = findSource(tensor, getAnyIndex(getShape(tensor)))
+                  .tensor.getDefiningOp<linalg::GenericOp>();
+  return fill &&
+         matchPattern(fill.getBody()->back().getOperand(0), m_PosZeroFloat());
+}
+
+std::optional<ElementEmitter::Place>
+ElementEmitter::locateInMargins(Value tensor, Index index, Value &inside) {
+  Source source = findSource(tensor, index);
+  auto concat = source.tensor.getDefiningOp<ConcatOp>();
+  if (!concat)
+    return getPlace(source);
+  auto parts = concat.getInputs();
+  auto middle = llvm::find_if_not(parts, isZeros);
+  size_t dim = concat.getDim();
+  if (middle == parts.end() || !std::all_of(middle + 1, parts.end(), isZeros) ||
+      getWidth(source.index[dim]) > 1 ||
+      !kernel.ranges.isAtMost(1, getShape(*middle)[dim]))
+    return std::nullopt;
+  Shape inner = getInputIndex(concat, source.index, middle - parts.begin());
+  inner[dim] = confine(inner[dim], getShape(*middle)[dim], inside);
+  return locateInMargins(*middle, inner, inside);
 }
 
 std::optional<ElementEmitter::Place>

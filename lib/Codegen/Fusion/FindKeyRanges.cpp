@@ -3,6 +3,7 @@
 #include "SplitKeys.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Graft/IR/Signature.h"
+#include "graft/Dialect/Graft/Transforms/Attention.h"
 #include "graft/Dialect/Graft/Transforms/Formula.h"
 
 namespace graft {
@@ -26,7 +27,6 @@ static Value findVisible(TensorBuilder &b, Value mask) {
 }
 
 static void addKeyRange(AttentionOp op, const SymbolRanges &ranges) {
-  constexpr int64_t kFewKeys = 128;
   Value mask = op.getMask();
   if (!mask || op.getKeyRange())
     return;

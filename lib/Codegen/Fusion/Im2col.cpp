@@ -31,11 +31,17 @@ bool graft::prefersDirect(ChannelsLastConvolutionOp op, bool forGpu) {
 
 Value graft::padInput(TensorBuilder &b, ChannelsLastConvolutionOp op) {
   Value padded = op.getInput();
+  // It is widened last, so that an emitter sees the type in memory.
+  if (Operation *cast = padded.getDefiningOp(); cast && isWidening(cast))
+    padded = cast->getOperand(0);
+  Value plain = padded;
   Value zero = b.full({}, getElementTypeOrSelf(padded), 0.0);
   for (auto [dim, before, after] :
        llvm::enumerate(op.getPadding(), op.getTrailingPadding()))
     padded = b.pad(padded, static_cast<int64_t>(dim) + 1, before, after, zero);
-  return padded;
+  return padded == plain
+             ? op.getInput()
+             : b.convert(padded, getElementTypeOrSelf(op.getInput()));
 }
 
 /// Takes a fixed width of zeros off one end of a concatenation's inputs.

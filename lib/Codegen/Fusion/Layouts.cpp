@@ -8,12 +8,6 @@
 using namespace mlir;
 using namespace graft;
 
-SmallVector<int64_t> graft::getOrderWithLast(int64_t rank, int64_t dim) {
-  auto order = llvm::to_vector(llvm::seq(rank));
-  std::rotate(order.begin() + dim, order.begin() + dim + 1, order.end());
-  return order;
-}
-
 Value graft::permuteOnce(TensorBuilder &b, Value tensor,
                          ArrayRef<int64_t> order) {
   auto inner = tensor.getDefiningOp<PermuteOp>();

@@ -3,12 +3,10 @@
 #ifndef GRAFT_LIB_CODEGEN_FUSION_LAYOUTS_H
 #define GRAFT_LIB_CODEGEN_FUSION_LAYOUTS_H
 
-#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+#include "graft/Dialect/Graft/Transforms/Patches.h"
 
 namespace graft {
 
-/// The permutation that moves one dimension to the end.
-llvm::SmallVector<int64_t> getOrderWithLast(int64_t rank, int64_t dim);
 /// Permutes a tensor, or what it is itself a permutation of.
 mlir::Value permuteOnce(TensorBuilder &b, mlir::Value tensor,
                         llvm::ArrayRef<int64_t> order);

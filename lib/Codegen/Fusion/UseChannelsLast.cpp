@@ -56,8 +56,15 @@ static void storeInput(ChannelsLastConvolutionOp op, bool forGpu) {
   bool readsAnyLayout =
       isDirect &&
       (forGpu || (op.getGroups() == 1 && op.getGroupInputs() <= kFewChannels));
-  // A GEMM reads each element many times, and should not test for the margin.
-  bool testsMargin = isDirect || (forGpu && op.getGroups() > 1);
+  // A GEMM reads each element many times, and should not test for the margin,
+  // unless it copies whole vectors of channels and a launch is at stake.
+  constexpr int64_t kVectorChannels = 8;
+  StoredForm form = getStoredForm(input);
+  bool copiesVectors =
+      !isProduct(op) && op.getGroupInputs() % kVectorChannels == 0 &&
+      form.hasContiguousRows && !form.source.getDefiningOp<ConcatOp>();
+  bool testsMargin =
+      isDirect || (forGpu && (op.getGroups() > 1 || copiesVectors));
   if (auto cast = input.getDefiningOp<CastOp>(); cast && isWidening(cast))
     op.getInputMutable().assign(input = cast.getInput());
   Value stored = input;

@@ -84,22 +84,21 @@ IndexExpr Tile::getOffset(const IndexExpr &slot, const IndexExpr &line,
                                  : getStoredOffset(slot, step, line);
 }
 
-bool Tile::copyAsync(ArrayRef<IndexExpr> index, const IndexExpr &offset,
+bool Tile::copyAsync(const GpuEmitter::Place &source, const IndexExpr &offset,
                      Value inside, Value owned) const {
   constexpr unsigned kGlobalSpace = 1;
-  std::optional<GpuEmitter::Place> source = b.locate(tensor, index);
   unsigned bytes = b.getWidth(offset) * getElementBytes(memory.element);
-  if (!b.hardware.hasAsyncCopy || !source || bytes < 4 ||
-      source->memory.element != memory.element ||
-      b.getWidth(source->offset) != b.getWidth(offset))
+  if (!b.hardware.hasAsyncCopy || bytes < 4 ||
+      source.memory.element != memory.element ||
+      b.getWidth(source.offset) != b.getWidth(offset))
     return false;
-  std::optional<IndexExpr> from = b.getVectorBase(source->offset);
+  std::optional<IndexExpr> from = b.getVectorBase(source.offset);
   if (!from)
     return false;
   b.when(owned, [&] {
     Value global = LLVM::AddrSpaceCastOp::create(
         b, LLVM::LLVMPointerType::get(b.getContext(), kGlobalSpace),
-        b.getAddress(source->memory, *from));
+        b.getAddress(source.memory, *from));
     // The bytes that are not copied become zero.
     Value copied = inside ? b.select(inside, b.constant(b.getI32Type(), bytes),
                                      b.constant(b.getI32Type(), 0))
@@ -145,10 +144,16 @@ void Tile::fill(const IndexExpr &slot, ArrayRef<IndexExpr> batch,
     if (isTransposed)
       std::swap(index.end()[-2], index.back());
     IndexExpr offset = getStoredOffset(slot, row, vector * width) + lane;
-    if (copyAsync(index, offset, inside, owned))
+    std::optional<GpuEmitter::Place> source =
+        b.locateInMargins(tensor, index, inside);
+    if (source && copyAsync(*source, offset, inside, owned))
       continue;
-    Value value =
-        b.select(inside, b.read(tensor, index), b.constant(memory.element, 0));
+    bool isPlain = source && getComputeType(source->memory.element) ==
+                                 getComputeType(memory.element);
+    Value value = b.select(inside,
+                           isPlain ? b.load(source->memory, source->offset)
+                                   : b.read(tensor, index),
+                           b.constant(memory.element, 0));
     stores.emplace_back(
         [=] { b.when(owned, [&] { b.store(memory, offset, value); }); });
   }

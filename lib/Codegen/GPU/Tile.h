@@ -72,7 +72,7 @@ public:
 private:
   IndexExpr getStoredOffset(const IndexExpr &slot, const IndexExpr &row,
                             const IndexExpr &column) const;
-  bool copyAsync(llvm::ArrayRef<IndexExpr> index, const IndexExpr &offset,
+  bool copyAsync(const GpuEmitter::Place &source, const IndexExpr &offset,
                  Value inside, Value owned) const;
 
   GpuEmitter &b;

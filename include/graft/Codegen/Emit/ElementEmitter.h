@@ -34,7 +34,11 @@ public:
   };
   /// Where an element lies, if the tensor only views or widens an argument.
   std::optional<Place> locate(Value tensor, Index index);
-
+  /// Likewise through padding with zeros, which all lanes must meet alike. The
+  /// place is safe to read, and whether it is the element's is joined to
+  /// `inside`.
+  std::optional<Place> locateInMargins(Value tensor, Index index,
+                                       Value &inside);
   /// Likewise for the largest argument that it is recomputed from.
   std::optional<Place> locateLargest(Value tensor, Index index);
 

@@ -7,6 +7,12 @@
 using namespace mlir;
 using namespace graft;
 
+SmallVector<int64_t> graft::getOrderWithLast(int64_t rank, int64_t dim) {
+  auto order = llvm::to_vector(llvm::seq(rank));
+  std::rotate(order.begin() + dim, order.begin() + dim + 1, order.end());
+  return order;
+}
+
 /// Makes a dimension two: the offset within a window, and the window. Copies of
 /// a line, laid end to end and cut into longer lines, each start a little
 /// further in, so this takes views alone.

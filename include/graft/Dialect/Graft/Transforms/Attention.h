@@ -7,6 +7,9 @@
 
 namespace graft {
 
+/// So few scores stay in the cache, and have no keys worth skipping.
+inline constexpr int64_t kFewKeys = 128;
+
 /// What an attention takes the softmax of, in the type that it computes in.
 mlir::Value getScores(TensorBuilder &b, AttentionOp op);
 

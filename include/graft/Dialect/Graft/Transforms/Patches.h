@@ -7,6 +7,9 @@
 
 namespace graft {
 
+/// The permutation that moves one dimension, such as the channels, to the end.
+llvm::SmallVector<int64_t> getOrderWithLast(int64_t rank, int64_t dim);
+
 /// The left operand of a convolution's GEMM, `[groups, positions, depth]`, as a
 /// view of its padded input. That and `result` have their channels last.
 mlir::Value getPatches(TensorBuilder &b, mlir::Value padded,

@@ -95,12 +95,6 @@ std::pair<Value, Value> Quantizer::getInt8(const Layer &layer) {
                   b.reshape(scales, getShape(scales).front())};
 }
 
-static SmallVector<int64_t> getChannelsLast(int64_t rank) {
-  auto order = llvm::to_vector(llvm::seq(rank));
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
 const RoundedWeights &Quantizer::getRounded(const Layer &layer) {
   Key key = getKey(layer);
   if (auto known = rounded.find(key); known != rounded.end())
@@ -109,7 +103,7 @@ const RoundedWeights &Quantizer::getRounded(const Layer &layer) {
   SmallVector<Value> parts;
   for (auto [tensor, outputDim] : layer.weights) {
     Value part = b.permute(b.transpose(tensor, 0, outputDim),
-                           getChannelsLast(getRank(tensor)));
+                           getOrderWithLast(getRank(tensor), 1));
     Shape shape = getShape(part);
     IndexExpr taps =
         IndexExpr::product(ArrayRef(shape).drop_front().drop_back());
@@ -143,7 +137,7 @@ Value Quantizer::convolve(const Layer &layer) {
   auto op = cast<ConvolutionOp>(layer.ops.front());
   const RoundedWeights &weights = getRounded(layer);
   TensorBuilder b(op);
-  SmallVector<int64_t> order = getChannelsLast(getRank(op));
+  SmallVector<int64_t> order = getOrderWithLast(getRank(op), 1);
   Shape shape(applyPermutation(getShape(op.getType()), order));
   Value input = b.convert(b.permute(op.getInput(), order), b.getF32Type());
   RoundedInput pixels = weights.roundInput(b, input);

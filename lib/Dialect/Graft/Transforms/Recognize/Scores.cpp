@@ -2,6 +2,7 @@
 
 #include "Recognizers.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Dialect/Graft/Transforms/Attention.h"
 #include "graft/Dialect/Graft/Transforms/Formula.h"
 
 using namespace mlir;
@@ -37,8 +38,6 @@ static std::pair<MatmulOp, double> findProduct(Value scores) {
 }
 
 Value graft::recognizeAttention(MatmulOp op, const SymbolRanges &ranges) {
-  // So few scores stay in the cache, and have no keys worth skipping.
-  constexpr int64_t kFewKeys = 128;
   auto softmax = findSole<SoftmaxOp>(op.getLhs());
   auto masked = softmax ? findSole<BinaryOp>(softmax.getInput()) : nullptr;
   if (!masked || masked.getKind() != BinaryKind::Add ||
