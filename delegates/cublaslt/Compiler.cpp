@@ -18,12 +18,13 @@ static bool isProduct(const GraftOp *op) {
                                   op->result->rank == 2));
 }
 
-static bool allowsTf32(const GraftOp &op) {
-  return std::any_of(op.attributes, op.attributes + op.numAttributes,
-                     [](const GraftAttribute &attribute) {
-                       return std::string_view(attribute.name) == "tf32";
-                     });
+static bool hasAttribute(const GraftOp &op, std::string_view name) {
+  return std::any_of(
+      op.attributes, op.attributes + op.numAttributes,
+      [&](const GraftAttribute &attribute) { return attribute.name == name; });
 }
+
+static bool allowsTf32(const GraftOp &op) { return hasAttribute(op, "tf32"); }
 
 /// Below these multiply-adds, fusion gains more than the library's kernels do.
 static bool isLarge(const GraftOp &op) {
@@ -39,10 +40,9 @@ static bool isLarge(const GraftOp &op) {
              (isPlain ? kLeastWork : kLeastOnTensorCores);
 }
 
-/// Its ReLU is not taken, since nothing says that it keeps a NaN.
-static const char *claim(const GraftOp *op, const char *target) {
-  if (std::string_view(target) == "cpu")
-    return "it runs only on a GPU";
+/// Why the library cannot run the op, or null. Its ReLU is not taken, since
+/// nothing says that it keeps a NaN.
+static const char *findObstacle(const GraftOp *op) {
   bool isGelu = std::string_view(op->name) == "unary.gelu_tanh";
   if (!isGelu && !isProduct(op))
     return "it takes only linear layers and products of two matrices";
@@ -64,7 +64,17 @@ static const char *claim(const GraftOp *op, const char *target) {
   // The library's fast kernels need rows of whole 16-byte vectors.
   if (dtype != GRAFT_FLOAT32 && (weight[0] % 8 || weight[1] % 8))
     return "its rows are not aligned";
-  return isLarge(*op) ? nullptr : "it is small enough to be faster fused";
+  return nullptr;
+}
+
+static const char *claim(const GraftOp *op, const char *target) {
+  if (std::string_view(target) == "cpu")
+    return "it runs only on a GPU";
+  if (const char *obstacle = findObstacle(op))
+    return obstacle;
+  return !isProduct(op) || hasAttribute(*op, "measured") || isLarge(*op)
+             ? nullptr
+             : "it is small enough to be faster fused";
 }
 
 static GraftStatus serialize(const GraftRegion *region,
@@ -82,7 +92,7 @@ static GraftStatus serialize(const GraftRegion *region,
   std::vector<LayerSpec> layers;
   for (size_t position = 0; position < region->numOps; ++position) {
     const GraftOp &op = *region->ops[position];
-    if (claim(&op, "cuda"))
+    if (findObstacle(&op))
       return GRAFT_ERROR_DELEGATE;
     auto getOperand = [&](size_t number) {
       return number < op.numOperands

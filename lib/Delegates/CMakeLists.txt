@@ -2,5 +2,6 @@ graft_library(GraftDelegates
   Claim.cpp
   Explain.cpp
   NativeDelegate.cpp
+  Verdicts.cpp
   LINK GraftTransforms
 )

@@ -2,6 +2,7 @@
 
 #include "graft/Delegates/NativeDelegate.h"
 #include "graft/Delegates/Passes.h"
+#include "graft/Delegates/Verdicts.h"
 #include "graft/Dialect/Graft/IR/ModuleSelection.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
@@ -57,21 +58,6 @@ private:
   SmallVector<Bidder> bidders;
 };
 } // namespace
-
-static Attribute getVerdict(Operation *op, StringRef delegate) {
-  auto verdicts = op->getAttrOfType<DictionaryAttr>(attr::kVerdicts);
-  return verdicts ? verdicts.get(delegate) : Attribute();
-}
-
-/// An empty reason takes the op.
-static void setVerdict(Operation *op, StringRef delegate, const Twine &reason) {
-  Builder builder(op);
-  NamedAttrList verdicts(op->getAttrOfType<DictionaryAttr>(attr::kVerdicts));
-  StringAttr text = builder.getStringAttr(reason);
-  verdicts.set(delegate,
-               text.empty() ? Attribute(builder.getUnitAttr()) : text);
-  op->setAttr(attr::kVerdicts, verdicts.getDictionary(op->getContext()));
-}
 
 void Auction::forEachOp(function_ref<void(Operation *)> visit) {
   SmallVector<Block *> blocks = getHostBlocks(program);
@@ -132,11 +118,7 @@ void Auction::claim(bool native) {
       if (reason.empty() && plugin)
         if (std::optional<std::string> given = plugin->claim(op, target))
           reason = given->empty() ? "no reason given" : *given;
-      setVerdict(op, name, reason);
-      if (reason.empty())
-        op->setAttr(attr::kClaim, StringAttr::get(op->getContext(), name));
-      else
-        op->removeAttr(attr::kClaim);
+      decideClaim(op, name, reason);
     });
   }
 }
@@ -179,10 +161,8 @@ bool Auction::releaseUnfitRegions() {
     if (reason.empty())
       return;
     changed = true;
-    for (Operation *op : ops) {
-      op->removeAttr(attr::kClaim);
-      setVerdict(op, name, reason);
-    }
+    for (Operation *op : ops)
+      decideClaim(op, name, reason);
   };
   for (Block *block : getHostBlocks(program))
     for (Level &level : assignLevels(*block))

@@ -4,19 +4,44 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/DynamicLibrary.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+#include <dlfcn.h>
 
 using namespace mlir;
 using namespace graft;
 
+std::string NativeDelegate::findFile(DelegateAttr delegate) {
+  StringRef given = delegate.getLibrary();
+  Dl_info self{};
+  if (given.contains('/') || !dladdr(reinterpret_cast<void *>(findFile), &self))
+    return given.str();
+  std::string own =
+      (llvm::sys::path::parent_path(self.dli_fname) + "/" + given).str();
+  return llvm::sys::fs::is_regular_file(own) ? own : given.str();
+}
+
+static void *findExport(DelegateAttr delegate, const char *name,
+                        std::string *problem = nullptr) {
+  auto library = llvm::sys::DynamicLibrary::getLibrary(
+      NativeDelegate::findFile(delegate).c_str(), problem);
+  return library.isValid() ? library.getAddressOfSymbol(name) : nullptr;
+}
+
+const GraftDelegate *NativeDelegate::findRuntime(DelegateAttr delegate) {
+  void *entry = findExport(delegate, "graftGetDelegate");
+  const GraftDelegate *runtime =
+      entry ? reinterpret_cast<decltype(&graftGetDelegate)>(entry)() : nullptr;
+  return runtime && runtime->abiVersion == GRAFT_DELEGATE_ABI_VERSION ? runtime
+                                                                      : nullptr;
+}
+
 FailureOr<const GraftDelegateCompiler *>
 NativeDelegate::load(DelegateAttr delegate, Location location) {
   std::string problem = "it does not export graftGetDelegateCompiler";
-  auto library = llvm::sys::DynamicLibrary::getLibrary(
-      delegate.getLibrary().str().c_str(), &problem);
-  void *entry = library.isValid()
-                    ? library.getAddressOfSymbol("graftGetDelegateCompiler")
-                    : nullptr;
-  if (entry) {
+  if (void *entry =
+          findExport(delegate, "graftGetDelegateCompiler", &problem)) {
     const auto *compiler =
         reinterpret_cast<decltype(&graftGetDelegateCompiler)>(entry)();
     if (compiler && compiler->abiVersion == GRAFT_DELEGATE_ABI_VERSION)
@@ -127,6 +152,8 @@ const GraftOp *NativeDelegate::describe(Operation *op) {
   if (program->hasAttr(attr::kTf32) &&
       isa<LinearOp, MatmulOp, ConvolutionOp>(op))
     attributes.push_back({"tf32", &kSet, 1});
+  if (isMeasured)
+    attributes.push_back({"measured", &kSet, 1});
   return new (memory) GraftOp{save(name),
                               describe(op->getOperands()).data(),
                               op->getNumOperands(),

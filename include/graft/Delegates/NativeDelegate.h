@@ -14,10 +14,16 @@ class NativeDelegate {
 public:
   static mlir::FailureOr<const GraftDelegateCompiler *>
   load(DelegateAttr delegate, mlir::Location location);
+  /// The half that runs regions, or null.
+  static const GraftDelegate *findRuntime(DelegateAttr delegate);
+  /// A library with no folder in its name may be one of Graft's own.
+  static std::string findFile(DelegateAttr delegate);
 
+  /// With `isMeasured`, the plug-in is told that what it takes will be timed.
   NativeDelegate(const GraftDelegateCompiler &compiler,
-                 mlir::func::FuncOp program)
-      : compiler(compiler), program(program), ranges(program) {}
+                 mlir::func::FuncOp program, bool isMeasured = false)
+      : compiler(compiler), program(program), isMeasured(isMeasured),
+        ranges(program) {}
 
   /// Whether the op can be shown to a plug-in at all.
   static bool isTyped(mlir::Operation *op);
@@ -38,6 +44,7 @@ private:
 
   const GraftDelegateCompiler &compiler;
   mlir::func::FuncOp program;
+  bool isMeasured;
   SymbolRanges ranges;
   llvm::BumpPtrAllocator memory;
   llvm::DenseMap<mlir::Value, GraftValue *> values;
