@@ -28,19 +28,27 @@ static void addSimplification(OpPassManager &passes) {
   passes.addPass(createCSEPass());
 }
 
-static void addPreparation(OpPassManager &passes,
-                           const CompileOptions &options) {
+static void addClaiming(OpPassManager &passes, const CompileOptions &options) {
   // Delegates must know which inputs are constant before they claim.
   passes.addNestedPass<func::FuncOp>(createTagStaticMemory());
   passes.addPass(createTagConstants({options.freeze}));
   passes.addPass(
       createClaim({getName(options.target).str(), options.quantize}));
+}
+
+static void addOutlining(OpPassManager &passes, const CompileOptions &options) {
   passes.addNestedPass<func::FuncOp>(createLegalizeAten({options.fallback}));
   passes.addPass(createQuantize({options.quantize}));
   passes.addNestedPass<func::FuncOp>(createRecognize());
   passes.addPass(createFilterArguments());
   passes.addNestedPass<func::FuncOp>(createPartition());
   passes.addPass(createOutlineDelegates());
+}
+
+static void addPreparation(OpPassManager &passes,
+                           const CompileOptions &options) {
+  addClaiming(passes, options);
+  addOutlining(passes, options);
 }
 
 static void addKernelFormation(OpPassManager &passes,
@@ -76,11 +84,17 @@ static void addKernelFormation(OpPassManager &passes,
 
 void graft::buildCompilePipeline(OpPassManager &passes,
                                  const CompileOptions &options) {
-  addPreparation(passes, options);
+  auto spent = std::make_shared<double>();
+  addClaiming(passes, options);
+  if (options.tuningSeconds && options.target != Target::Cpu)
+    passes.addPass(createTuneClaims({getName(options.target).str(),
+                                     options.arch, *options.tuningSeconds / 2},
+                                    spent));
+  addOutlining(passes, options);
   passes.addPass(createExplain({"attach"}));
   addKernelFormation(passes, options);
   passes.addPass(options.tuningSeconds
-                     ? createTuneSchedules({*options.tuningSeconds})
+                     ? createTuneSchedules({*options.tuningSeconds}, spent)
                      : createChooseSchedules());
   if (options.target == Target::Cpu)
     buildCpuCodegenPipeline(passes, options.arch);

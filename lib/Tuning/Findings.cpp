@@ -1,4 +1,4 @@
-//===- Findings.cpp - What tuning has learned of a kernel -----------------===//
+//===- Findings.cpp - What tuning has learned -----------------------------===//
 
 #include "Findings.h"
 #include "Neighbours.h"
@@ -26,11 +26,11 @@ static std::string describeBuildOf(Function *function) {
              : "";
 }
 
-static std::string describeKernel(func::FuncOp kernel) {
-  OwningOpRef<func::FuncOp> copy = kernel.clone();
-  copy->setName("kernel");
+std::string tuning::describeFunction(func::FuncOp function) {
+  OwningOpRef<func::FuncOp> copy = function.clone();
+  copy->setName("function");
   SmallVector<unsigned> symbols;
-  collectSymbols(kernel, symbols);
+  collectSymbols(function, symbols);
   if (symbols.empty())
     (*copy)->removeAttr(attr::kSymbols);
   std::string text;
@@ -42,16 +42,26 @@ static std::string describeKernel(func::FuncOp kernel) {
   return text;
 }
 
-FindingCache::FindingCache(func::FuncOp kernel, unsigned threads)
-    : context(kernel.getContext()),
-      entry("schedules", {describeBuildOf(describeHostProcessor),
-                          describeBuildOf(llvm::sys::getHostCPUName),
-                          describeHostProcessor(), std::to_string(threads),
-                          describeKernel(kernel)}) {}
+std::string tuning::printTime(double seconds) {
+  return llvm::formatv("{0:f2} us", 1e6 * seconds);
+}
+
+static CacheEntry findEntry(func::FuncOp function, const std::string &machine) {
+  return {"schedules",
+          {describeBuildOf(describeHostProcessor),
+           describeBuildOf(llvm::sys::getHostCPUName), machine,
+           describeFunction(function)}};
+}
+
+static std::optional<json::Value> readJson(const CacheEntry &entry) {
+  return llvm::expectedToOptional(json::parse(entry.read().value_or("")));
+}
+
+FindingCache::FindingCache(func::FuncOp kernel, const std::string &machine)
+    : context(kernel.getContext()), entry(findEntry(kernel, machine)) {}
 
 std::optional<Finding> FindingCache::read() const {
-  std::optional<json::Value> value =
-      llvm::expectedToOptional(json::parse(entry.read().value_or("")));
+  std::optional<json::Value> value = readJson(entry);
   if (!value)
     return std::nullopt;
   json::Path::Root root;
@@ -62,6 +72,7 @@ std::optional<Finding> FindingCache::read() const {
       !fields.map("default", finding.defaultSeconds) ||
       !fields.map("best", finding.bestSeconds) ||
       !fields.map("candidates", finding.candidates) ||
+      !fields.map("dropped", finding.dropped) ||
       !fields.map("final", finding.isFinal) ||
       !fields.map("allowance", finding.allowance) ||
       !fields.map("obstacle", finding.obstacle))
@@ -76,8 +87,37 @@ void FindingCache::write(const Finding &finding) const {
                    {"default", finding.defaultSeconds},
                    {"best", finding.bestSeconds},
                    {"candidates", finding.candidates},
+                   {"dropped", finding.dropped},
                    {"final", finding.isFinal},
                    {"allowance", finding.allowance},
                    {"obstacle", finding.obstacle}};
+  entry.write(llvm::formatv("{0}", value).str());
+}
+
+OutcomeCache::OutcomeCache(func::FuncOp excerpt, const std::string &machine)
+    : entry(findEntry(excerpt, machine)) {}
+
+std::optional<Outcome> OutcomeCache::read() const {
+  std::optional<json::Value> value = readJson(entry);
+  if (!value)
+    return std::nullopt;
+  json::Path::Root root;
+  json::ObjectMapper fields(*value, root);
+  Outcome outcome;
+  if (!fields || !fields.map("graft", outcome.graftSeconds) ||
+      !fields.map("delegate", outcome.delegateSeconds) ||
+      !fields.map("delegated", outcome.isDelegated) ||
+      !fields.map("final", outcome.isFinal) ||
+      !fields.map("limit", outcome.limit))
+    return std::nullopt;
+  return outcome;
+}
+
+void OutcomeCache::write(const Outcome &outcome) const {
+  json::Value value = json::Object{{"graft", outcome.graftSeconds},
+                                   {"delegate", outcome.delegateSeconds},
+                                   {"delegated", outcome.isDelegated},
+                                   {"final", outcome.isFinal},
+                                   {"limit", outcome.limit}};
   entry.write(llvm::formatv("{0}", value).str());
 }

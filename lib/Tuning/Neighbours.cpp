@@ -39,6 +39,28 @@ static SmallVector<std::string> getNearValues(StringRef value) {
   return llvm::map_to_vector(near, llvm::itostr);
 }
 
+/// A parameter that has its default is not printed. So those of all schedules
+/// are tried, and the parser refuses the ones that this schedule lacks.
+static void addUnprinted(Attribute schedule, StringRef text, unsigned parameter,
+                         SmallVectorImpl<tuning::Neighbour> &neighbours) {
+  static constexpr StringLiteral kNames[] = {
+#include "graft/Tuning/ScheduleParameters.inc"
+  };
+  if (!text.consume_back(">"))
+    return;
+  for (StringRef name : kNames) {
+    // A flag takes 1 as true.
+    for (StringRef value : {"0", "1", "2"}) {
+      std::string change = (name + " = " + value).str();
+      Attribute changed = tuning::parseSchedule(
+          (text + ", " + change + ">").str(), schedule.getContext());
+      if (changed && changed != schedule)
+        neighbours.push_back({changed, parameter, change});
+    }
+    ++parameter;
+  }
+}
+
 SmallVector<tuning::Neighbour> tuning::getNeighbours(Attribute schedule) {
   static const llvm::Regex assignment(
       "([a-z0-9_]+ = )([0-9]{1,18}|true|false)[,>]");
@@ -46,7 +68,8 @@ SmallVector<tuning::Neighbour> tuning::getNeighbours(Attribute schedule) {
   SmallVector<Neighbour> neighbours;
   SmallVector<StringRef> parts;
   StringRef rest = text;
-  for (unsigned parameter = 0; assignment.match(rest, &parts); ++parameter) {
+  unsigned parameter = 0;
+  for (; assignment.match(rest, &parts); ++parameter) {
     StringRef name = parts[1], value = parts[2];
     StringRef before = StringRef(text).take_front(name.begin() - text.data());
     rest = rest.drop_front(value.end() - rest.begin());
@@ -57,5 +80,6 @@ SmallVector<tuning::Neighbour> tuning::getNeighbours(Attribute schedule) {
         neighbours.push_back({changed, parameter, change});
     }
   }
+  addUnprinted(schedule, text, parameter, neighbours);
   return neighbours;
 }

@@ -5,20 +5,20 @@
 using namespace mlir;
 using namespace graft::tuning;
 
-/// Ratios of a candidate's time to the best so far.
-static constexpr double kClearlyFaster = 0.97, kHopeless = 1.25;
-static constexpr int kScreeningRounds = 4, kDuelRounds = 13;
+/// A ratio of a candidate's time to the best so far.
+static constexpr double kHopeless = 1.25;
+static constexpr int kScreeningRounds = 4;
 
-Search::Search(Subject subject, Variant standard, Attribute lead,
-               Session &session)
-    : subject(std::move(subject)), session(session), standard(standard),
-      best(std::move(standard)) {
+Search::Search(Subject subject, Variant standard, Attribute lead, Bench &bench,
+               const Deadline &deadline)
+    : subject(std::move(subject)), bench(bench), deadline(deadline),
+      standard(standard), best(std::move(standard)) {
   finding.schedule = best.schedule;
-  std::optional<Trial> trial = beginTrial();
+  std::unique_ptr<Trial> trial = beginTrial();
   if (!trial)
     return;
   double seconds = trial->time(best);
-  for (int round = 1; round < kScreeningRounds && !session.isOver(); ++round)
+  for (int round = 1; round < kScreeningRounds && !deadline.isOver(); ++round)
     seconds = std::min(seconds, trial->time(best));
   finding.defaultSeconds = finding.bestSeconds = seconds;
 
@@ -29,13 +29,19 @@ Search::Search(Subject subject, Variant standard, Attribute lead,
     chooseNextBatch();
 }
 
-std::optional<Trial> Search::beginTrial() {
-  llvm::Expected<Trial> trial = Trial::begin(subject, standard, session);
-  if (trial)
-    return std::move(*trial);
-  finding.obstacle = llvm::toString(trial.takeError());
-  finding.isFinal = true;
-  return std::nullopt;
+std::unique_ptr<Trial> Search::beginTrial() {
+  if (Trial::isTooLarge(subject.kernel)) {
+    finding.obstacle = "its operands take more than 1 GiB";
+  } else {
+    std::unique_ptr<Trial> trial = bench.prepare(subject);
+    if (trial->calibrate(standard))
+      return trial;
+    finding.fault = trial->getFault();
+    if (finding.fault.empty())
+      finding.obstacle = "no indices were found that it accepts";
+  }
+  finding.isFinal = finding.fault.empty();
+  return nullptr;
 }
 
 void Search::chooseNextBatch() {
@@ -50,7 +56,7 @@ void Search::chooseNextBatch() {
     if (batch.size() == kBatchSize)
       break;
     if (hopeless.contains(each.change) || !seen.insert(each.schedule).second ||
-        !isLegal({subject.kernel, each.schedule}))
+        !isLegal({&subject, each.schedule}))
       continue;
     batch.push_back(each);
     lastParameter = each.parameter;
@@ -62,17 +68,25 @@ const Variant *Search::screen(Trial &trial, ArrayRef<Variant> variants) {
   // Noise only ever adds time, so each variant is judged by its least.
   llvm::MapVector<const Variant *, double> least;
   for (const Variant &variant : variants) {
-    if (session.isOver())
+    if (deadline.isOver())
       return nullptr;
     ++finding.candidates;
     if (trial.givesSameResults(variant))
       least[&variant] = INFINITY;
+    else
+      ++finding.dropped;
   }
   double toBeat = INFINITY;
   for (int round = 0; round < kScreeningRounds; ++round) {
-    toBeat = std::min(toBeat, trial.time(best));
+    double held = trial.time(best);
+    // One bad candidate can leave a GPU unable to run the others.
+    if (std::isinf(held)) {
+      finding.fault = trial.getFault();
+      return nullptr;
+    }
+    toBeat = std::min(toBeat, held);
     for (auto &[variant, seconds] : least) {
-      if (session.isOver())
+      if (deadline.isOver())
         return nullptr;
       if (round < 2 || seconds < kHopeless * toBeat)
         seconds = std::min(seconds, trial.time(*variant));
@@ -89,52 +103,39 @@ const Variant *Search::screen(Trial &trial, ArrayRef<Variant> variants) {
   return fastest;
 }
 
-/// The fastest of a batch may have been lucky, so these are fresh samples. They
-/// come in pairs, which a drift of the machine's speed reaches alike.
-std::optional<double> Search::duel(Trial &trial, const Variant &challenger,
-                                   const Variant &holder) {
-  SmallVector<double> ratios;
-  for (int round = 0; round < kDuelRounds; ++round) {
-    if (session.isOver())
-      return std::nullopt;
-    double held = trial.time(holder);
-    ratios.push_back(trial.time(challenger) / held);
-  }
-  llvm::sort(ratios);
-  double median = ratios[kDuelRounds / 2];
-  if (median > kClearlyFaster || ratios[kDuelRounds * 3 / 4] >= 1)
-    return std::nullopt;
-  return median;
+/// The fastest of a batch may have been lucky, so this takes fresh samples.
+void Search::challenge(Trial &trial, const Variant &challenger) {
+  std::optional<Duel> duel = trial.duel(challenger, best, deadline);
+  // Gains that are each half noise must not add up to a loss.
+  if (duel && duel->isClearWin && best.schedule != standard.schedule)
+    duel = trial.duel(challenger, standard, deadline);
+  if (!duel || !duel->isClearWin)
+    return;
+  best = challenger;
+  finding.schedule = best.schedule;
+  finding.bestSeconds = duel->ratio * finding.defaultSeconds;
 }
 
 /// A candidate that cannot be compiled is no reason to fail the program.
-static SmallVector<Variant> compileQuietly(func::FuncOp kernel,
+static SmallVector<Variant> compileQuietly(Bench &bench, const Subject &subject,
                                            ArrayRef<Neighbour> batch) {
-  ScopedDiagnosticHandler silence(kernel.getContext(), [](Diagnostic &) {});
+  ScopedDiagnosticHandler silence(subject.kernel->getContext(),
+                                  [](Diagnostic &) {});
   auto requests = llvm::map_to_vector(batch, [&](const Neighbour &each) {
-    return Request{kernel, each.schedule};
+    return Request{&subject, each.schedule};
   });
-  return compileVariants(requests).value_or(SmallVector<Variant>());
+  return bench.compile(requests).value_or(SmallVector<Variant>());
 }
 
 void Search::step() {
-  SmallVector<Variant> variants = compileQuietly(subject.kernel, batch);
-  std::optional<Trial> trial = beginTrial();
+  SmallVector<Variant> variants = compileQuietly(bench, subject, batch);
+  std::unique_ptr<Trial> trial = beginTrial();
   if (!trial)
     return;
-  if (const Variant *challenger = screen(*trial, variants)) {
-    std::optional<double> ratio = duel(*trial, *challenger, best);
-    // Gains that are each half noise must not add up to a loss.
-    if (ratio && best.schedule != standard.schedule)
-      ratio = duel(*trial, *challenger, standard);
-    if (ratio) {
-      best = *challenger;
-      finding.schedule = best.schedule;
-      finding.bestSeconds = *ratio * finding.defaultSeconds;
-    }
-  }
+  if (const Variant *challenger = screen(*trial, variants))
+    challenge(*trial, *challenger);
   // A step that was cut short has not shown that its candidates are slower.
-  if (session.isOver())
+  if (deadline.isOver() || !isOpen())
     return;
   ++steps;
   chooseNextBatch();

@@ -3,9 +3,9 @@
 #ifndef GRAFT_LIB_TUNING_SEARCH_H
 #define GRAFT_LIB_TUNING_SEARCH_H
 
+#include "Bench.h"
 #include "Findings.h"
 #include "Neighbours.h"
-#include "Trial.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -16,13 +16,14 @@ class Search {
 public:
   /// Times `standard`, which has the schedule that the heuristics chose. The
   /// first candidate is `lead`, the best of an earlier search, if there is one.
-  Search(Subject subject, Variant standard, mlir::Attribute lead,
-         Session &session);
+  Search(Subject subject, Variant standard, mlir::Attribute lead, Bench &bench,
+         const Deadline &deadline);
 
   /// Measures a batch of the best schedule's neighbours.
   void step();
 
   const Finding &getFinding() const { return finding; }
+  bool isOpen() const { return !finding.isFinal && finding.fault.empty(); }
   int64_t getSteps() const { return steps; }
   /// The next step goes to the search that has the most of this, so each gets
   /// steps in proportion to the time that its kernel takes.
@@ -31,17 +32,16 @@ public:
   }
 
 private:
-  /// Gives nothing, and ends the search, if the kernel cannot be measured.
-  std::optional<Trial> beginTrial();
+  /// Gives null, and ends the search, if the kernel cannot be measured.
+  std::unique_ptr<Trial> beginTrial();
   void chooseNextBatch();
   /// The variant that seems fastest, if it seems faster than the best so far.
   const Variant *screen(Trial &trial, llvm::ArrayRef<Variant> variants);
-  /// The challenger's time over the holder's, if it is clearly the faster.
-  std::optional<double> duel(Trial &trial, const Variant &challenger,
-                             const Variant &holder);
+  void challenge(Trial &trial, const Variant &challenger);
 
   Subject subject;
-  Session &session;
+  Bench &bench;
+  const Deadline &deadline;
   Variant standard, best;
   Finding finding;
   llvm::SmallVector<Neighbour> batch;

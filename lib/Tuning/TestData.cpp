@@ -32,6 +32,14 @@ static APInt encode(FloatType type, double value) {
   return number.bitcastToAPInt();
 }
 
+/// APFloat is too slow to be asked for each element of a result.
+static std::vector<float> tabulate(const llvm::fltSemantics &half) {
+  std::vector<float> values;
+  for (uint64_t bits = 0; bits <= UINT16_MAX; ++bits)
+    values.push_back(APFloat(half, APInt(16, bits)).convertToFloat());
+  return values;
+}
+
 static double decode(FloatType type, const char *address) {
   auto load = [&](auto value) {
     std::memcpy(&value, address, sizeof(value));
@@ -39,8 +47,9 @@ static double decode(FloatType type, const char *address) {
   };
   if (type.isF32() || type.isF64())
     return type.isF32() ? load(float()) : load(double());
-  return APFloat(type.getFloatSemantics(), APInt(16, load(uint16_t())))
-      .convertToDouble();
+  static const std::vector<float> halves = tabulate(APFloat::IEEEhalf()),
+                                  bfloats = tabulate(APFloat::BFloat());
+  return (type.isF16() ? halves : bfloats)[load(uint16_t())];
 }
 
 void Buffer::fill(int64_t bound) {
@@ -99,8 +108,6 @@ bool Buffer::isCloseTo(const Buffer &expected) const {
 }
 
 WeightStream::WeightStream(size_t modelBytes) {
-  // Few cores have more cache than this.
-  constexpr size_t kMaxCycleBytes = size_t{128} << 20;
   cycleBytes = llvm::alignTo(std::min(modelBytes, kMaxCycleBytes), kCacheLine);
 }
 

@@ -34,6 +34,9 @@ private:
   std::unique_ptr<char, void (*)(void *)> memory{nullptr, std::free};
 };
 
+/// Few cores or GPUs have more cache than this.
+inline constexpr size_t kMaxCycleBytes = size_t{128} << 20;
+
 /// Between two uses of a weight, a model reads all its other weights. So each
 /// launch gets the next part of a buffer that is as large as those together,
 /// and finds it no nearer in the caches than it would in the model.

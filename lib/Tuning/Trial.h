@@ -4,17 +4,20 @@
 #define GRAFT_LIB_TUNING_TRIAL_H
 
 #include "TestData.h"
-#include "Variants.h"
 #include "graft/Dialect/Graft/IR/Signature.h"
 
 #include <chrono>
+#include <set>
 
 namespace graft::tuning {
 
 class Stopwatch {
 public:
+  /// Never zero, though a coarse clock may not have moved.
   double getSeconds() const {
-    return std::chrono::duration<double>(Clock::now() - start).count();
+    constexpr double kNanosecond = 1e-9;
+    return std::max(std::chrono::duration<double>(Clock::now() - start).count(),
+                    kNanosecond);
   }
 
 private:
@@ -22,61 +25,79 @@ private:
   Clock::time_point start = Clock::now();
 };
 
-/// What all trials of one module share.
-struct Session {
+struct Deadline {
   double getSecondsLeft() const { return seconds - clock.getSeconds(); }
   bool isOver() const { return getSecondsLeft() <= 0; }
 
   double seconds;
-  unsigned threads;
-  WeightStream weights;
   Stopwatch clock;
 };
 
-/// A kernel, and how the programs use it.
-struct Subject {
-  mlir::func::FuncOp kernel;
-  /// How many launches it has outside the initializers.
-  int64_t launches = 0;
-  /// The arguments that are a model's state, or follow from that alone.
-  llvm::BitVector weights;
+/// What a bench has compiled. Only its own trials know what is in it.
+struct Code {
+  virtual ~Code() = default;
 };
 
-/// The bytes from an argument's first element to its last, at typical sizes.
-size_t getArgumentBytes(mlir::func::FuncOp kernel, unsigned argument);
+/// A kernel with one schedule, ready to run.
+struct Variant {
+  mlir::Attribute schedule;
+  /// Null if it could not be compiled.
+  std::shared_ptr<const Code> code;
+};
 
-/// Operands of typical sizes, on which the runtime's own queue runs variants.
+/// The ratio of a challenger's time to the holder's that counts as a gain.
+inline constexpr double kClearlyFaster = 0.97;
+
+struct Duel {
+  /// The challenger's time over the holder's.
+  double ratio;
+  bool isClearWin;
+};
+
+/// Operands of typical sizes, on which the runtime runs variants.
 class Trial {
 public:
-  /// Runs `reference`, whose results the other variants must give. The error
-  /// says why the kernel cannot be measured.
-  static llvm::Expected<Trial>
-  begin(const Subject &subject, const Variant &reference, Session &session);
+  virtual ~Trial() = default;
 
+  /// Whether a function's operands are too large to be made up.
+  static bool isTooLarge(mlir::func::FuncOp function);
+
+  /// Runs `reference`, whose results the other variants must give. If that
+  /// fails with no fault, it accepts none of the indices that were tried.
+  bool calibrate(const Variant &reference);
   bool givesSameResults(const Variant &variant);
-  /// The seconds of one launch, as the mean of enough to be measured.
-  double time(const Variant &variant) { return run(variant, repeats); }
+  /// The seconds of one launch, as the mean of enough to be measured. Infinite
+  /// after a fault.
+  double time(const Variant &variant);
+  /// Gives nothing if the time runs out, or after a fault.
+  std::optional<Duel> duel(const Variant &challenger, const Variant &holder,
+                           const Deadline &deadline);
+
+  /// Why the last variant that failed could not be run.
+  const std::string &getFault() const { return fault; }
+
+protected:
+  /// One run of a variant launches it `launches` times.
+  Trial(mlir::func::FuncOp function, int64_t launches);
+
+  /// Makes up the inputs, with indices below `bound`.
+  virtual void fillInputs(int64_t bound) = 0;
+  /// Fills `results`, always from the same inputs. Fails if an index is out of
+  /// range, or with a fault.
+  virtual bool runFromStart(const Code &code) = 0;
+  /// The seconds of so many runs together.
+  virtual double run(const Code &code, int64_t count) = 0;
+
+  SymbolRanges ranges;
+  std::vector<Buffer> results;
+  std::string fault;
 
 private:
-  struct Input {
-    mlir::Type element;
-    size_t bytes;
-    /// Without memory for a weight, which comes from the stream.
-    Buffer buffer;
-  };
+  bool canRun(const Variant &variant);
 
-  Trial(const Subject &subject, Session &session);
-  bool findValidInputs(mlir::func::FuncOp kernel, const Variant &reference);
-  /// Whether all indices were in range.
-  bool runFromStart(const Variant &variant);
-  double run(const Variant &variant, int64_t launches);
-
-  Session &session;
-  SymbolRanges ranges;
-  std::vector<Input> inputs;
-  std::vector<Buffer> results, expected;
-  int32_t status = 0;
-  int64_t repeats = 1;
+  std::set<int64_t, std::greater<>> bounds{1};
+  std::vector<Buffer> expected;
+  int64_t launches, repeats = 1;
 };
 
 } // namespace graft::tuning

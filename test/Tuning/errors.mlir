@@ -1,9 +1,14 @@
 // Tuning runs code, so it needs this machine's processor.
-// RUN: not graft-compile %s -o %t --tune --target=cuda-sim 2>&1 | FileCheck %s --check-prefix=TARGET
-// TARGET: error: tuning is for the target cpu, not for cuda-sim
 // RUN: not graft-opt %s --graft-set-target="target=cpu arch=other" --graft-tune-schedules 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=ARCH
 // ARCH: error: tuning runs kernels on this machine, whose processor is {{.*}}, so it cannot be done for other
+
+// For CUDA it needs a GPU, which this hides if the machine has one.
+// RUN: env CUDA_VISIBLE_DEVICES=-1 not graft-compile %s -o %t --tune --target=cuda 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=GPU
+// GPU: error: tuning for cuda runs kernels, so it needs an NVIDIA GPU with its driver, but
+// RUN: not graft-opt %s --graft-tune-claims=target=cpu 2>&1 | FileCheck %s --check-prefix=CLAIMS
+// CLAIMS: error: claims are tuned for cuda and cuda-sim, not for 'cpu'
 
 // The time limit is a positive, finite number.
 // RUN: not graft-compile %s -o %t --tune=soon 2>&1 | FileCheck %s --check-prefix=FLAG -DVALUE=soon
@@ -11,6 +16,7 @@
 // RUN: not graft-compile %s -o %t --tune=nan 2>&1 | FileCheck %s --check-prefix=FLAG -DVALUE=nan
 // FLAG: error: --tune is '[[VALUE]]', but must be a positive number of seconds
 // RUN: not graft-opt %s --graft-tune-schedules=seconds=-1 2>&1 | FileCheck %s --check-prefix=OPTION
+// RUN: not graft-opt %s --graft-tune-claims=seconds=0 2>&1 | FileCheck %s --check-prefix=OPTION
 // OPTION: error: the time limit for tuning must be a positive number of seconds
 
 // The kernels must have been formed.

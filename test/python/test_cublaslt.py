@@ -1,8 +1,12 @@
 """Large linear layers go to cuBLASLt, and to generated kernels without it."""
 
+import re
+import subprocess
+from pathlib import Path
+
 import pytest
 import torch
-from agreement import on, relative_error
+from agreement import check, on, relative_error
 from simulator import counting
 from torch import nn
 from torch.export import Dim
@@ -86,3 +90,56 @@ def test_sizes_for_which_the_library_may_offer_no_algorithm(gpu):
     program = graft.compile(trace_large(model, torch.empty(1 << 15, 257)), target=gpu)
     assert get_regions(program) == ["cublaslt"]
     assert relative_error(program(on(gpu, x)), model(x)) <= 1e-5
+
+
+def make_small_layer():
+    return nn.Sequential(nn.Linear(8, 8), nn.GELU("tanh")).requires_grad_(False), torch.randn(2, 8)
+
+
+def test_tuning_places_a_layer_by_its_times(gpu):
+    model, x = make_small_layer()
+    program = check(model, x, target=gpu, tune=600)
+    lost = re.findall(r"-> graft; not cublaslt: it took .* us, and Graft's", str(program.explain()))
+    assert (get_regions(program), len(lost)) in [(["cublaslt"], 0), ([], 2)]
+    assert "cublaslt" not in str(check(model, x, target=gpu, tune=0.1, delegates=[]).explain())
+
+
+def alter_delegate(folder, change):
+    """Return the delegate, with a statement of C applied to its table for the runtime."""
+    source = f"""
+        #include <dlfcn.h>
+        #include "graft-c/DelegateCompiler.h"
+        #define REAL(name) ((__typeof__(&name))dlsym(dlopen(LIBRARY, RTLD_NOW), #name))()
+        const GraftDelegateCompiler *graftGetDelegateCompiler(void) {{
+          return REAL(graftGetDelegateCompiler);
+        }}
+        static int refuse(void *user, int32_t device) {{ return 0; }}
+        static GraftStatus fail(void *user, void *region, const GraftRegionCall *call) {{
+          return GRAFT_ERROR_DELEGATE;
+        }}
+        const GraftDelegate *graftGetDelegate(void) {{
+          static GraftDelegate table;
+          table = *REAL(graftGetDelegate);
+          {change};
+          return &table;
+        }}
+    """
+    include, library = Path(__file__).parents[2] / "include", folder / "altered.so"
+    flags = [f"-I{include}", f'-DLIBRARY="{_delegates._find_library("cublaslt")}"', "-o", library]
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-ldl", *flags]
+    subprocess.run(command, input=source, text=True, check=True)
+    return graft.NativeDelegate("cublaslt", library)
+
+
+@pytest.mark.parametrize(
+    ("change", "warning", "reason"),
+    [
+        ("table.execute = fail", "could not be timed, so Graft compiles", "could not be timed"),
+        ("table.available = refuse", "cannot run here, so the size", "is small enough"),
+    ],
+)
+def test_tuning_with_a_library_that_does_not_work(change, warning, reason, tmp_path):
+    delegates = [alter_delegate(tmp_path, change)]
+    with pytest.warns(UserWarning, match=warning):
+        program = check(*make_small_layer(), target="cuda-sim", tune=600, delegates=delegates)
+    assert f"linear -> graft; not cublaslt: it {reason}" in str(program.explain())

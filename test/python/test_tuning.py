@@ -1,11 +1,15 @@
 """`tune`, which chooses schedules by measuring."""
 
+import subprocess
+
 import pytest
 import torch
 from agreement import assert_agrees, check
 from torch import nn
 
 import graft
+from graft._compiler import _driver
+from graft._compiler._options import Options
 
 
 class Tagger(nn.Module):
@@ -17,9 +21,9 @@ class Tagger(nn.Module):
         return self.norm(self.mix(self.embed(tokens)))
 
 
-def test_a_tuned_program_agrees_at_other_sizes():
+def test_a_tuned_program_agrees_at_other_sizes(target):
     model, sizes = Tagger(), ({0: torch.export.Dim("length")},)
-    program = check(model, torch.randint(50, (40,)), target="cpu", dynamic_shapes=sizes, tune=2)
+    program = check(model, torch.randint(50, (40,)), target=target, dynamic_shapes=sizes, tune=2)
     assert_agrees(program, model, torch.randint(50, (7,)))
 
 
@@ -47,6 +51,55 @@ def test_a_bad_time_limit_is_refused(tune):
         graft.compile(torch.neg, (torch.ones(4),), tune=tune)
 
 
-def test_a_gpu_target_is_refused():
-    with pytest.raises(graft.GraftError, match="tuning is for the target cpu, not for cuda-sim"):
-        graft.compile(lambda x: -x, (torch.ones(4),), target="cuda-sim", tune=True)
+@pytest.fixture
+def stand_in_gpu(tmp_path, monkeypatch):
+    """Gives the compiler a driver that only describes an sm_90, named as its visible GPUs are."""
+    source = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        int cuInit(unsigned flags) { return 0; }
+        int cuDeviceGet(int *device, int ordinal) { return *device = 0; }
+        int cuDeviceGetName(char *name, int size, int device) {
+          snprintf(name, size, "card %s", getenv("CUDA_VISIBLE_DEVICES"));
+          return 0;
+        }
+        int cuDeviceGetAttribute(int *value, int attribute, int device) {
+          *value = attribute == 75 ? 9 : attribute == 76 ? 0 : 132;
+          return 0;
+        }
+    """
+    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcuda.so.1"]
+    subprocess.run(command, input=source, text=True, check=True)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    ir = str(graft.trace(lambda x: -x, (torch.ones(4),)))
+    return lambda arch, tune: _driver.compile_ir(ir, Options("cuda", arch, tune=tune))
+
+
+@pytest.mark.parametrize(("visible", "name"), [("", "1"), ("3, GPU-a7", "GPU-a7")])
+def test_the_current_gpu_must_have_the_architecture(visible, name, stand_in_gpu, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 1)
+    with pytest.raises(graft.GraftError, match=rf"an sm_90 \(card {name}\), so .* for sm_80"):
+        stand_in_gpu("sm_80", tune=True)
+
+
+def test_the_caches_are_keyed_by_the_gpu(stand_in_gpu, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAFT_CACHE", str(tmp_path))
+    monkeypatch.delenv("GRAFT_CACHE_MB")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for visible, entries in ("0", 1), ("0", 1), ("1", 2):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+        stand_in_gpu("sm_90", tune=1e-9)
+        for folder in "programs", "schedules":
+            assert len(list(tmp_path.glob(f"{folder}/llvmcache-*"))) == entries
+
+
+def test_a_gpu_that_cannot_run_kernels_gives_a_warning(stand_in_gpu, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAFT_CACHE", str(tmp_path))
+    monkeypatch.delenv("GRAFT_CACHE_MB")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.warns(UserWarning, match="tuning could not run the kernel .* driver is too old"):
+        assert stand_in_gpu("sm_90", tune=True)
+    assert not list(tmp_path.glob("*/llvmcache-*"))

@@ -2,7 +2,7 @@
 
 #include "CacheKey.h"
 #include "graft/Codegen/Toolchain.h"
-#include "graft/Dialect/Graft/IR/Delegation.h"
+#include "graft/Delegates/NativeDelegate.h"
 #include "graft/Tuning/Cache.h"
 #include "graft/Tuning/Passes.h"
 
@@ -31,7 +31,7 @@ SmallVector<std::string> graft::getCacheKey(std::string source,
   for (auto program : module.getOps<mlir::func::FuncOp>())
     for (DelegateAttr delegate : getDelegates(program))
       if (delegate.getLibrary())
-        files.push_back(delegate.getLibrary().str());
+        files.push_back(NativeDelegate::findFile(delegate));
   if (options.target == Target::Cuda)
     files.append(getCudaToolkitFiles());
   else
@@ -40,8 +40,8 @@ SmallVector<std::string> graft::getCacheKey(std::string source,
   parts.push_back(formatv("{0} {1} {2} {3}", static_cast<int>(options.target),
                           options.fallback, options.freeze, options.arch));
   if (options.tuningSeconds)
-    parts.push_back(
-        formatv("{0:e} {1}", *options.tuningSeconds, getTuningThreads()));
+    parts.push_back(formatv("{0:e} {1}", *options.tuningSeconds,
+                            describeTuningHardware(getName(options.target))));
   parts.push_back(std::move(source));
   return parts;
 }

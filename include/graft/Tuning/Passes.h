@@ -10,13 +10,21 @@ namespace graft {
 
 inline constexpr double kDefaultTuningSeconds = 60;
 
-/// The threads that kernels are measured on: OpenMP's default, which a call of
-/// the runtime has too.
-unsigned getTuningThreads();
+/// What kernels for the target would be measured on: the processor and its
+/// threads, or the GPU.
+std::string describeTuningHardware(llvm::StringRef target);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "graft/Tuning/Passes.h.inc"
+
+/// Lets the passes of one pipeline share a time limit. The first says here how
+/// long it took, and the second has that much less.
+using SecondsSpent = std::shared_ptr<double>;
+std::unique_ptr<mlir::Pass> createTuneClaims(TuneClaimsOptions options,
+                                             SecondsSpent spent);
+std::unique_ptr<mlir::Pass> createTuneSchedules(TuneSchedulesOptions options,
+                                                SecondsSpent spent);
 
 } // namespace graft
 

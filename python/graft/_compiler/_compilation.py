@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import torch
 
-from graft._compiler import _driver
+from graft._compiler import _driver, _tuning
 from graft._compiler._options import Options
 from graft._importer._claims import Claims
 from graft._importer._importer import Imported, import_traces
@@ -74,7 +74,8 @@ class Compilation:
         activity = "compiling and tuning" if self._options.tune else "compiling"
         with _progress.showing(activity), _torch.naming_range("graft::compile"):
             imported = self._import()
-            artifact = _driver.compile_ir(imported.ir, self._options)
+            with _tuning.selecting_gpu(self.device, self._options):
+                artifact = _driver.compile_ir(imported.ir, self._options)
         executable = Executable(artifact, imported.opaque, self._options.delegates)
         _recording.announce(executable, time.perf_counter() - start)
         return executable

@@ -10,10 +10,10 @@ import subprocess
 import tempfile
 import warnings
 from collections.abc import Sequence
-
-import torch
+from pathlib import Path
 
 import _graft_tools
+from graft._compiler import _tuning
 from graft._compiler._options import Options
 from graft._support import _native_files
 from graft._support._errors import GraftError
@@ -50,23 +50,23 @@ def compile_ir(ir: str, options: Options) -> bytes:
     flags += [f"--quantize={each}" for each in options.quantize]
     if options.tune:
         flags.append("--tune" if options.tune is True else f"--tune={options.tune}")
-    return _run(ir, [*flags, "-o=-"])
+    return _run(ir, [*flags, "-o=-"], options)
 
 
 def select_modules(ir: str, selectors: Sequence[str]) -> dict[str, str]:
     """Return the selector that governs each module, for those that any does."""
-    governed: dict[str, str] = json.loads(_run(ir, [f"--select={each}" for each in selectors]))
+    flags = [f"--select={each}" for each in selectors]
+    governed: dict[str, str] = json.loads(_run(ir, flags, Options()))
     return governed
 
 
-def _run(ir: str, flags: list[str]) -> bytes:
+def _run(ir: str, flags: list[str], options: Options) -> bytes:
     command = [str(_native_files.find("bin/graft-compile")), *flags]
     try:
         # A compiler that is killed cannot remove its temporary files.
         with tempfile.TemporaryDirectory(prefix="graft-") as folder:
             environment = _graft_tools.get_environment() | {"TMPDIR": folder}
-            # Kernels are tuned on as many threads as a call will give them.
-            environment["OMP_NUM_THREADS"] = str(torch.get_num_threads())
+            environment |= _tuning.make_environment(options, Path(folder))
             done = subprocess.run(
                 command, input=ir.encode(), capture_output=True, env=environment, check=False
             )
