@@ -28,6 +28,7 @@ graft_library(GraftTuning
   Jobs.cpp
   Neighbours.cpp
   Search.cpp
+  SharedLaunches.cpp
   Subjects.cpp
   TestData.cpp
   Trial.cpp

@@ -1,6 +1,7 @@
 //===- Contest.cpp - Times a delegate against Graft's kernels -------------===//
 
 #include "Contest.h"
+#include "SharedLaunches.h"
 #include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
 
@@ -63,9 +64,11 @@ static LogicalResult tuneKernels(MutableArrayRef<Match> matches,
   // The rest of the time is for the matches themselves.
   constexpr double kShare = 2.0 / 3;
   std::vector<Job> jobs;
+  SmallVector<ModuleOp> modules;
   DenseMap<Operation *, Match *> byModule;
   for (Match &match : matches) {
     byModule[*match.module] = &match;
+    modules.push_back(*match.module);
     for (Subject &subject : findSubjects(*match.module)) {
       subject.launches *= match.contest->excerpts.size();
       Job job(subject, referee.bench);
@@ -75,7 +78,8 @@ static LogicalResult tuneKernels(MutableArrayRef<Match> matches,
     }
   }
   Deadline deadline{kShare * referee.deadline.seconds, referee.deadline.clock};
-  if (failed(runJobs(jobs, referee.bench, deadline, deadline.seconds)))
+  if (failed(
+          runGpuJobs(jobs, modules, referee.bench, deadline, deadline.seconds)))
     return failure();
   for (const Job &job : jobs)
     byModule[job.subject.kernel->getParentOp()]->isFinal &= job.finding.isFinal;
@@ -99,11 +103,10 @@ static void play(const Match &match, const Variant &own,
     return;
   }
   std::optional<Duel> duel = trial.duel(delegated, own, referee.deadline);
-  double seconds = std::min(trial.time(own), trial.time(own));
-  if (!duel || std::isinf(seconds))
+  if (!duel)
     return;
-  contest.outcome = {seconds, duel->ratio * seconds, duel->isClearWin,
-                     match.isFinal, referee.deadline.seconds};
+  contest.outcome = {duel->holderSeconds, duel->ratio * duel->holderSeconds,
+                     duel->isClearWin, match.isFinal, referee.deadline.seconds};
   contest.cache.write(*contest.outcome);
 }
 

@@ -94,8 +94,8 @@ void FindingCache::write(const Finding &finding) const {
   entry.write(llvm::formatv("{0}", value).str());
 }
 
-OutcomeCache::OutcomeCache(func::FuncOp excerpt, const std::string &machine)
-    : entry(findEntry(excerpt, machine)) {}
+OutcomeCache::OutcomeCache(func::FuncOp function, const std::string &machine)
+    : entry(findEntry(function, machine)) {}
 
 std::optional<Outcome> OutcomeCache::read() const {
   std::optional<json::Value> value = readJson(entry);
@@ -104,9 +104,9 @@ std::optional<Outcome> OutcomeCache::read() const {
   json::Path::Root root;
   json::ObjectMapper fields(*value, root);
   Outcome outcome;
-  if (!fields || !fields.map("graft", outcome.graftSeconds) ||
-      !fields.map("delegate", outcome.delegateSeconds) ||
-      !fields.map("delegated", outcome.isDelegated) ||
+  if (!fields || !fields.map("holder", outcome.holderSeconds) ||
+      !fields.map("challenger", outcome.challengerSeconds) ||
+      !fields.map("won", outcome.isWon) ||
       !fields.map("final", outcome.isFinal) ||
       !fields.map("limit", outcome.limit))
     return std::nullopt;
@@ -114,9 +114,9 @@ std::optional<Outcome> OutcomeCache::read() const {
 }
 
 void OutcomeCache::write(const Outcome &outcome) const {
-  json::Value value = json::Object{{"graft", outcome.graftSeconds},
-                                   {"delegate", outcome.delegateSeconds},
-                                   {"delegated", outcome.isDelegated},
+  json::Value value = json::Object{{"holder", outcome.holderSeconds},
+                                   {"challenger", outcome.challengerSeconds},
+                                   {"won", outcome.isWon},
                                    {"final", outcome.isFinal},
                                    {"limit", outcome.limit}};
   entry.write(llvm::formatv("{0}", value).str());

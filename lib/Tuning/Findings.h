@@ -43,20 +43,20 @@ private:
   CacheEntry entry;
 };
 
-/// How a delegate did against Graft's own kernels.
+/// How one way to run some ops did against another.
 struct Outcome {
-  double graftSeconds = 0, delegateSeconds = 0;
-  bool isDelegated = false;
-  /// Whether more time would not make those kernels faster.
+  double holderSeconds = 0, challengerSeconds = 0;
+  bool isWon = false;
+  /// Whether more time would not make the holder faster.
   bool isFinal = false;
   /// The time limit under which this was found.
   double limit = 0;
 };
 
-/// The cache's entry for some ops of a program, which `excerpt` holds.
+/// The cache's entry for some ops of a program, which `function` holds.
 class OutcomeCache {
 public:
-  OutcomeCache(mlir::func::FuncOp excerpt, const std::string &machine);
+  OutcomeCache(mlir::func::FuncOp function, const std::string &machine);
 
   std::optional<Outcome> read() const;
   void write(const Outcome &outcome) const;

@@ -132,7 +132,7 @@ FailureOr<SmallVector<Variant>> GpuBench::compile(ArrayRef<Request> requests) {
 
 std::unique_ptr<Trial> GpuBench::prepare(const Subject &subject) {
   OwningOpRef<ModuleOp> module =
-      createRound({&subject, subject.kernel->getAttr(attr::kSchedule)});
+      createRound(Request{&subject, subject.kernel->getAttr(attr::kSchedule)});
   func::FuncOp round = getPrograms(*module).front();
   return std::make_unique<GpuTrial>(round, chooseRepetition(round), memory);
 }

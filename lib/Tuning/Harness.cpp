@@ -49,43 +49,60 @@ int64_t Repetition::countCopies(func::FuncOp round, unsigned argument) const {
   return isWeight(round, argument) ? copies : 1;
 }
 
-static void copyLayout(func::FuncOp from, func::FuncOp to) {
-  if (Attribute symbols = from->getAttr(attr::kSymbols))
-    to->setAttr(attr::kSymbols, symbols);
-  for (unsigned result : llvm::seq(from.getNumResults()))
-    if (Attribute strides = from.getResultAttr(result, attr::kStrides))
-      to.setResultAttr(result, attr::kStrides, strides);
-}
-
 static void markWrite(func::FuncOp program, unsigned result,
                       unsigned argument) {
   program.setResultAttr(result, attr::kWrites,
                         getPaths(getOrigin(program, argument)).front());
 }
 
-OwningOpRef<ModuleOp> tuning::createRound(const Request &request) {
-  const Subject &subject = *request.subject;
-  OwningOpRef<ModuleOp> module = createModuleLike(subject.kernel);
-  func::FuncOp kernel = addKernel(*module, request);
-  auto b = ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(), module->getBody());
-  auto round = func::FuncOp::create(b, "round", kernel.getFunctionType());
-  copyLayout(kernel, round);
+/// Gives the round arguments and results of its own for a launch of `kernel`,
+/// which stands for the subject's.
+static LaunchOp addLaunch(func::FuncOp round, func::FuncOp kernel,
+                          const Subject &subject) {
+  unsigned firstArgument = round.getNumArguments();
+  unsigned firstResult = round.getNumResults();
+  for (auto [number, type] : llvm::enumerate(kernel.getArgumentTypes()))
+    (void)round.insertArgument(firstArgument + number, type,
+                               kernel.getArgAttrDict(number), round.getLoc());
+  for (auto [number, type] : llvm::enumerate(kernel.getResultTypes()))
+    (void)round.insertResult(firstResult + number, type,
+                             kernel.getResultAttrDict(number));
   bool isScatter =
       kernel->getAttrOfType<EmitterAttr>(attr::kKernel).getValue() ==
       Emitter::Scatter;
-  for (unsigned argument : llvm::seq(kernel.getNumArguments())) {
-    if (Attribute strides = kernel.getArgAttr(argument, attr::kStrides))
-      round.setArgAttr(argument, attr::kStrides, strides);
-    if (isScatter && argument == 0)
-      markWrite(round, 0, argument);
-    else if (subject.weights[argument])
-      markWeight(round, argument, subject.frozen[argument]);
+  if (isScatter)
+    markWrite(round, firstResult, firstArgument);
+  for (unsigned argument : subject.weights.set_bits())
+    if (!isScatter || argument != 0)
+      markWeight(round, firstArgument + argument, subject.frozen[argument]);
+  // A kernel that uses no symbol may have those of another entry point.
+  SmallVector<unsigned> symbols;
+  collectSymbols(kernel, symbols);
+  if (!symbols.empty())
+    round->setAttr(attr::kSymbols, kernel->getAttr(attr::kSymbols));
+  auto b = ImplicitLocOpBuilder::atBlockEnd(kernel.getLoc(), &round.front());
+  ValueRange inputs = round.getArguments().drop_front(firstArgument);
+  return LaunchOp::create(b, kernel.getResultTypes(), kernel.getName(), inputs,
+                          inputs.take_front(isScatter ? 1 : 0));
+}
+
+OwningOpRef<ModuleOp> tuning::createRound(ArrayRef<Request> requests) {
+  OwningOpRef<ModuleOp> module =
+      createModuleLike(requests.front().subject->kernel);
+  auto b =
+      ImplicitLocOpBuilder::atBlockEnd(module->getLoc(), module->getBody());
+  auto round = func::FuncOp::create(b, "round", b.getFunctionType({}, {}));
+  b.setInsertionPointToEnd(round.addEntryBlock());
+  DenseMap<Operation *, func::FuncOp> copies;
+  SmallVector<Value> results;
+  for (const Request &request : requests) {
+    func::FuncOp &kernel = copies[request.subject->kernel];
+    if (!kernel)
+      kernel = addKernel(*module, request);
+    llvm::append_range(results,
+                       addLaunch(round, kernel, *request.subject).getResults());
   }
-  b.setInsertionPointToStart(round.addEntryBlock());
-  ValueRange inputs = round.getArguments();
-  auto launch = LaunchOp::create(b, kernel.getResultTypes(), kernel.getName(),
-                                 inputs, inputs.take_front(isScatter ? 1 : 0));
-  func::ReturnOp::create(b, launch.getResults());
+  func::ReturnOp::create(b, results);
   return module;
 }
 
@@ -135,9 +152,11 @@ void HarnessBuilder::declare() {
   harness = func::FuncOp::create(
       b, "harness", b.getFunctionType(types, round.getResultTypes()));
   harness.setAllArgAttrs(attributes);
-  copyLayout(round, harness);
-  if (Attribute delegates = round->getAttr(attr::kDelegates))
-    harness->setAttr(attr::kDelegates, delegates);
+  if (ArrayAttr results = round.getAllResultAttrs())
+    harness.setAllResultAttrs(results);
+  for (StringRef name : {attr::kSymbols, attr::kDelegates})
+    if (Attribute value = round->getAttr(name))
+      harness->setAttr(name, value);
   for (unsigned result : llvm::seq(round.getNumResults()))
     if (std::optional<unsigned> written = getWrittenArgument(round, result))
       markWrite(harness, result, firsts[*written]);
@@ -171,9 +190,10 @@ void HarnessBuilder::addConvention() {
 }
 
 /// A launch overwrites what it gave in the round before. So it depends on that
-/// one, as the launches of a model do, and the two are neither batched nor run
-/// at once.
+/// one, as the launches of a model do.
 void HarnessBuilder::addRound(int64_t number, const FrozenValues &frozen) {
+  // This op is no step, but no launch is joined to one on its other side.
+  ObjectOp::create(b, b.getUnitAttr());
   IRMapping &mapping = mappings[number % repetition.copies];
   const IRMapping &last =
       mappings[(number + repetition.copies - 1) % repetition.copies];

@@ -25,8 +25,9 @@ struct Repetition {
 /// Marks an argument of a round as a weight.
 void markWeight(mlir::func::FuncOp round, unsigned argument, bool isFrozen);
 
-/// A module whose only program is a round that launches the kernel once.
-mlir::OwningOpRef<mlir::ModuleOp> createRound(const Request &request);
+/// A module whose only program is a round that launches each kernel once, on
+/// operands of its own.
+mlir::OwningOpRef<mlir::ModuleOp> createRound(llvm::ArrayRef<Request> requests);
 
 /// A module with the harness and all that it calls. The harness takes the value
 /// of each symbol, and then the copies of each argument. It gives the results

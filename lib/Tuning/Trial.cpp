@@ -63,6 +63,7 @@ std::optional<Duel> Trial::duel(const Variant &challenger,
                                 const Deadline &deadline) {
   constexpr int kRounds = 13;
   SmallVector<double> ratios;
+  double least = INFINITY;
   for (int round = 0; round < kRounds; ++round) {
     if (deadline.isOver())
       return std::nullopt;
@@ -70,8 +71,10 @@ std::optional<Duel> Trial::duel(const Variant &challenger,
     if (std::isinf(held) || std::isinf(own))
       return std::nullopt;
     ratios.push_back(own / held);
+    least = std::min(least, held);
   }
   llvm::sort(ratios);
   double median = ratios[kRounds / 2];
-  return Duel{median, median <= kClearlyFaster && ratios[kRounds * 3 / 4] < 1};
+  return Duel{median, median <= kClearlyFaster && ratios[kRounds * 3 / 4] < 1,
+              least};
 }

@@ -52,6 +52,8 @@ struct Duel {
   /// The challenger's time over the holder's.
   double ratio;
   bool isClearWin;
+  /// The least of the holder's times.
+  double holderSeconds;
 };
 
 /// Operands of typical sizes, on which the runtime runs variants.

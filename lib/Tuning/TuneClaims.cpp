@@ -88,12 +88,12 @@ static void settle(const Contest &contest) {
     return;
   }
   const Outcome &outcome = *contest.outcome;
-  std::string own = printTime(outcome.graftSeconds);
-  std::string other = printTime(outcome.delegateSeconds);
-  place(contest, outcome.isDelegated
+  std::string own = printTime(outcome.holderSeconds);
+  std::string other = printTime(outcome.challengerSeconds);
+  place(contest, outcome.isWon
                      ? ""
                      : "it took " + other + ", and Graft's kernels " + own);
-  remark::analysis(location, name(outcome.isDelegated ? "Delegated" : "Kept"))
+  remark::analysis(location, name(outcome.isWon ? "Delegated" : "Kept"))
       << remark::metric("Graft", own) << remark::metric("Delegate", other)
       << ops << uses << remark::metric("Cached", contest.isCached);
 }

@@ -1,7 +1,6 @@
 //===- TuneSchedules.cpp - Choose schedules by measuring ------------------===//
 
-#include "GpuBench.h"
-#include "Jobs.h"
+#include "SharedLaunches.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Codegen/Stages.h"
 #include "graft/Pipelines/CpuCodegen.h"
@@ -100,9 +99,9 @@ LogicalResult TuneSchedules::tune() {
   Deadline deadline{std::max(seconds - *spent, seconds / 2), {}};
   ModuleOp module = getOperation();
   StringRef target = getTarget(module);
-  std::unique_ptr<Bench> bench = target.empty() || target == kCpuTarget
-                                     ? openCpuBench(module)
-                                     : GpuBench::open(module, target, "");
+  bool isCpu = target.empty() || target == kCpuTarget;
+  std::unique_ptr<Bench> bench =
+      isCpu ? openCpuBench(module) : GpuBench::open(module, target, "");
   if (!bench)
     return failure();
 
@@ -129,7 +128,9 @@ LogicalResult TuneSchedules::tune() {
     else if (job.work > 0)
       jobs.push_back(std::move(job));
   }
-  if (failed(runJobs(jobs, *bench, deadline, seconds)))
+  if (failed(isCpu ? runJobs(jobs, *bench, deadline, seconds)
+                   : runGpuJobs(jobs, module, static_cast<GpuBench &>(*bench),
+                                deadline, seconds)))
     return failure();
   remarkOnAll(module, jobs);
   return success();
