@@ -49,7 +49,8 @@ struct GraftOp {
   const GraftValue *const *operands;
   size_t numOperands;
   const GraftValue *result;
-  /** A product or a convolution has "tf32" if a GPU may use that for f32. */
+  /** A product or a convolution has "tf32" if a GPU may use that for f32.
+   * An op has "measured" if tuning will time it. */
   const GraftAttribute *attributes;
   size_t numAttributes;
 };

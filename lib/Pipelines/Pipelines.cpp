@@ -63,7 +63,8 @@ static void addKernelFormation(OpPassManager &passes,
     functions.addPass(createUseWinograd());
   functions.addPass(createFindKeyRanges());
   // Attention is split while its softmax can still be decomposed.
-  functions.addPass(isCpu ? createSplitKeysForCpu() : createSplitReductions());
+  if (isCpu)
+    functions.addPass(createSplitKeysForCpu());
   functions.addPass(createDecompose({/*keepAttention=*/isCpu,
                                      /*keepGpuAttention=*/!isCpu,
                                      /*keepPartialSorts=*/isCpu}));

@@ -101,6 +101,11 @@ def test_wide_heads_are_one_kernel(depth, width, dtype, gpu):
     assert len(check(attend(True), *inputs, gpu=gpu, roundings=2)) == 1
 
 
+def test_a_turing_gpu_has_room_for_many_heads_in_float64():
+    inputs = make_heads(16, 1, 300, 128, 128, torch.float64)
+    assert len(check(attend(False), *inputs, gpu="cuda-sim", arch="sm_75")) == 1
+
+
 def test_a_turing_gpu_decomposes_wide_heads():
     inputs = make_heads(2, 9, 20, 256, 256, torch.float16)
     assert len(check(attend(True), *inputs, gpu="cuda-sim", arch="sm_75", roundings=2)) > 1

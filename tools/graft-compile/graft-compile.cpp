@@ -41,7 +41,9 @@ struct Options {
                          cl::init(Target::Cpu), graft::getTargetValues(),
                          cl::cat(category)};
   cl::opt<std::string> arch{
-      "arch", cl::desc("The processor (native by default) or GPU (sm_80)"),
+      "arch",
+      cl::desc(
+          "The processor (native by default) or GPU (sm_80; simulated, sm_90)"),
       cl::cat(category)};
   cl::opt<bool> fallback{"fallback",
                          cl::desc("Let PyTorch run what Graft cannot"),

@@ -274,6 +274,13 @@ Attribute graft::chooseDecodeAttention(const Kernel &kernel,
   int64_t mostThreads = countWaves(blocks / heads, hardware) > 2 ? 128
                         : heads > 1                              ? 256
                                                                  : 512;
+  // Each warp leaves a row for each head in shared memory.
+  int64_t warpBytes =
+      heads * (width + 24) *
+      getElementBytes(getComputeType(op.getType().getElementType()));
+  while (mostThreads / kWarpSize * warpBytes >
+         hardware.getPortableSharedBytes())
+    mostThreads /= 2;
   // A length that varies is likely to grow.
   IndexExpr allKeys = getShape(op.getKey()).end()[-2];
   int64_t keys = allKeys.getConstant().value_or(INT64_MAX);

@@ -44,7 +44,7 @@ def _describe_machine(target: str | None) -> list[object]:
     return [
         platform.machine(),
         processor,
-        torch.cuda.get_device_capability() if has_gpu else None,
+        (torch.cuda.get_device_name(), torch.cuda.get_device_capability()) if has_gpu else None,
         torch.backends.cuda.matmul.fp32_precision,
         torch.backends.cudnn.conv.fp32_precision,  # type: ignore[attr-defined]
         torch.are_deterministic_algorithms_enabled(),
