@@ -70,6 +70,8 @@ def test_a_decoder_layer_is_five_launches(rotate, shared, gpu):
         inputs = *inputs[:3], torch.tensor([slot])
         torch.testing.assert_close(program(*on(gpu, inputs)), model(*inputs), check_device=False)
     torch.testing.assert_close(program.state_dict(), model.state_dict(), check_device=False)
+    rounded = graft.compile(model, inputs, target=gpu, quantize={"**": "int8"})
+    assert len(rounded.explain().launches) == 5
 
     with pytest.raises(IndexError, match="index out of range"):
         program(*on(gpu, (*inputs[:3], torch.tensor([16]))))
@@ -91,6 +93,18 @@ def test_a_decoder_layer_is_five_launches(rotate, shared, gpu):
 def test_any_reader_of_a_matrix_times_a_vector(read, dtype, gpu):
     inputs = random(96, 3000, dtype=dtype), random(3000, dtype=dtype)
     check(lambda matrix, x: read(matrix @ x), *inputs, gpu=gpu, roundings=2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_readers_that_share_out_one_product_each_take_their_rows(dtype, gpu):
+    def layer(x, joined, gated, cos, sin):
+        query, key = F.linear(x, joined).view(6, 32).split([4, 2])
+        gate, up = F.linear(x, gated).chunk(2, -1)
+        return rotate_halves(query, cos, sin), rotate_neighbours(key, cos, sin), F.silu(gate) * up
+
+    shapes = (1, 512), (192, 512), (400, 512), (32,), (32,)
+    launches = check(layer, *(random(*x, dtype=dtype) for x in shapes), gpu=gpu, roundings=3)
+    assert len(launches) == 1 and "loop" not in launches[0]
 
 
 def test_rows_are_added_into_their_places_as_they_are_reduced(gpu):

@@ -334,8 +334,8 @@ def FuseSiblings : Pass<"graft-fuse-siblings", "::mlir::ModuleOp"> {
     stay apart if fusing them would lose an in-place write.
 
     For a GPU, a kernel that reduces each row to one element, such as a matrix
-    times a vector, also moves into its only reader. That may be a scatter, and
-    may mix a few rows, as a rotary embedding does.
+    times a vector, also moves into its readers if they reduce no row twice. A
+    reader may be a scatter, and may mix a few rows, as a rotary embedding does.
 
     For example,
     `graft-opt --convert-graft-to-linalg --graft-fuse --graft-fuse-siblings`

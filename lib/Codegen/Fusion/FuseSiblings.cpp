@@ -34,9 +34,11 @@ private:
   bool readsPointwise(LaunchOp launch, ValueRange inputs) const;
   bool keepsWritesInPlace(LaunchOp first, LaunchOp second) const;
   Operation *findPlace(LaunchOp first, LaunchOp second) const;
-  LaunchOp merge(LaunchOp first, LaunchOp second, Operation *place);
+  LaunchOp merge(LaunchOp first, LaunchOp second, Operation *place,
+                 bool movesRows = false);
   LaunchOp mergeWithEarlier(LaunchOp launch);
-  void takeOverRows(LaunchOp launch);
+  bool canRepeatAt(LaunchOp launch, LaunchOp later) const;
+  void moveRowsToReaders(LaunchOp launch);
 
   func::FuncOp program;
   SymbolTable &symbols;
@@ -131,11 +133,11 @@ Operation *SiblingFuser::findPlace(LaunchOp first, LaunchOp second) const {
   return sinks ? second : rises ? first : nullptr;
 }
 
-LaunchOp SiblingFuser::merge(LaunchOp first, LaunchOp second,
-                             Operation *place) {
+LaunchOp SiblingFuser::merge(LaunchOp first, LaunchOp second, Operation *place,
+                             bool movesRows) {
   LaunchOp both =
       KernelPair({first, getKernel(first)}, {second, getKernel(second)})
-          .merge(place, symbols);
+          .merge(place, symbols, movesRows);
   kernels.erase(first);
   kernels.erase(second);
   kernels[both] =
@@ -144,19 +146,58 @@ LaunchOp SiblingFuser::merge(LaunchOp first, LaunchOp second,
   return both;
 }
 
-/// On a GPU, a launch costs more than a reader that has a team for each
-/// element.
-void SiblingFuser::takeOverRows(LaunchOp launch) {
-  for (LaunchOp earlier : findPartners(launch)) {
-    if (!KernelPair({earlier, getKernel(earlier)}, {launch, getKernel(launch)})
-             .movesRowsToReader() ||
-        readsAny(earlier, getOverwritten(launch)))
-      continue;
-    if (Operation *place = findPlace(earlier, launch)) {
-      merge(earlier, launch, place);
-      return;
-    }
+/// Whether running it just before a later launch would cost no copy.
+bool SiblingFuser::canRepeatAt(LaunchOp launch, LaunchOp later) const {
+  for (Operation *op = launch; op != later;) {
+    op = op->getNextNode();
+    auto between = dyn_cast<LaunchOp>(op);
+    if (between ? readsAny(launch, getOverwritten(between))
+                : !isa<SizeOp, ObjectOp>(op))
+      return false;
   }
+  return true;
+}
+
+/// On a GPU, a launch costs more than readers that have a team for each
+/// element. Together they must reduce no more rows than the launch does.
+void SiblingFuser::moveRowsToReaders(LaunchOp launch) {
+  constexpr int64_t kMaxShare = 4;
+  const Kernel &kernel = getKernel(launch);
+  auto count = [](Value tensor) {
+    return IndexExpr::product(getShape(tensor));
+  };
+  if (kernel.results.size() != 1 || count(kernel.results[0]) != kernel.rows ||
+      kernel.checksIndices || !kernel.function.getOps<MaterializeOp>().empty())
+    return;
+  SetVector<LaunchOp> readers;
+  IndexExpr elements;
+  for (Operation *user : launch->getUsers()) {
+    auto reader = dyn_cast<LaunchOp>(user);
+    if (!reader || reader->getBlock() != launch->getBlock() ||
+        !canRepeatAt(launch, reader))
+      return;
+    if (readers.insert(reader))
+      elements = elements + count(getKernel(reader).getLoopTensors().front());
+  }
+  int64_t share = 1;
+  while (share <= kMaxShare && elements * share != kernel.rows)
+    ++share;
+  if (readers.empty() || share > kMaxShare ||
+      !llvm::all_of(readers, [&](LaunchOp reader) {
+        return KernelPair({launch, kernel}, {reader, getKernel(reader)})
+            .canMoveRows(share);
+      }))
+    return;
+  for (LaunchOp reader : ArrayRef(readers.getArrayRef()).drop_back()) {
+    func::FuncOp function = kernel.function.clone();
+    auto copy = cast<LaunchOp>(OpBuilder(reader).clone(*launch));
+    copy.setKernel(symbols.insert(function));
+    reader->replaceUsesOfWith(launch.getResult(0), copy.getResult(0));
+    kernels[copy] = std::make_unique<Kernel>(function);
+    merge(copy, reader, reader, /*movesRows=*/true);
+    --merged;
+  }
+  merge(launch, readers.back(), readers.back(), /*movesRows=*/true);
 }
 
 /// Gives the launch of both, or null.
@@ -183,11 +224,16 @@ LaunchOp SiblingFuser::mergeWithEarlier(LaunchOp launch) {
   return {};
 }
 
-LogicalResult SiblingFuser::run() {
+static SmallVector<LaunchOp> getLaunches(func::FuncOp program) {
   SmallVector<LaunchOp> launches;
-  DenseSet<Operation *> functions;
   for (Block *block : getHostBlocks(program))
     llvm::append_range(launches, block->getOps<LaunchOp>());
+  return launches;
+}
+
+LogicalResult SiblingFuser::run() {
+  SmallVector<LaunchOp> launches = getLaunches(program);
+  DenseSet<Operation *> functions;
   for (LaunchOp launch : launches) {
     auto function = symbols.lookup<func::FuncOp>(launch.getKernel());
     if (!launch.getTargets().empty() || !functions.insert(function).second)
@@ -200,9 +246,15 @@ LogicalResult SiblingFuser::run() {
     while (LaunchOp both =
                getKernel(launch).dominant ? nullptr : mergeWithEarlier(launch))
       launch = both;
-    if (isForGpu(program))
-      takeOverRows(launch);
   }
+  if (isForGpu(program))
+    // No row kernel is a reader, so none of these is erased before its turn.
+    for (LaunchOp launch :
+         llvm::filter_to_vector(getLaunches(program), [&](LaunchOp each) {
+           return getKernel(each).emitter == Emitter::Row &&
+                  !frozen.contains(each.getResult(0));
+         }))
+      moveRowsToReaders(launch);
   return success();
 }
 

@@ -260,28 +260,21 @@ StringRef KernelPair::whyApart() const {
   return getLeader().emitter == Emitter::Row ? checkRows() : checkLoops();
 }
 
-bool KernelPair::movesRowsToReader() const {
-  const Kernel &rows = first.kernel, &reader = second.kernel;
-  if (rows.emitter != Emitter::Row || rows.results.size() != 1 ||
-      count(rows.results[0]) != rows.rows || rows.checksIndices ||
-      links.empty() || isTooLarge(first, second) ||
-      !llvm::all_of(first.launch->getUsers(),
-                    [&](Operation *user) { return user == second.launch; }))
-    return false;
+bool KernelPair::canMoveRows(int64_t share) const {
+  const Kernel &reader = second.kernel;
   bool scatters = reader.emitter == Emitter::Scatter;
-  if ((reader.emitter != Emitter::Loop && !scatters) || reader.isOrdered ||
+  if (isTooLarge(first, second) ||
+      (reader.emitter != Emitter::Loop && !scatters) || reader.isOrdered ||
       reader.hasColumnReduction || !reader.rowExtents.empty() ||
-      holds<PoolOp>(reader) || holds<MaterializeOp>(rows) ||
-      count(reader.getLoopTensors().front()) != rows.rows)
+      holds<PoolOp>(reader) ||
+      (scatters && links.contains(reader.function.getArgument(0))))
     return false;
-  if (scatters && links.contains(reader.function.getArgument(0)))
-    return false;
-  return findRowGroup(reader,
-                      [&](Value tensor) { return links.contains(tensor); })
-      .has_value();
+  auto isRow = [&](Value tensor) { return links.contains(tensor); };
+  return findRowGroup(reader, isRow, share).has_value();
 }
 
-LaunchOp KernelPair::merge(Operation *place, SymbolTable &symbols) const {
+LaunchOp KernelPair::merge(Operation *place, SymbolTable &symbols,
+                           bool movesRows) const {
   OpBuilder builder(place), inside(place->getContext());
   auto *body = new Block;
   inside.setInsertionPointToEnd(body);
@@ -330,11 +323,12 @@ LaunchOp KernelPair::merge(Operation *place, SymbolTable &symbols) const {
   kernel->removeAttr(attr::kSchedule);
   kernel.setType(builder.getFunctionType(body->getArgumentTypes(), types));
   kernel.getBody().push_back(body);
+  // A reader that has taken over the rows has one for each of its elements.
+  IndexExpr rows = movesRows ? count(results[0]) : leader.rows;
   if (leader.emitter == Emitter::Row)
-    kernel->setAttr(
-        attr::kRowRank,
-        builder.getI64IntegerAttr(static_cast<int64_t>(
-            findRowRank(getShape(results[0]), leader.rows).value_or(0))));
+    kernel->setAttr(attr::kRowRank,
+                    builder.getI64IntegerAttr(static_cast<int64_t>(
+                        findRowRank(getShape(results[0]), rows).value_or(0))));
   symbols.erase(first.kernel.function);
   symbols.erase(second.kernel.function);
   auto launch = LaunchOp::create(builder, location, types,

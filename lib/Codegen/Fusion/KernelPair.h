@@ -23,12 +23,13 @@ public:
   bool sharesData() const;
   /// Says why they cannot be one kernel, or nothing.
   llvm::StringRef whyApart() const;
-  /// Whether the first reduces rows to one element each, and the second is
-  /// their only reader and can compute them in its place, each just once. The
-  /// second may be a scatter.
-  bool movesRowsToReader() const;
-  /// Replaces both with one launch before `place`.
-  LaunchOp merge(mlir::Operation *place, mlir::SymbolTable &symbols) const;
+  /// Whether the second, which may be a scatter, can reduce the rows of the
+  /// first where it reads them: at most `share` for each of its elements.
+  bool canMoveRows(int64_t share) const;
+  /// Replaces both with one launch before `place`. `movesRows` says that
+  /// `canMoveRows` is what allows it.
+  LaunchOp merge(mlir::Operation *place, mlir::SymbolTable &symbols,
+                 bool movesRows) const;
 
 private:
   const Kernel &getLeader() const;

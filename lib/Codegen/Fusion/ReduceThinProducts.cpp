@@ -2,6 +2,7 @@
 
 #include "graft/Codegen/Fusion/Sources.h"
 #include "graft/Codegen/Passes.h"
+#include "graft/Codegen/Stages.h"
 #include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
 
 namespace graft {
@@ -36,8 +37,10 @@ struct ReduceThinProducts
       Shape shape = getShape(op.getType());
       bool thin = shape.back() == 1 || shape.end()[-2] == 1 ||
                   getShape(op.getLhs()).back() == 1;
+      // Only the CPU packs a matrix for its GEMM.
       if (!thin ||
-          getStoredForm(op.getRhs()).source.getDefiningOp<MaterializeOp>())
+          (!isForGpu(op) &&
+           getStoredForm(op.getRhs()).source.getDefiningOp<MaterializeOp>()))
         return;
       op.replaceAllUsesWith(buildReduction(op));
       op.erase();

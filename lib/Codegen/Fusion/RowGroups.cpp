@@ -56,8 +56,9 @@ struct GroupReads {
 };
 } // namespace
 
-std::optional<RowGroup>
-graft::findRowGroup(const Kernel &kernel, function_ref<bool(Value)> isSource) {
+std::optional<RowGroup> graft::findRowGroup(const Kernel &kernel,
+                                            function_ref<bool(Value)> isSource,
+                                            int64_t share) {
   DenseSet<Value> derived;
   derived.insert_range(
       llvm::make_filter_range(kernel.function.getArguments(), isSource));
@@ -72,7 +73,8 @@ graft::findRowGroup(const Kernel &kernel, function_ref<bool(Value)> isSource) {
   auto fits = [&](const RowGroup &group) {
     if (!rows.isMultipleOf(group.size * group.stride))
       return false;
-    GroupReads reads{isSource, derived, static_cast<size_t>(group.size)};
+    GroupReads reads{isSource, derived,
+                     static_cast<size_t>(group.size * share)};
     for (const IndexExpr &row : group.getRows(
              IndexExpr::variable(0, rows.floorDiv(group.size * group.stride)),
              IndexExpr::variable(1, group.stride)))

@@ -16,12 +16,12 @@ struct RowGroup {
 };
 
 /// The smallest groups whose elements together read no more elements of any
-/// source than they are. A rotary embedding, for one, makes each pair of
-/// results from one pair of inputs. It must also be known which part of a
-/// concatenation each element reads.
+/// source than `share` times their number. A rotary embedding, for one, makes
+/// each pair of results from one pair of inputs. It must also be known which
+/// part of a concatenation each element reads.
 std::optional<RowGroup>
 findRowGroup(const Kernel &kernel,
-             llvm::function_ref<bool(mlir::Value)> isSource);
+             llvm::function_ref<bool(mlir::Value)> isSource, int64_t share = 1);
 
 } // namespace graft
 
