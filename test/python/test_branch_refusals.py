@@ -57,6 +57,17 @@ def test_the_budget_is_exact():
         graft.trace(two_branches, (X,), max_paths=0)
 
 
+def test_a_bounded_loop_is_not_called_unbounded():
+    def five(x):
+        for at in range(5):
+            if x[at] > 0:
+                x = x - 1
+        return x
+
+    message = refusal(five)
+    assert "more than 16 paths" in message and "torch.cond" in message and "bound" not in message
+
+
 def test_an_unbounded_loop_even_if_the_model_catches_exceptions():
     def halve(x):
         try:

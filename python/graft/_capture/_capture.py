@@ -23,7 +23,7 @@ from graft._importer import _corrections
 from graft._program import _calls
 from graft._support import _torch
 from graft._support._errors import GraftError
-from graft._support._paths import Path
+from graft._support._paths import Path, find_free_modules
 
 _MAX_VARIANTS = 4
 
@@ -87,7 +87,13 @@ class _Tracer:
         for at, leaf in enumerate(self._leaves):
             if isinstance(leaf, nn.Module):
                 self._roots.append(Root(f"leaf{at}", self._paths[at], leaf, at))
-        self.stand_ins = StandIns([each.module for each in self._roots if each.module is not None])
+        modules = [each.module for each in self._roots if each.module is not None]
+        self.stand_ins = StandIns(modules)
+        taken = {"graph", *self._named, *(each.path.root for each in self._roots)}
+        free = find_free_modules(function, taken, modules)
+        self._free = {f"free{at}": module for at, module in enumerate(free.values())}
+        for (prefix, module), path in zip(self._free.items(), free, strict=True):
+            self._roots.append(Root(prefix, path, module, free=True))
 
     def _get_example(self, at: int, variant: Variant) -> Any:
         """Return a tensor with the same strides that is no other argument, nor a view of one."""
@@ -100,7 +106,7 @@ class _Tracer:
 
     def _trace_path(self, variant: Variant, decisions: Decisions) -> Capture:
         """Return a capture whose results are the model's, then the conditions of its branches."""
-        flat = FlatModel(self._model, self._named, self._count, decisions)
+        flat = FlatModel(self._model, self._named, self._count, decisions, self._free)
         traced = [at for at in range(len(self._leaves)) if at not in flat.fixed]
         leaves = [self._get_example(at, variant) for at in traced]
         shapes = [variant.get_dynamic_shape(at, self.shapes[at]) for at in traced]
@@ -179,6 +185,7 @@ def capture_exported(exported: ExportedProgram) -> Capture:
     positional = list((signature and signature.forward_arg_names) or ())[: len(args)]
     named = _calls.name_arguments(positional, args, kwargs)
     root = Root("", Path("model" if "model" not in named else "self"), None)
+    _torch.restore_ties(exported)
     with _torch.exporting():
         results = exported.call_spec.out_spec
         return _export.describe(_decompose(exported), None, [root], positional, named, results)

@@ -48,6 +48,8 @@ class Root:
     module: nn.Module | None
     # The leaf of the arguments that it is; None for the model.
     leaf: int | None = None
+    # Whether it is in a closure or a global. No checkpoint of the model holds its tensors.
+    free: bool = False
 
     def get_key(self, target: str) -> str | None:
         """Return the state-dict key for one of export's names, if that lies in this module."""
@@ -136,7 +138,10 @@ class _Describer:
         if given is None:
             paths = tuple(self._known.get(id(tensor), [path]))
             persistent = spec.kind == InputKind.PARAMETER or bool(spec.persistent)
-            given = Input(Origin(_KINDS[spec.kind], paths, persistent), [], node.meta["val"])
+            kind = _KINDS[spec.kind]
+            if found and found[0].free:
+                kind, persistent = "constant" if kind == "parameter" else kind, False
+            given = Input(Origin(kind, paths, persistent), [], node.meta["val"])
             self._by_identity[id(tensor)] = given
             if found and found[0].leaf is not None:
                 given.origin = Origin("argument", paths, static=True)

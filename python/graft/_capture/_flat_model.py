@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -49,6 +49,7 @@ class FlatModel(nn.Module):
         named: dict[str, Any],
         positional: int,
         decisions: Decisions,
+        free: Mapping[str, nn.Module],
     ) -> None:
         super().__init__()
         leaves, self.structure = _torch.flatten(named)
@@ -62,6 +63,8 @@ class FlatModel(nn.Module):
         for at, leaf in self.fixed.items():
             if isinstance(leaf, nn.Module):
                 self.add_module(f"leaf{at}", leaf)
+        for name, module in free.items():
+            self.add_module(name, module)
         # Export puts back the attributes that a module had, so this must not be one.
         changed: set[str] = set()
         self.get_changed: Callable[[], set[str]] = lambda: changed

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -17,6 +17,7 @@ from graft._compiler._options import Options
 from graft._dynamo._frame import Sources
 from graft._dynamo._freezing import FrozenInstances
 from graft._importer import _corrections
+from graft._importer._aliasing import Aliasing
 from graft._importer._trace import Input, Origin, Trace
 from graft._runtime import _pytorch_delegate
 from graft._runtime._instance import Instance
@@ -32,10 +33,29 @@ def copy_module(module: fx.GraphModule) -> fx.GraphModule:
     return fx.GraphModule(module, graph)
 
 
-def _find_inputs(module: fx.GraphModule, sources: Sources | None) -> list[Input]:
+def find_saved_parameters(forward: fx.Graph, sources: Sources) -> dict[str, Origin]:
+    """Return, by name, the inputs of the backward graph that are parameters or views of them.
+
+    They stay arguments: a saved-tensor hook may hand back other memory.
+    """
+    aliasing, found = Aliasing(), {}
+    for node in forward.nodes:
+        aliasing.add(node)
+    for result in _torch.flatten(forward.output_node().args[0])[0]:
+        owner = aliasing.get_owner(result)
+        origin = sources.find_origin(owner) if owner and owner.op == "placeholder" else None
+        if origin and origin.kind == "parameter":
+            path = origin.paths[0] if result is owner else Path("graph").attribute(result.name)
+            found[result.name] = Origin("argument", (path,), static=True)
+    return found
+
+
+def _find_inputs(
+    module: fx.GraphModule, find_origin: Callable[[fx.Node], Origin | None]
+) -> list[Input]:
     inputs, taken = [], set[Path]()
     for node in module.graph.find_nodes(op="placeholder"):
-        origin = sources.find_origin(node) if sources else None
+        origin = find_origin(node)
         if origin is None or taken.intersection(origin.paths):
             origin = Origin("argument", (Path("graph").attribute(node.name),))
         example = node.meta.get("val")
@@ -46,14 +66,16 @@ def _find_inputs(module: fx.GraphModule, sources: Sources | None) -> list[Input]
     return inputs
 
 
-def _build_trace(module: fx.GraphModule, sources: Sources, *, forward: bool) -> Trace:
+def _build_trace(
+    module: fx.GraphModule, sources: Sources, find_origin: Callable[[fx.Node], Origin | None]
+) -> Trace:
     """Describe a graph of AOTAutograd's, whose only writes are copies into inputs."""
     saved = _torch.find_saved_results(module.graph)
     module = copy_module(module)
     graph = module.graph
     _torch.unwrap_effects(graph)
     _corrections.unwrap_recomputed_draws(graph)
-    inputs = _find_inputs(module, sources if forward else None)
+    inputs = _find_inputs(module, find_origin)
     by_node = {each.nodes[0]: each for each in inputs}
     for node in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
         target, source = node.args[:2]
@@ -155,12 +177,19 @@ def _get_literals(trace: Trace) -> list[torch.Tensor]:
     return [operator.attrgetter(str(x.target))(trace.module) for x in nodes if x.op == "get_attr"]
 
 
-def compile_graph(
-    module: fx.GraphModule, sources: Sources, options: Options, *, forward: bool
+def compile_forward(module: fx.GraphModule, sources: Sources, options: Options) -> CompiledGraph:
+    """Compile a forward graph."""
+    trace = _build_trace(module, sources, sources.find_origin)
+    compilation = Compilation({"forward": trace}, options)
+    return CompiledGraph(compilation, len(trace.results), _get_literals(trace))
+
+
+def compile_backward(
+    module: fx.GraphModule, sources: Sources, options: Options, saved: Mapping[str, Origin]
 ) -> CompiledGraph:
-    """Compile a forward or a backward graph."""
-    trace = _build_trace(module, sources, forward=forward)
-    examples = None if forward else [each.example for each in trace.inputs]
+    """Compile a backward graph. `saved` is what `find_saved_parameters` gave."""
+    trace = _build_trace(module, sources, lambda node: saved.get(node.name))
+    examples = [each.example for each in trace.inputs]
     compilation = Compilation({"forward": trace}, options)
     return CompiledGraph(compilation, len(trace.results), _get_literals(trace), examples)
 
@@ -181,5 +210,5 @@ class ImportedGraph:
 
 def import_graph(module: fx.GraphModule, sources: Sources, options: Options) -> ImportedGraph:
     """Import a forward graph, for options that name no Python delegate."""
-    trace = _build_trace(module, sources, forward=True)
+    trace = _build_trace(module, sources, sources.find_origin)
     return ImportedGraph(import_entry(trace, options), len(trace.results), _get_literals(trace))

@@ -16,6 +16,7 @@ from graft._dynamo import _aot_graph, _graph_cache
 from graft._dynamo._aot_graph import CompiledGraph, ImportedGraph, copy_module
 from graft._dynamo._frame import Sources
 from graft._importer import _corrections
+from graft._importer._trace import Origin
 from graft._support import _torch
 from graft._support._errors import GraftError, OverlapError
 
@@ -79,6 +80,7 @@ class _Dispatcher:
     ) -> Callable[..., Any]:
         sources, options = self._sources, self._options
         reusable: list[ImportedGraph] = []
+        saved: dict[str, Origin] = {}
 
         def compile_forward(graph: fx.GraphModule, *, reuse: bool = False) -> CompiledGraph:
             self._writes_elsewhere |= _torch.writes_inputs_outside_graph()
@@ -86,19 +88,23 @@ class _Dispatcher:
             if reuse and not self._merges_inputs:
                 reusable.append(_aot_graph.import_graph(graph, sources, options))
                 return reusable[0].compile()
-            compiled = _aot_graph.compile_graph(graph, sources, options, forward=True)
+            compiled = _aot_graph.compile_forward(graph, sources, options)
             compiled.overlaps_are_apparent = specialized
             return compiled
 
+        def compile_training(graph: fx.GraphModule) -> CompiledGraph:
+            saved.update(_aot_graph.find_saved_parameters(graph.graph, sources))
+            return compile_forward(graph)
+
         def compile_backward(graph: fx.GraphModule) -> CompiledGraph:
             unquantized = dataclasses.replace(options, quantize=())
-            return _aot_graph.compile_graph(graph, sources, unquantized, forward=False)
+            return _aot_graph.compile_backward(graph, sources, unquantized, saved)
 
         function = _torch.run_aot_autograd(
             module,
             examples,
             functools.partial(compile_forward, reuse=slot is not None),
-            compile_forward,
+            compile_training,
             compile_backward,
             _torch.get_decompositions(_driver.legalizable_operators(), for_export=False),
         )

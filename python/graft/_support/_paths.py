@@ -56,7 +56,8 @@ class Path:
                 and owner[position] is getattr(owner, name)
             ):
                 return self.item(position)
-        return self.attribute(name)
+        # A name that cannot be an attribute most likely is a dictionary's key.
+        return self.attribute(name) if owner is not None or name.isidentifier() else self.item(name)
 
     def follow(self, owner: object, key: str) -> Path:
         """Return the path of the member that a state-dict key names."""
@@ -75,13 +76,15 @@ class Path:
         return text
 
 
-def _walk_containers(path: Path, value: Any, depth: int) -> Iterator[tuple[Path, torch.Tensor]]:
-    if isinstance(value, torch.Tensor):
+def _walk_containers(
+    path: Path, value: Any, depth: int, kind: type = torch.Tensor
+) -> Iterator[tuple[Path, Any]]:
+    if isinstance(value, kind):
         yield path, value
     elif depth and isinstance(value, dict | list | tuple):
         for key, element in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(key, str | int):
-                yield from _walk_containers(path.item(key), element, depth - 1)
+                yield from _walk_containers(path.item(key), element, depth - 1, kind)
 
 
 def find_tensors(root: Path, module: nn.Module) -> dict[int, list[Path]]:
@@ -104,10 +107,7 @@ def find_tensors(root: Path, module: nn.Module) -> dict[int, list[Path]]:
     return found
 
 
-def find_free_tensors(
-    function: Callable[..., Any], taken: Collection[str]
-) -> dict[int, list[Path]]:
-    """Likewise for a function's globals and closure, but for variables with a name in `taken`."""
+def _get_free_variables(function: Callable[..., Any]) -> dict[str, Any]:
     function = inspect.unwrap(function)
     if not inspect.isfunction(function) and not inspect.ismethod(function):
         return {}
@@ -115,9 +115,41 @@ def find_free_tensors(
         variables = inspect.getclosurevars(function)
     except ValueError:  # A cell is still empty.
         return {}
+    return {**variables.globals, **variables.nonlocals}
+
+
+def find_free_tensors(
+    function: Callable[..., Any], taken: Collection[str]
+) -> dict[int, list[Path]]:
+    """Likewise for a function's globals and closure, but for variables with a name in `taken`."""
     return {
         id(tensor): [path]
-        for name, value in {**variables.globals, **variables.nonlocals}.items()
+        for name, value in _get_free_variables(function).items()
         if name not in taken
         for path, tensor in _walk_containers(Path(name), value, depth=4)
     }
+
+
+def _get_members(module: nn.Module) -> set[int]:
+    return set(map(id, (*module.modules(), *module.parameters(), *module.buffers())))
+
+
+def find_free_modules(
+    function: Callable[..., Any], taken: Collection[str], known: Collection[nn.Module]
+) -> dict[Path, nn.Module]:
+    """Return the modules in a function's globals and closure, the largest first.
+
+    None shares anything with another, or with one that is `known`.
+    """
+    candidates = [
+        (path, module, _get_members(module))
+        for name, value in _get_free_variables(function).items()
+        if name not in taken
+        for path, module in _walk_containers(Path(name), value, 4, nn.Module)
+    ]
+    found, members = {}, set[int]().union(*map(_get_members, known))
+    for path, module, own in sorted(candidates, key=lambda each: -len(each[2])):
+        if members.isdisjoint(own):
+            found[path] = module
+            members |= own
+    return found

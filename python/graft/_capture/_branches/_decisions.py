@@ -106,11 +106,12 @@ class Decisions(TorchFunctionMode):
         self._branching: set[CodeType] = set()
 
     def _refuse_more_paths(self, where: str) -> Refusal:
-        if len(self.taken) > 2 and all(each.where == where for each in self.taken[-3:]):
+        if (runs := 1 + sum(each.where == where for each in self.taken)) > 1:
             return Refusal(
-                f"{where}: this loop tests a tensor's value and has more than {self._limit} paths, "
-                "so may be unbounded; write it with torch.while_loop, or give it a bound and raise "
-                "max_paths"
+                f"{where}: this branch on a tensor's value runs at least {runs} times in a call, "
+                f"and the model has more than {self._limit} paths; if it ends a loop, write that "
+                "with torch.while_loop, and if not, write it with torch.cond or torch.where, or "
+                "raise max_paths"
             )
         return Refusal(
             f"{where}: with this branch on a tensor's value, the model has more than {self._limit} "

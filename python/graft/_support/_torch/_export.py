@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -19,6 +19,7 @@ from torch.fx.experimental.symbolic_shapes import (
 )
 
 from graft._support import _stack
+from graft._support._torch._memory import has_data, is_strided
 from graft._support._torch._modes import tracing
 
 
@@ -77,6 +78,17 @@ def exporting() -> Iterator[None]:
     with tracing(), _guarding_sizes(), frames, names, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec", FutureWarning)
         yield
+
+
+def restore_ties(exported: ExportedProgram) -> None:
+    """Make tied tensors one object again. A .pt2 file keeps only that they share their memory."""
+    first: dict[Hashable, torch.Tensor] = {}
+    for home in exported.state_dict, exported.constants:
+        for key, tensor in home.items():
+            is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter)
+            if is_plain and is_strided(tensor) and has_data(tensor) and tensor.numel():
+                place = tensor.device, tensor.data_ptr(), tensor.shape, tensor.stride()
+                home[key] = first.setdefault((type(tensor), tensor.dtype, *place), tensor)
 
 
 def decompose_with_ties(exported: ExportedProgram, table: Any) -> ExportedProgram:
