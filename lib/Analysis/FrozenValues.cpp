@@ -34,7 +34,7 @@ FrozenValues::FrozenValues(func::FuncOp program, const SymbolTable *kernels) {
                      llvm::none_of(result.getUses(), donatesMemory) &&
                      isFixed(kernels->lookup(launch.getKernel()))
                : isa_and_present<GraftDialect>(op->getDialect()) &&
-                     isPure(op) && isFixed(op))
+                     isMemoryEffectFree(op) && isFixed(op))
       values.insert(result);
   });
 }

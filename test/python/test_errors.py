@@ -138,7 +138,7 @@ def test_state_dicts_of_the_wrong_form(program):
 
 @pytest.mark.parametrize("text", ["junk", "{}", "[]"])
 def test_a_foreign_description_of_the_call(text, tmp_path):
-    ir = re.sub(r'(graft.frontend = )".*"', rf'\1"{text}"', str(graft.trace(torch.neg, (X,))))
+    ir = re.sub(r"(graft.frontend = )#frontend", rf'\1"{text}"', str(graft.trace(torch.neg, (X,))))
     command = [_native_files.find("bin/graft-compile"), "-", "-o", tmp_path / "m.graft"]
     subprocess.run(command, input=ir, text=True, check=True)
     with pytest.raises(GraftError, match=r"is not what graft\.trace writes"):

@@ -183,6 +183,26 @@ json::Object ProgramDescriber::describeStep(Operation *step) {
   return description;
 }
 
+static json::Value describeNested(Attribute attribute) {
+  if (auto list = dyn_cast<ArrayAttr>(attribute))
+    return json::Array(llvm::map_range(list, describeNested));
+  auto dictionary = dyn_cast<DictionaryAttr>(attribute);
+  if (!dictionary)
+    return describeAttribute(attribute);
+  json::Object fields;
+  for (NamedAttribute field : dictionary)
+    fields[toText(field.getName().getValue())] =
+        describeNested(field.getValue());
+  return fields;
+}
+
+/// Callers get a string in either case.
+static json::Value describeFrontend(Attribute frontend) {
+  if (isa_and_present<DictionaryAttr>(frontend))
+    return llvm::formatv("{0}", describeNested(frontend)).str();
+  return frontend ? describeAttribute(frontend) : nullptr;
+}
+
 std::string graft::describeProgram(func::FuncOp program,
                                    const Initializer &initializer,
                                    ArrayRef<Operation *> steps,
@@ -198,11 +218,11 @@ std::string graft::describeProgram(func::FuncOp program,
     stepList.push_back(describer.describeStep(step));
   Attribute report = program->getAttr(attr::kReport);
   Attribute frontend = program->getAttr(attr::kFrontend);
-  return serializeJson(json::Object{
-      {"arguments", std::move(arguments)},
-      {"results", std::move(results)},
-      {"steps", std::move(stepList)},
-      {"reported", static_cast<int64_t>(reported.size())},
-      {"report", report ? describeAttribute(report) : nullptr},
-      {"frontend", frontend ? describeAttribute(frontend) : nullptr}});
+  return serializeJson(
+      json::Object{{"arguments", std::move(arguments)},
+                   {"results", std::move(results)},
+                   {"steps", std::move(stepList)},
+                   {"reported", static_cast<int64_t>(reported.size())},
+                   {"report", report ? describeAttribute(report) : nullptr},
+                   {"frontend", describeFrontend(frontend)}});
 }

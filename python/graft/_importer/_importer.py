@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,7 +48,7 @@ class _Importer:
         self._symbols = Symbols(trace.ranges, (condition for condition, _ in trace.guards))
         self._locations = Locations(trace, aliases)
         self._body = Body(trace, self._symbols, self._locations, claims, opaque)
-        self._claims = claims
+        self._claims, self._aliases = claims, aliases
 
     def _keeps_strides(self, tensor: torch.Tensor) -> bool:
         """A standalone program copies what has gaps, rather than be compiled for them."""
@@ -177,6 +178,15 @@ class _Importer:
             entries.append((value, [f"graft.writes = #graft.path<{_syntax.string(str(path))}>"]))
         return entries
 
+    def _define(self, name: str, brackets: str, items: list[str]) -> str:
+        """Return a list or a dictionary, or an alias of it if that has many items."""
+        if len(items) <= 1:
+            return brackets[0] + "".join(items) + brackets[1]
+        taken = sum(line.startswith(f"#{name}") for line in self._aliases)
+        alias, lines = f"#{name}{taken or ''}", ",\n  ".join(items)
+        self._aliases.append(f"{alias} = {brackets[0]}\n  {lines}{brackets[1]}")
+        return alias
+
     def _write_guards(self) -> str:
         guards = []
         for condition, text in self._trace.guards:
@@ -190,7 +200,7 @@ class _Importer:
         for each in self._trace.argument_guards:
             path, text = _syntax.string(str(each.path)), _syntax.string(each.text)
             guards.append(f"#graft.argument_guard<{each.property} of {path}, {text}>")
-        return f"[{', '.join(dict.fromkeys(guards))}]"
+        return self._define("guards", "[]", list(dict.fromkeys(guards)))
 
     def run(self, name: str) -> list[str]:
         trace, body = self._trace, self._body
@@ -200,7 +210,7 @@ class _Importer:
         results = self._write_results()
         attributes = [
             f"graft.guards = {self._write_guards()}",
-            f"graft.modules = {self._locations.write_table()}",
+            f"graft.modules = {self._define('modules', '[]', self._locations.write_table())}",
             f"graft.symbols = [{', '.join(self._symbols.declarations)}]",
             *self._claims.write_table(),
         ]
@@ -209,7 +219,8 @@ class _Importer:
         if trace.deterministic:
             attributes.append("graft.deterministic")
         if trace.frontend is not None:
-            attributes.append(f"graft.frontend = {_syntax.string(trace.frontend)}")
+            fields = [f"{k} = {_syntax.plain(v)}" for k, v in json.loads(trace.frontend).items()]
+            attributes.append(f"graft.frontend = {self._define('frontend', '{}', fields)}")
         names = ", ".join(value.name for value, _ in results)
         types = ", ".join(value.type for value, _ in results)
         outputs = [_write_entry(value.type, described) for value, described in results]

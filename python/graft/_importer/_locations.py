@@ -58,6 +58,7 @@ class Locations:
         line = f"{_syntax.string(frame[0])}:{frame[1]}:0" if frame else "unknown"
         return f"loc(fused<{self._get_alias(stack)}>[{line}])" if stack else f"loc({line})"
 
-    def write_table(self) -> str:
-        """Return the value of `graft.modules`."""
-        return f"[{', '.join(self._aliases.values())}]"
+    def write_table(self) -> list[str]:
+        """Return the elements of `graft.modules`, several to a line."""
+        names = list(self._aliases.values())
+        return [", ".join(names[first : first + 8]) for first in range(0, len(names), 8)]

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from graft._program import _nesting
 from graft._runtime._executable import Signature
 from graft._support import _torch
 from graft._support._errors import GraftError
@@ -96,22 +97,39 @@ class CallShape:
     def to_json(self) -> str | None:
         """Return the stored form, or None if a container's class has no name to be stored by."""
         try:
-            arguments = {key: _torch.dump_structure(each) for key, each in self.arguments.items()}
-            results = _torch.dump_structure(self.results)
+            arguments = [[key, _nesting.describe(each)] for key, each in self.arguments.items()]
+            results = _nesting.describe(self.results)
         except (NotImplementedError, TypeError):
             return None
-        fields = {x.name: getattr(self, x.name) for x in dataclasses.fields(self) if x.init}
-        return json.dumps(fields | {"arguments": arguments, "results": results})
+        fields = {
+            "positional": self.positional,
+            "arguments": arguments,
+            "results": results,
+            "inputs": len(self.sources),
+            "sources": [[at, *source] for at, source in enumerate(self.sources) if source],
+        }
+        return json.dumps(fields | ({"choices": json.dumps(self.choices)} if self.choices else {}))
+
+    @classmethod
+    def _read_version_1(cls, fields: dict[str, Any]) -> CallShape:
+        """That has PyTorch's own text of each structure, and a source for every input."""
+        arguments = {key: _torch.load_structure(s) for key, s in fields["arguments"].items()}
+        results = _torch.load_structure(fields["results"])
+        sources = [source and tuple(source) for source in fields["sources"]]
+        return cls(fields["positional"], arguments, results, sources, fields["choices"])
 
     @classmethod
     def from_json(cls, text: str) -> CallShape:
         """Read the stored form."""
         try:
             fields = json.loads(text)
-            arguments = {key: _torch.load_structure(s) for key, s in fields["arguments"].items()}
-            results = _torch.load_structure(fields["results"])
-            sources = [source and tuple(source) for source in fields["sources"]]
-            return cls(fields["positional"], arguments, results, sources, fields["choices"])
+            if "inputs" not in fields:
+                return cls._read_version_1(fields)
+            arguments = {key: _nesting.read(each) for key, each in fields["arguments"]}
+            given = {at: (leaf, key) for at, leaf, key in fields["sources"]}
+            sources = [given.get(at) for at in range(fields["inputs"])]
+            results, choices = _nesting.read(fields["results"]), fields.get("choices", "[]")
+            return cls(fields["positional"], arguments, results, sources, json.loads(choices))
         except NotImplementedError as error:
             raise GraftError(
                 "the program takes or gives a class that is not registered with PyTorch's pytree; "

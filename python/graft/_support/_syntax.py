@@ -20,6 +20,15 @@ def string(text: str) -> str:
     return '"' + "".join(plain) + '"'
 
 
+def plain(value: Any) -> str:
+    """Return the attribute for nested lists and dicts of strings, integers and None."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key} = {plain(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(plain, value))}]"
+    return constant(value, torch.device("cpu"), [])
+
+
 def dense_bytes(tensor: torch.Tensor) -> str:
     """Return a tensor's row-major bytes."""
     flat = tensor.detach().cpu().resolve_conj().resolve_neg().flatten()

@@ -2,6 +2,7 @@ graft_library(GraftDialect
   ControlFlow.cpp
   ConventionVerifier.cpp
   Delegation.cpp
+  Folding.cpp
   GraftAttrs.cpp
   GraftDialect.cpp
   GraftOps.cpp

@@ -1,6 +1,9 @@
-//===- ControlFlow.cpp - Constraints of branches and loops ----------------===//
+//===- ControlFlow.cpp - Branches, loops and checks -----------------------===//
 
+#include "Folding.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
+
+#include "mlir/IR/PatternMatch.h"
 
 using namespace mlir;
 using namespace graft;
@@ -38,5 +41,60 @@ LogicalResult WhileOp::verifyRegions() {
 LogicalResult CheckOp::verify() {
   if (getLate() && !isa<func::FuncOp>((*this)->getParentOp()))
     return emitOpError("can be late only in the function's own block");
+  return success();
+}
+
+SmallVector<Region *> WhileOp::getLoopRegions() {
+  return {&getTestRegion(), &getBodyRegion()};
+}
+
+Block::BlockArgListType WhileOp::getRegionIterArgs() {
+  return getTestRegion().getArguments();
+}
+
+static LogicalResult removeUnusedResults(IfOp op, PatternRewriter &rewriter) {
+  BitVector unused(op.getNumResults());
+  for (OpResult result : op.getResults())
+    unused[result.getResultNumber()] = result.use_empty();
+  if (unused.none())
+    return failure();
+  for (Region *arm : op.getRegions()) {
+    Operation *yield = arm->front().getTerminator();
+    rewriter.modifyOpInPlace(yield, [&] { yield->eraseOperands(unused); });
+  }
+  rewriter.eraseOpResults(op, unused);
+  return success();
+}
+
+LogicalResult IfOp::canonicalize(IfOp op, PatternRewriter &rewriter) {
+  std::optional<bool> truth = getSplatTruth(op.getCondition());
+  if (!truth) {
+    // Once ops are fused, a result may be all that keeps a launch's memory.
+    auto module = op->getParentOfType<ModuleOp>();
+    return module && module->hasAttr(attr::kStage)
+               ? failure()
+               : removeUnusedResults(op, rewriter);
+  }
+  Block &arm = (*truth ? op.getThenRegion() : op.getElseRegion()).front();
+  Operation *yield = arm.getTerminator();
+  rewriter.inlineBlockBefore(&arm, op);
+  rewriter.replaceOp(op, yield->getOperands());
+  rewriter.eraseOp(yield);
+  return success();
+}
+
+LogicalResult WhileOp::canonicalize(WhileOp op, PatternRewriter &rewriter) {
+  Block &test = op.getTestRegion().front();
+  if (getSplatTruth(test.getTerminator()->getOperand(0)) != false ||
+      !llvm::all_of(llvm::make_pointer_range(test), isMemoryEffectFree))
+    return failure();
+  rewriter.replaceOp(op, op.getInits());
+  return success();
+}
+
+LogicalResult CheckOp::canonicalize(CheckOp op, PatternRewriter &rewriter) {
+  if (getSplatTruth(op.getCondition()) != true)
+    return failure();
+  rewriter.eraseOp(op);
   return success();
 }

@@ -1,10 +1,11 @@
 //===- GraftDialect.cpp - Registration and tensor types -------------------===//
 
-#include "graft/Dialect/Graft/IR/Graft.h"
+#include "graft/Dialect/Graft/IR/Delegation.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -26,6 +27,24 @@ struct GraftAsmInterface : OpAsmDialectInterface {
       return AliasResult::NoAlias;
     os << "module";
     return AliasResult::FinalAlias;
+  }
+};
+
+struct GraftInlinerInterface : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  /// A delegate's region stays a call, and a late check in the outermost block.
+  bool isLegalToInline(Operation *op, Region *destination, bool,
+                       IRMapping &) const override {
+    auto function = op->getParentOfType<func::FuncOp>();
+    auto check = dyn_cast<CheckOp>(op);
+    return !(function && function->hasAttr(attr::kDelegate)) &&
+           !(check && check.getLate() &&
+             !isa<func::FuncOp>(destination->getParentOp()));
+  }
+  bool isLegalToInline(Region *destination, Region *, bool,
+                       IRMapping &) const override {
+    return !isa<DelegateOp>(destination->getParentOp());
   }
 };
 
@@ -63,7 +82,8 @@ void GraftDialect::initialize() {
 #define GET_OP_LIST
 #include "graft/Dialect/Graft/IR/GraftOps.cpp.inc"
       >();
-  addInterfaces<GraftAsmInterface, GraftBytecodeInterface>();
+  addInterfaces<GraftAsmInterface, GraftBytecodeInterface,
+                GraftInlinerInterface>();
 }
 
 bool graft::isElementType(Type type) {

@@ -151,6 +151,16 @@ bool graft::checksIndices(Operation *root) {
   return walk.wasInterrupted();
 }
 
+Speculation::Speculatability graft::findSpeculatability(Operation *op) {
+  SmallVector<unsigned> symbols;
+  collectSymbols(op, symbols);
+  auto function = op->getParentOfType<func::FuncOp>();
+  bool hasLateSize = !symbols.empty() && function &&
+                     !llvm::includes(getInputSymbols(function), symbols);
+  return hasLateSize || checksIndices(op) ? Speculation::NotSpeculatable
+                                          : Speculation::Speculatable;
+}
+
 static bool isKeyRange(Value limit) {
   return getElementTypeOrSelf(limit).isInteger(32);
 }

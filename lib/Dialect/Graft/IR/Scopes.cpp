@@ -9,6 +9,9 @@ using namespace mlir;
 using namespace graft;
 
 llvm::SetVector<ModuleAttr> graft::getScopes(Location location) {
+  // An inlined op belongs to the module that made the call.
+  if (auto call = dyn_cast<CallSiteLoc>(location))
+    return getScopes(call.getCaller());
   llvm::SetVector<ModuleAttr> scopes;
   auto fused = dyn_cast<FusedLoc>(location);
   if (!fused)

@@ -97,8 +97,10 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
           {attr::kDeterministic, attr::kGuarded, attr::kInPlace, attr::kTf32},
           name))
     return expect(isa<UnitAttr>(value), "a unit attribute");
-  if (name == attr::kDelegate || name == attr::kFrontend ||
-      name == attr::kReport)
+  if (name == attr::kFrontend)
+    return expect(isa<DictionaryAttr, StringAttr>(value),
+                  "a dictionary or a string");
+  if (name == attr::kDelegate || name == attr::kReport)
     return expect(isa<StringAttr>(value), "a string");
   return emitAt(function) << "'" << name << "' is no attribute of a function";
 }

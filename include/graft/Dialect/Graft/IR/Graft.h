@@ -14,6 +14,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace graft {
@@ -62,6 +63,8 @@ struct ChecksIndices : mlir::OpTrait::TraitBase<Op, ChecksIndices> {};
 
 /// Whether the op, or one inside it, has the trait `ChecksIndices`.
 bool checksIndices(mlir::Operation *root);
+/// That of an op without effects.
+mlir::Speculation::Speculatability findSpeculatability(mlir::Operation *op);
 
 } // namespace graft
 

@@ -23,7 +23,7 @@ def Graft_Dialect : Dialect {
     | `graft.guarded` | function | its guards keep every view inside its input |
     | `graft.modules` | function | every `#graft.module` that a location names |
     | `graft.convention` | function | how a call maps onto the filtered signature |
-    | `graft.frontend` | function | a string kept in the artifact for the caller |
+    | `graft.frontend` | function | a dictionary or a string, kept in the artifact for the caller |
     | `graft.tf32` | function | a GPU may round the factors of its f32 matrix products and convolutions to TF32 |
     | `graft.deterministic` | function | the same inputs must give the same bits on every call |
     | `graft.delegates` | function | its `#graft.delegate`s, in order of priority |

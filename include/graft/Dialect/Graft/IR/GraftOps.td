@@ -6,6 +6,7 @@ include "graft/Dialect/Graft/IR/GraftInterfaces.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/LoopLikeInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 class Graft_Op<string mnemonic, list<Trait> traits = []>
@@ -31,10 +32,22 @@ def Graft_FloatTensor : Graft_TensorOf<
 def Graft_AnyTensor : Graft_TensorOf<CPred<"true">, "any kind of number">;
 def Graft_Value : AnyTypeOf<[Graft_AnyTensor, I64, Graft_ObjectType]>;
 
+// It has no effects, but may not run where it otherwise would not if it can fail
+// the call, or has a size that an op before it finds.
+class Graft_PureOp<string mnemonic, list<Trait> traits = []>
+    : Graft_Op<mnemonic, [NoMemoryEffect,
+        DeclareOpInterfaceMethods<ConditionallySpeculatable>] # traits> {
+  let extraClassDefinition = [{
+    ::mlir::Speculation::Speculatability $cppClass::getSpeculatability() {
+      return ::graft::findSpeculatability(getOperation());
+    }
+  }];
+}
+
 // A typed op: pure, with one tensor result. Operands are never broadcast or
 // promoted implicitly. Half types compute in f32 and round once.
 class Graft_TensorOp<string mnemonic, list<Trait> traits = []>
-    : Graft_Op<mnemonic, [Pure] # traits> {
+    : Graft_PureOp<mnemonic, traits> {
   let results = (outs Graft_Tensor:$result);
   let hasVerifier = 1;
 }
@@ -74,7 +87,7 @@ def Graft_AtenOp : Graft_Op<"aten",
   let hasVerifier = 1;
 }
 
-def Graft_SizeOp : Graft_Op<"size", [Pure]> {
+def Graft_SizeOp : Graft_PureOp<"size"> {
   let summary = "the value of a size expression";
   let description = [{
     ```mlir
@@ -144,6 +157,7 @@ def Graft_UnaryOp : Graft_TensorOp<"unary",
   }];
   let arguments = (ins Graft_UnaryKindAttr:$kind, Graft_Tensor:$input);
   let assemblyFormat = "$kind $input attr-dict `:` type($result)";
+  let hasCanonicalizeMethod = 1;
 }
 
 def Graft_BinaryOp : Graft_TensorOp<"binary",
@@ -163,6 +177,8 @@ def Graft_BinaryOp : Graft_TensorOp<"binary",
   let arguments = (ins Graft_BinaryKindAttr:$kind, Graft_Tensor:$lhs,
                        Graft_Tensor:$rhs);
   let assemblyFormat = "$kind $lhs `,` $rhs attr-dict `:` type($result)";
+  let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
 }
 
 def Graft_CompareOp : Graft_TensorOp<"compare",
@@ -181,6 +197,7 @@ def Graft_CompareOp : Graft_TensorOp<"compare",
   let assemblyFormat = [{
     $predicate $lhs `,` $rhs attr-dict `:` type($lhs) `->` type($result)
   }];
+  let hasCanonicalizeMethod = 1;
 }
 
 def Graft_SelectOp : Graft_TensorOp<"select",
@@ -197,6 +214,7 @@ def Graft_SelectOp : Graft_TensorOp<"select",
     $condition `,` $onTrue `,` $onFalse attr-dict
     `:` type($condition) `,` type($result)
   }];
+  let hasFolder = 1;
 }
 
 class Graft_OneInputOp<string mnemonic, list<Trait> traits, dag extra = (ins),
@@ -218,6 +236,7 @@ def Graft_CastOp : Graft_OneInputOp<"cast", [Graft_Pointwise]> {
     %0 = graft.cast %x : tensor<4xi64> -> tensor<4xf32>
     ```
   }];
+  let hasFolder = 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -612,11 +631,13 @@ def Graft_IfOp : Graft_Op<"if",
     $condition (`->` type($outputs)^)? attr-dict-with-keyword
     $thenRegion `else` $elseRegion
   }];
+  let hasCanonicalizeMethod = 1;
   let hasRegionVerifier = 1;
 }
 
 def Graft_WhileOp : Graft_Op<"while",
     [RecursiveMemoryEffects, SingleBlock,
+     DeclareOpInterfaceMethods<LoopLikeOpInterface, ["getRegionIterArgs"]>,
      RangedTypesMatchWith<"gives the types that it carries", "inits", "outputs",
                           "$_self">]> {
   let summary = "repeats a region for as long as another yields true";
@@ -643,6 +664,7 @@ def Graft_WhileOp : Graft_Op<"while",
     ` ` `(` $inits `:` type($inits) `)` attr-dict-with-keyword
     $testRegion `do` $bodyRegion
   }];
+  let hasCanonicalizeMethod = 1;
   let hasRegionVerifier = 1;
 }
 
@@ -662,6 +684,7 @@ def Graft_CheckOp : Graft_Op<"check", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = [{
     (`late` $late^)? $condition $message (`raises` $raises^)? attr-dict
   }];
+  let hasCanonicalizeMethod = 1;
   let hasVerifier = 1;
 }
 
@@ -793,8 +816,7 @@ def Graft_AllocOp : Graft_Op<"alloc", [MemoryEffects<[MemAlloc]>]> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 
-def Graft_CheckedIndexOp : Graft_Op<"checked_index",
-    [Graft_ChecksIndices, Pure]> {
+def Graft_CheckedIndexOp : Graft_PureOp<"checked_index", [Graft_ChecksIndices]> {
   let summary = "an index that is safe to read at";
   let description = [{
     Gives the index if it is below `size`. If not, it fails the call and gives

@@ -15,7 +15,7 @@ func.func @f(%c: tensor<i1>, %x: tensor<f32>) {
 
 // A loop's regions take what it carries.
 func.func @f(%c: tensor<i1>, %x: tensor<f32>) {
-  // expected-error @below {{expects each region to take the carried types}}
+  // expected-error @below {{0-th init and 0-th region iter_arg have different type}}
   %0 = graft.while (%x : tensor<f32>) {
   ^bb0(%a: tensor<i1>):
     graft.yield %c : tensor<i1>

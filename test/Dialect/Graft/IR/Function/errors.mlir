@@ -84,9 +84,9 @@ func.func private @f() attributes {graft.delegate = 1}
 
 // -----
 
-// The front end's record is text.
-// expected-error @below {{'graft.frontend' must be a string}}
-func.func private @f() attributes {graft.frontend = {}}
+// The front end's record is a dictionary or text.
+// expected-error @below {{'graft.frontend' must be a dictionary or a string}}
+func.func private @f() attributes {graft.frontend = 1}
 
 // -----
 
