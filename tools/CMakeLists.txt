@@ -1,5 +1,6 @@
 add_library(GraftToolCode OBJECT
   graft-compile/CacheKey.cpp
+  graft-compile/Extensions.cpp
   graft-compile/graft-compile.cpp
   graft-lsp-server/graft-lsp-server.cpp
   graft-opt/graft-opt.cpp
@@ -14,6 +15,10 @@ add_library(GraftTools SHARED $<TARGET_OBJECTS:GraftToolCode>)
 if(GRAFT_SHARED_MLIR)
   find_library(GRAFT_LSP_SERVER MLIRLspServerLib HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
   graft_link_compiler(GraftTools ${GRAFT_TOOL_LIBRARIES} ${GRAFT_LSP_SERVER})
+
+  # Listed here so that the linters see it.
+  add_library(GraftPassExample OBJECT EXCLUDE_FROM_ALL ../examples/pass/CapRelu.cpp)
+  target_link_libraries(GraftPassExample PRIVATE graft-mlir)
 
   add_library(GraftPlugin MODULE plugin/Plugin.cpp)
   target_compile_definitions(GraftPlugin PRIVATE GRAFT_VERSION="${PROJECT_VERSION}")

@@ -28,6 +28,13 @@ static void addSimplification(OpPassManager &passes) {
   passes.addPass(createCSEPass());
 }
 
+static void addUserPasses(OpPassManager &passes, const CompileOptions &options,
+                          Point point) {
+  for (const UserPasses &each : options.userPasses)
+    if (each.point == point && failed(parsePassPipeline(each.pipeline, passes)))
+      llvm::reportFatalUsageError("a pipeline of the user's does not parse");
+}
+
 static void addClaiming(OpPassManager &passes, const CompileOptions &options) {
   // Delegates must know which inputs are constant before they claim.
   passes.addNestedPass<func::FuncOp>(createTagStaticMemory());
@@ -40,6 +47,7 @@ static void addOutlining(OpPassManager &passes, const CompileOptions &options) {
   passes.addNestedPass<func::FuncOp>(createLegalizeAten({options.fallback}));
   passes.addPass(createQuantize({options.quantize}));
   passes.addNestedPass<func::FuncOp>(createRecognize());
+  addUserPasses(passes, options, Point::Legalized);
   passes.addPass(createFilterArguments());
   passes.addNestedPass<func::FuncOp>(createPartition());
   passes.addPass(createOutlineDelegates());
@@ -86,17 +94,21 @@ static void addKernelFormation(OpPassManager &passes,
 void graft::buildCompilePipeline(OpPassManager &passes,
                                  const CompileOptions &options) {
   auto spent = std::make_shared<double>();
+  addUserPasses(passes, options, Point::Imported);
   addClaiming(passes, options);
   if (options.tuningSeconds && options.target != Target::Cpu)
     passes.addPass(createTuneClaims({getName(options.target).str(),
                                      options.arch, *options.tuningSeconds / 2},
                                     spent));
   addOutlining(passes, options);
+  addUserPasses(passes, options, Point::Prepared);
   passes.addPass(createExplain({"attach"}));
   addKernelFormation(passes, options);
+  addUserPasses(passes, options, Point::Fused);
   passes.addPass(options.tuningSeconds
                      ? createTuneSchedules({*options.tuningSeconds}, spent)
                      : createChooseSchedules());
+  addUserPasses(passes, options, Point::Scheduled);
   if (options.target == Target::Cpu)
     buildCpuCodegenPipeline(passes, options.arch);
   else
@@ -104,6 +116,7 @@ void graft::buildCompilePipeline(OpPassManager &passes,
                              options.target == Target::CudaSimulator);
   passes.addPass(createConvertGraftToPlan());
   passes.addNestedPass<plan::ProgramOp>(plan::createAssignSlots());
+  addUserPasses(passes, options, Point::Planned);
 }
 
 llvm::cl::ValuesClass graft::getTargetValues() {

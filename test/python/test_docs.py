@@ -2,7 +2,7 @@
 
 A `python` block is run. One with `file=NAME` is saved under that name. In a `console` block, each
 line after `$ ` is a command, and the lines below it must appear, in order, in what it prints.
-There `...` stands for any text.
+There `...` stands for any text, and `$GRAFT` is a folder in which Graft is installed.
 """
 
 import os
@@ -13,6 +13,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from installation import install
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,6 +40,8 @@ def test_examples(page, tmp_path, monkeypatch):
         "PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     )
     namespace, text = {"__name__": "__main__"}, page.read_text(encoding="utf-8")
+    if "$GRAFT/" in text:
+        monkeypatch.setenv("GRAFT", str(install(monkeypatch)))
     for found in BLOCK.finditer(text):
         block = textwrap.dedent(found[2])
         if found[1] == "console":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
+from installation import install
 from torch import nn
 
 import graft
@@ -18,11 +19,7 @@ def call(*command):
 
 def test_the_c_example_builds_outside_and_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    cache = _native_files.find("CMakeCache.txt").read_text()
-    monkeypatch.setenv("CC", re.search(r"^CMAKE_C_COMPILER:\w+=(.*)", cache, re.MULTILINE)[1])
-    call("cmake", "--install", _native_files.find("."), "--prefix", "first")
-    # An installation may be moved.
-    prefix = Path("first").rename("my prefix").resolve()
+    prefix = install(monkeypatch)
     source = Path(__file__).parents[2] / "examples/c"
     call("cmake", "-G", "Ninja", "-S", source, "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
     call("cmake", "--build", "out")
@@ -38,3 +35,13 @@ def test_the_c_example_builds_outside_and_runs(tmp_path, monkeypatch):
     scores = torch.tensor([[float(word) for word in printed.split()]])
     torch.testing.assert_close(scores, model(x), rtol=1e-5, atol=1e-5)
     assert "input input: float32 [1, 3]" in call(prefix / "bin/graft-run", "m.graft", "--describe")
+
+
+def test_the_installed_tablegen_files_are_whole(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    headers = install(monkeypatch) / "include"
+    cache = _native_files.find("CMakeCache.txt").read_text()
+    tool = Path(re.search(r"^GRAFT_TBLGEN:\w+=(.*)", cache, re.MULTILINE)[1]).resolve()
+    ops = headers / "graft/Dialect/Graft/IR/GraftOps.td"
+    flags = "-gen-op-decls", f"-I{headers}", f"-I{tool.parents[1]}/include"
+    assert "class LinearOp" in call(tool, ops, *flags)

@@ -12,7 +12,8 @@
 
 using namespace llvm;
 
-/// The compiler and the libraries that it has loaded, LLVM among them.
+/// The compiler and the libraries that it has loaded, LLVM and plug-ins among
+/// them.
 static SmallVector<std::string> getOwnFiles() {
   SmallVector<std::string> files{"/proc/self/exe"};
   dl_iterate_phdr(
@@ -42,6 +43,8 @@ SmallVector<std::string> graft::getCacheKey(std::string source,
   if (options.tuningSeconds)
     parts.push_back(formatv("{0:e} {1}", *options.tuningSeconds,
                             describeTuningHardware(getName(options.target))));
+  for (const auto &[point, pipeline] : options.userPasses)
+    parts.push_back(formatv("{0} {1}", static_cast<int>(point), pipeline));
   parts.push_back(std::move(source));
   return parts;
 }

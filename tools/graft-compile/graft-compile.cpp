@@ -3,6 +3,7 @@
 #include "../Save.h"
 #include "../Tools.h"
 #include "CacheKey.h"
+#include "Extensions.h"
 #include "Progress.h"
 #include "graft/Artifact/Writer.h"
 #include "graft/Codegen/Stages.h"
@@ -57,6 +58,13 @@ struct Options {
       "tune",
       cl::desc("Choose schedules by measuring, for 60 seconds by default"),
       cl::value_desc("seconds"), cl::ValueOptional, cl::cat(category)};
+  cl::list<std::string> plugins{
+      "load-pass-plugin",
+      cl::desc("Load passes, and any dialects, from a library"),
+      cl::value_desc("path"), cl::cat(category)};
+  cl::list<std::string> passes{
+      "passes", cl::desc("Run a pipeline at a point between the stages"),
+      cl::value_desc("point=pipeline"), cl::cat(category)};
   cl::opt<Product> product{
       "emit", cl::desc("What to write"), cl::init(Product::Artifact),
       cl::values(clEnumValN(Product::Artifact, "artifact", "A .graft file"),
@@ -177,6 +185,11 @@ static LogicalResult compile(const Options &options) {
 
   DialectRegistry registry;
   graft::registerDialects(registry);
+  if (llvm::Error error = graft::loadPlugins(options.plugins, registry))
+    return fail(llvm::toString(std::move(error)));
+  auto userPasses = graft::parseUserPasses(options.passes);
+  if (!userPasses)
+    return fail(llvm::toString(userPasses.takeError()));
   MLIRContext context(registry);
   context.printOpOnDiagnostic(false);
   llvm::SourceMgr sources;
@@ -199,10 +212,13 @@ static LogicalResult compile(const Options &options) {
     return printSelection(*module, options.selectors);
 
   graft::CompileOptions settings = getSettings(options, *module);
+  settings.userPasses = std::move(*userPasses);
   if (options.product == Product::Ptx && settings.target != Target::Cuda)
     return fail("--emit=ptx needs --target=cuda");
   std::optional<graft::CacheEntry> entry;
   bool isPlanned = !module->getOps<graft::plan::ProgramOp>().empty();
+  if (isPlanned && !options.passes.empty())
+    return fail("the input is a plan already, so no passes would run on it");
   if (!options.fallback && callsPyTorch(*module))
     return fail("the plan has a region of PyTorch's, but fallback is off");
   if (options.product == Product::Artifact && !isPlanned &&

@@ -15,16 +15,35 @@ llvm::StringRef getName(Target target);
 /// The names of the targets, for a command-line option.
 llvm::cl::ValuesClass getTargetValues();
 
+/// Where, between the stages, passes of the user's can run.
+enum class Point : uint8_t {
+  Imported,
+  Legalized,
+  Prepared,
+  Fused,
+  Scheduled,
+  Planned
+};
+inline constexpr llvm::StringLiteral kPointNames[] = {
+    "imported", "legalized", "prepared", "fused", "scheduled", "planned"};
+
+struct UserPasses {
+  Point point;
+  /// The text of a pipeline on a module, which must parse.
+  std::string pipeline;
+};
+
 struct CompileOptions {
   Target target = Target::Cpu;
   /// Empty for the one that the module records, or the target's default.
   std::string arch;
   bool fallback = true;
   bool freeze = true;
-  /// Each is `SELECTOR=int8` or `SELECTOR=none`.
+  /// Each is `SELECTOR=SCHEME` or `SELECTOR=none`.
   llvm::SmallVector<std::string> quantize;
   /// The time limit, if schedules are to be chosen by measuring.
   std::optional<double> tuningSeconds;
+  llvm::SmallVector<UserPasses, 0> userPasses = {};
 };
 
 /// From imported IR to a `plan.program` and the binary of its kernels.

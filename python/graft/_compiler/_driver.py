@@ -48,6 +48,8 @@ def compile_ir(ir: str, options: Options) -> bytes:
     settings = {name: getattr(options, name) for name in ("target", "arch", "fallback", "freeze")}
     flags = [f"--{name}={value}" for name, value in settings.items() if value is not None]
     flags += [f"--quantize={each}" for each in options.quantize]
+    flags += [f"--load-pass-plugin={each}" for each in options.plugins]
+    flags += [f"--passes={each}" for each in options.passes]
     if options.tune:
         flags.append("--tune" if options.tune is True else f"--tune={options.tune}")
     return _run(ir, [*flags, "-o=-"], options)

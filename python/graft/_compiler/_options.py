@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import os
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -38,6 +40,24 @@ def _parse_tuning(tune: Any) -> bool | float:
     return float(tune)
 
 
+def _parse_plugins(paths: Any) -> tuple[str, ...]:
+    if not isinstance(paths, list | tuple) or not all(
+        isinstance(x, str | os.PathLike) for x in paths
+    ):
+        raise GraftError(f"'plugins' is {paths!r}, but must be a list of paths")
+    return tuple(str(Path(each).resolve()) for each in paths)
+
+
+def _parse_passes(passes: Any) -> tuple[str, ...]:
+    if not isinstance(passes, Mapping) or not all(
+        isinstance(text, str) for pair in passes.items() for text in pair
+    ):
+        raise GraftError(
+            f"'passes' is {passes!r}, but must be a dict such as {{'legalized': 'cse'}}"
+        )
+    return tuple(f"{point}={pipeline}" for point, pipeline in passes.items())
+
+
 @dataclasses.dataclass(frozen=True)
 class Options:
     """Checked options. Those that are None get defaults once the inputs are known."""
@@ -51,6 +71,9 @@ class Options:
     quantize: tuple[str, ...] = ()
     # A number is the time limit in seconds.
     tune: bool | float = False
+    plugins: tuple[str, ...] = ()
+    # As graft-compile takes them.
+    passes: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Options:
@@ -66,6 +89,8 @@ class Options:
             rest["delegates"] = resolve_delegates(rest["delegates"])
         rest["quantize"] = _parse_schemes(rest.get("quantize"))
         rest["tune"] = _parse_tuning(rest.get("tune", False))
+        rest["plugins"] = _parse_plugins(rest.get("plugins", ()))
+        rest["passes"] = _parse_passes(rest.get("passes", {}))
         options = cls(**rest)
         if options.target is not None and options.target not in _TARGETS:
             raise GraftError(f"'target' is {options.target!r}, but must be one of {_TARGETS}")

@@ -16,6 +16,7 @@ from pathlib import Path
 import torch
 import transformers
 
+from graft._compiler._options import Options
 from graft._generation import _folder
 from graft._generation._compiled import Compiled, Request
 from graft._support import _cache, _native_files
@@ -78,7 +79,9 @@ def find_or_make(source: list[str], request: Request, make: Callable[[], Compile
     if root is None:
         return make()
     machine = _describe_machine(request.options.get("target"))
-    key = json.dumps([source, request.describe(), _describe_tools(), machine], sort_keys=True)
+    plugins = Options.parse(request.options | {"freeze": True}).plugins
+    tools = [*_describe_tools(), *describe_files(filter(Path.exists, map(Path, plugins)))]
+    key = json.dumps([source, request.describe(), tools, machine], sort_keys=True)
     entry = root / hashlib.sha256(key.encode()).hexdigest()
     # An entry that is missing or damaged is a miss.
     with contextlib.suppress(GraftError, OSError):
