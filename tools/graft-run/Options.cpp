@@ -16,7 +16,9 @@ static constexpr const char *kUsage =
   --input [NAME=]FILE.npy  the next input, or the one of that name
   --output FOLDER          write the results there, as result0.npy and so on
   --entry NAME             the entry point; by default the first
-  --time CALLS             then time that many more calls
+  --then NAME              next call that entry point, on the same state and
+                           the inputs that follow
+  --time CALLS             repeat the last call that many times, and time it
   --threads COUNT          the most threads on the CPU
   --describe               list the entry points and their inputs; run nothing
 
@@ -44,6 +46,7 @@ Options::Options(int argc, char **argv) {
                                  {"input", required_argument, nullptr, 'i'},
                                  {"output", required_argument, nullptr, 'o'},
                                  {"entry", required_argument, nullptr, 'e'},
+                                 {"then", required_argument, nullptr, 'n'},
                                  {"time", required_argument, nullptr, 't'},
                                  {"threads", required_argument, nullptr, 'j'},
                                  {"describe", no_argument, nullptr, 'd'},
@@ -53,11 +56,13 @@ Options::Options(int argc, char **argv) {
     if (flag == 'w')
       weights = optarg;
     else if (flag == 'i')
-      inputs.emplace_back(optarg);
+      sequence.back().inputs.emplace_back(optarg);
     else if (flag == 'o')
       output = optarg;
     else if (flag == 'e')
-      entry = optarg;
+      sequence.back().entry = optarg;
+    else if (flag == 'n')
+      sequence.push_back({optarg, {}});
     else if (flag == 't')
       calls = parseCount("--time", optarg, 100'000'000);
     else if (flag == 'j')

@@ -13,8 +13,14 @@ struct Options {
   /// Ends the process if it is asked for help, or is used wrongly.
   Options(int argc, char **argv);
 
-  std::string program, weights, output, entry;
-  std::vector<std::string> inputs;
+  struct Call {
+    std::string entry;
+    std::vector<std::string> inputs;
+  };
+
+  std::string program, weights, output;
+  /// The first call, and one for each `--then`.
+  std::vector<Call> sequence{Call()};
   int32_t calls = 0, threads = 0;
   bool describes = false;
 };

@@ -53,11 +53,13 @@ static NamedArray readInput(const std::string &text) {
   return {isNamed ? text.substr(0, split) : "", array};
 }
 
-static void report(const Runner &runner, const std::string &folder) {
+static void report(const Runner &runner, const std::string &prefix,
+                   const std::string &folder) {
   constexpr size_t kShown = 8;
   if (std::error_code ignored; !folder.empty())
     fs::create_directories(folder, ignored);
-  for (const auto &[label, outcome] : runner.getResults()) {
+  for (const auto &[name, outcome] : runner.getResults()) {
+    std::string label = prefix + name;
     const Array *array = std::get_if<Array>(&outcome);
     if (!array) {
       std::cout << label << ": " << std::get<std::string>(outcome) << '\n';
@@ -90,6 +92,29 @@ static void timeCalls(Runner &runner, int32_t calls) {
             << " ms, best " << times.front() << " ms\n";
 }
 
+/// Calls the first variant that takes the inputs.
+static std::unique_ptr<Runner> call(const ProgramFile &file,
+                                    const Entries &variants, Weights &weights,
+                                    const std::vector<std::string> &files,
+                                    int32_t threads) {
+  std::vector<NamedArray> inputs(files.size());
+  std::transform(files.begin(), files.end(), inputs.begin(), readInput);
+  std::exception_ptr refusal;
+  for (const auto &variant : variants) {
+    auto runner =
+        std::make_unique<Runner>(file, variant, weights, inputs, threads);
+    try {
+      runner->run();
+      return runner;
+    } catch (const Error &error) {
+      if (error.status != GRAFT_ERROR_ARGUMENT)
+        throw;
+      refusal = refusal ? refusal : std::current_exception();
+    }
+  }
+  std::rethrow_exception(refusal);
+}
+
 static void run(const Options &options) {
   std::shared_ptr<const ProgramFile> file = readFile(options.program);
   Entries entries;
@@ -100,30 +125,22 @@ static void run(const Options &options) {
       describe(*entry, std::cout);
     return;
   }
-  Entries variants = chooseVariants(entries, options.entry);
-  // What the program lacks here matters more than any fault of the inputs.
-  loadDelegates(*variants.front());
-  Weights weights(*variants.front(), 0, options.weights);
-  std::vector<NamedArray> inputs(options.inputs.size());
-  std::transform(options.inputs.begin(), options.inputs.end(), inputs.begin(),
-                 readInput);
-  std::exception_ptr refusal;
-  for (const auto &variant : variants) {
-    Runner runner(*file, variant, weights, inputs, options.threads);
-    try {
-      runner.run();
-    } catch (const Error &error) {
-      if (error.status != GRAFT_ERROR_ARGUMENT)
-        throw;
-      refusal = refusal ? refusal : std::current_exception();
-      continue;
-    }
-    report(runner, options.output);
-    if (options.calls)
-      timeCalls(runner, options.calls);
-    return;
+  std::vector<Entries> variants;
+  for (const Options::Call &each : options.sequence) {
+    variants.push_back(chooseVariants(entries, each.entry));
+    // What the program lacks here matters more than any fault of the inputs.
+    loadDelegates(*variants.back().front());
   }
-  std::rethrow_exception(refusal);
+  Weights weights(*variants.front().front(), 0, options.weights);
+  for (size_t number = 0; number < variants.size(); ++number) {
+    std::unique_ptr<Runner> runner =
+        call(*file, variants[number], weights, options.sequence[number].inputs,
+             options.threads);
+    report(*runner, number ? "call" + std::to_string(number) + "." : "",
+           options.output);
+    if (options.calls && number + 1 == variants.size())
+      timeCalls(*runner, options.calls);
+  }
 }
 
 int main(int argc, char **argv) {
