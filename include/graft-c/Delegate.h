@@ -18,7 +18,9 @@ typedef struct GraftRegionInfo {
   const char *payload;
   size_t payloadSize;
   /** The tensors that the delegate owns. Their memory lasts until `destroy`.
-   * One that several regions use is at one address, so can be repacked once. */
+   * One that several regions use is at one address, so can be repacked once.
+   * A buffer that the program writes must be kept in this very memory, which
+   * other entry points and the caller may read and change between runs. */
   const GraftTensor *constants;
   size_t numConstants;
   /** The same for all regions of an instance, and for no other that is alive.
@@ -34,7 +36,8 @@ typedef struct GraftRegionInfo {
 typedef struct GraftRegionCall {
   const GraftTensor *inputs;
   size_t numInputs;
-  /** The integers that the region takes. */
+  /** The integers that the region takes. For a native delegate they are the
+   *  sizes that `serialize` has requested. */
   const int64_t *sizes;
   size_t numSizes;
   /** Gives the memory to write a result to, or NULL if that fails. Call it once
@@ -69,6 +72,11 @@ struct GraftDelegate {
 
 /** A native delegate's library exports this. */
 GRAFT_API const GraftDelegate *graftGetDelegate(void);
+
+/** It may export this too. Right after `serialize`, `available`, `init` or
+ *  `execute` has failed, Graft calls it on the same thread, and shows the text
+ *  to the user. NULL gives no reason. */
+GRAFT_API const char *graftGetDelegateError(void);
 
 #ifdef __cplusplus
 }

@@ -42,7 +42,7 @@ typedef struct GraftAttribute {
   size_t count;
 } GraftAttribute;
 
-/** A typed op of the graft dialect. */
+/** A typed op of the graft dialect, or see GRAFT_TAKES_OPERATORS. */
 struct GraftOp {
   /** Such as "linear" or "convolution". A kind follows a dot: "unary.relu". */
   const char *name;
@@ -85,6 +85,104 @@ typedef struct GraftDelegateCompiler {
 } GraftDelegateCompiler;
 
 GRAFT_API const GraftDelegateCompiler *graftGetDelegateCompiler(void);
+
+typedef enum GraftSizeKind {
+  GRAFT_SIZE_CONSTANT = 0,
+  GRAFT_SIZE_SYMBOL = 1,
+  GRAFT_SIZE_ADD = 2,
+  GRAFT_SIZE_MUL = 3,
+  GRAFT_SIZE_FLOORDIV = 4,
+  GRAFT_SIZE_MOD = 5,
+  GRAFT_SIZE_MIN = 6,
+  GRAFT_SIZE_MAX = 7
+} GraftSizeKind;
+
+/** An expression over an entry point's size symbols. Equal expressions are one
+ *  pointer. */
+typedef struct GraftSize {
+  int32_t kind;
+  /** A constant's value, or a symbol's number. */
+  int64_t number;
+  /** The operands of the other kinds. */
+  const struct GraftSize *lhs, *rhs;
+  /** A typical value, and one that it never exceeds, which may be INT64_MAX. */
+  int64_t hint, maximum;
+  /** Such as "2 * s0". */
+  const char *text;
+} GraftSize;
+
+typedef enum GraftArgumentKind {
+  GRAFT_ARGUMENT_NONE = 0,
+  /** These three are in `integer`. */
+  GRAFT_ARGUMENT_BOOL = 1,
+  GRAFT_ARGUMENT_INTEGER = 2,
+  GRAFT_ARGUMENT_DTYPE = 3,
+  GRAFT_ARGUMENT_REAL = 4,
+  /** A string, or the name of a constant such as a device. */
+  GRAFT_ARGUMENT_TEXT = 5,
+  /** An integer that depends on size symbols. */
+  GRAFT_ARGUMENT_SIZE = 6,
+  GRAFT_ARGUMENT_TENSOR = 7,
+  GRAFT_ARGUMENT_LIST = 8
+} GraftArgumentKind;
+
+/** An attribute of a typed op, or an argument of an operator, exactly. */
+typedef struct GraftArgument {
+  /** NULL for an element of a list. */
+  const char *name;
+  int32_t kind;
+  int64_t integer;
+  double real;
+  const char *text;
+  const GraftSize *size;
+  /** One of the op's operands. */
+  const GraftValue *tensor;
+  const struct GraftArgument *elements;
+  size_t numElements;
+} GraftArgument;
+
+/** What `claim` and `serialize` may ask about the pointers that they are given.
+ *  The answers last as long as those. */
+typedef struct GraftQueries {
+  /** NULL if the value has no such dimension. */
+  const GraftSize *(*getSize)(const GraftValue *value, int32_t dim);
+  /** The path of an input of the program, such as "model.cache", or NULL. */
+  const char *(*getPath)(const GraftValue *value);
+  /** Gives the argument of that name, or NULL. An operator lacks those that
+   *  were left to their defaults, and a typed op the flags that are not set. */
+  const GraftArgument *(*findArgument)(const GraftOp *op, const char *name);
+  /** Gives an argument by its position, or NULL after the last. */
+  const GraftArgument *(*getArgument)(const GraftOp *op, size_t position);
+  /** Gives a result by its position, or NULL after the last. */
+  const GraftValue *(*getResult)(const GraftOp *op, size_t position);
+  /** If that output is the new value of a buffer that the delegate owns, gives
+   *  the buffer, which is one of `constants`. The output's memory is then the
+   *  buffer's own. Otherwise gives NULL. */
+  const GraftValue *(*getUpdated)(const GraftRegion *region, size_t output);
+  /** Has each run pass the value of a size, and gives its position in
+   *  GraftRegionCall's `sizes`. Gives -1 for a size that depends on the data
+   *  that this region computes. */
+  int64_t (*requestSize)(const GraftRegion *region, const GraftSize *size);
+} GraftQueries;
+
+typedef enum GraftCapability {
+  /** Typed ops with an attribute that depends on size symbols, such as a
+   *  slice's start. Only GraftQueries shows that attribute. */
+  GRAFT_TAKES_SIZES = 1,
+  /** PyTorch operators that became no typed ops, custom ones among them. Their
+   *  names are like "torch.ops.mylib.rotate.default", and their operands are
+   *  the tensors among their arguments. They may have several results. */
+  GRAFT_TAKES_OPERATORS = 2,
+  /** Buffers that the program writes. One that a region owns is among its
+   *  `constants`, though not `isConstant`. `serialize` must also accept the
+   *  region with such a buffer among its `inputs`. */
+  GRAFT_TAKES_STATE = 4
+} GraftCapability;
+
+/** A library may export this too. It is called ahead of `claim` and
+ *  `serialize`, perhaps more than once, and gives the sum of the delegate's
+ *  capabilities. `queries` lasts as long as the process. */
+GRAFT_API uint32_t graftConnectDelegateCompiler(const GraftQueries *queries);
 
 #ifdef __cplusplus
 }

@@ -179,7 +179,9 @@ GRAFT_API void graftWeightsDestroy(GraftWeights *weights);
 
 /** Loads the kernels on `device` and packs the frozen inputs of `call`, which
  *  must stay unchanged for as long as the instance lives. One that the
- *  signature calls consumed may be freed, if later calls give it NULL data. */
+ *  signature calls consumed may be freed, if later calls give it NULL data. One
+ *  that calls write is a delegate's buffer, of which only the address is fixed.
+ */
 GRAFT_API GraftStatus graftInstanceCreate(const GraftProgram *program,
                                           int32_t device, const GraftCall *call,
                                           const GraftDelegate *delegates,

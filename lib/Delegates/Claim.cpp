@@ -24,6 +24,7 @@ struct Bidder {
   DelegateAttr delegate;
   /// Null for a Python delegate.
   const GraftDelegateCompiler *compiler = nullptr;
+  DelegateExtensions extensions;
   std::optional<ModuleSelection> modules;
   DenseSet<int64_t> released;
 
@@ -51,7 +52,8 @@ public:
 
 private:
   void forEachOp(function_ref<void(Operation *)> visit);
-  bool canSerialize(const Bidder &bidder, ArrayRef<Operation *> ops);
+  void limitMutation();
+  llvm::Error trySerializing(const Bidder &bidder, ArrayRef<Operation *> ops);
 
   func::FuncOp program;
   std::string target;
@@ -64,6 +66,22 @@ void Auction::forEachOp(function_ref<void(Operation *)> visit) {
   for (Block *block : llvm::reverse(blocks))
     for (Operation &op : block->without_terminator())
       visit(&op);
+}
+
+/// `mutates` only permits a native delegate what its library asks for.
+void Auction::limitMutation() {
+  SmallVector<Attribute> table;
+  for (Bidder &bidder : bidders) {
+    DelegateAttr &entry = bidder.delegate;
+    if (bidder.compiler && !bidder.extensions.has(GRAFT_TAKES_STATE))
+      entry = DelegateAttr::get(entry.getContext(), entry.getName(),
+                                entry.getLibrary(), entry.getModules(),
+                                entry.getMinSize(), /*mutates=*/false,
+                                entry.getReleased());
+    table.push_back(entry);
+  }
+  program->setAttr(attr::kDelegates,
+                   ArrayAttr::get(program.getContext(), table));
 }
 
 LogicalResult Auction::prepare() {
@@ -86,12 +104,14 @@ LogicalResult Auction::prepare() {
       if (failed(compiler))
         return failure();
       bidder.compiler = *compiler;
+      bidder.extensions = NativeDelegate::connect(delegate);
     }
   }
+  limitMutation();
   int64_t next = 0;
   Builder builder(program);
   forEachOp([&](Operation *op) {
-    if (isa<AtenOp>(op) || NativeDelegate::isTyped(op))
+    if (isa<AtenOp>(op) || NativeDelegate::isTyped(op, /*withSizes=*/true))
       op->setAttr(attr::kId, builder.getI64IntegerAttr(next++));
   });
   return success();
@@ -104,14 +124,14 @@ void Auction::claim(bool native) {
     StringRef name = bidder.delegate.getName();
     std::optional<NativeDelegate> plugin;
     if (native)
-      plugin.emplace(*bidder.compiler, program);
+      plugin.emplace(*bidder.compiler, program, bidder.extensions);
     forEachOp([&](Operation *op) {
       Attribute verdict = getVerdict(op, name);
       auto claim = op->getAttrOfType<StringAttr>(attr::kClaim);
       // A native delegate is asked again, since it may have lost a producer.
       bool isOpen = !claim || (native && claim == name && verdict);
       bool isOffered =
-          native ? NativeDelegate::isTyped(op) : isa<AtenOp>(op) && verdict;
+          plugin ? plugin->canShow(op) : isa<AtenOp>(op) && verdict;
       if (!isOpen || !isOffered || isa_and_present<StringAttr>(verdict))
         return;
       std::string reason = bidder.checkAllowed(op).str();
@@ -123,21 +143,25 @@ void Auction::claim(bool native) {
   }
 }
 
-bool Auction::canSerialize(const Bidder &bidder, ArrayRef<Operation *> ops) {
+/// Who owns a written buffer is decided later, so here the host passes it.
+llvm::Error Auction::trySerializing(const Bidder &bidder,
+                                    ArrayRef<Operation *> ops) {
   DenseSet<Operation *> inside(ops.begin(), ops.end());
   SetVector<Value> constants, inputs, outputs;
   for (Operation *op : ops) {
     for (Value operand : op->getOperands())
-      if (!inside.contains(operand.getDefiningOp()))
+      if (isSizedTensor(operand.getType()) &&
+          !inside.contains(operand.getDefiningOp()))
         (isFrozenArgument(operand) ? constants : inputs).insert(operand);
-    if (!llvm::all_of(op->getUsers(),
-                      [&](Operation *user) { return inside.contains(user); }))
-      outputs.insert_range(op->getResults());
+    for (Value result : op->getResults())
+      if (!llvm::all_of(result.getUsers(),
+                        [&](Operation *user) { return inside.contains(user); }))
+        outputs.insert(result);
   }
-  return NativeDelegate(*bidder.compiler, program)
+  return NativeDelegate(*bidder.compiler, program, bidder.extensions)
       .serialize(ops, constants.getArrayRef(), inputs.getArrayRef(),
                  outputs.getArrayRef())
-      .has_value();
+      .takeError();
 }
 
 bool Auction::releaseUnfitRegions() {
@@ -152,11 +176,14 @@ bool Auction::releaseUnfitRegions() {
     if (ops.size() < bidder->delegate.getMinSize()) {
       reason = llvm::formatv("its region has {0} of the {1} ops asked for",
                              ops.size(), bidder->delegate.getMinSize());
-    } else if (bidder->compiler && !canSerialize(*bidder, ops)) {
-      reason = "the delegate failed to prepare its region";
+    } else if (llvm::Error error = bidder->compiler
+                                       ? trySerializing(*bidder, ops)
+                                       : llvm::Error::success()) {
+      std::string cause = formatCause(std::move(error));
+      reason = "the delegate failed to prepare its region" + cause;
       emitWarning(ops.front()->getLoc())
           << "'" << name.getValue()
-          << "' failed to prepare a region, which is left to Graft";
+          << "' failed to prepare a region, which is left to Graft" << cause;
     }
     if (reason.empty())
       return;

@@ -2,6 +2,7 @@
 
 #include "graft/Delegates/Passes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/IR/SharedState.h"
 #include "graft/Support/Json.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -35,11 +36,14 @@ struct ModuleEntry {
 struct RegionEntry {
   std::string delegate;
   int64_t ops = 0, bytesOwned = 0, bytesIn = 0, bytesOut = 0;
+  /// The path of each weight or buffer that the host keeps, and the reason.
+  SmallVector<std::pair<std::string, std::string>> denied;
 };
 
 class Explanation {
 public:
-  Explanation(func::FuncOp program, const SymbolTable &symbols);
+  Explanation(func::FuncOp program, const SymbolTable &symbols,
+              const SharedState &state);
 
   json::Value toJson() const;
   std::string toText() const;
@@ -50,6 +54,7 @@ private:
   void addRegion(func::CallOp call, func::FuncOp body);
 
   SymbolRanges ranges;
+  const SharedState &state;
   /// By path. Ops that lie in no module are under null.
   llvm::MapVector<Attribute, ModuleEntry> modules;
   SmallVector<RegionEntry> regions;
@@ -92,6 +97,32 @@ void Explanation::addOp(Operation *op, StringRef place, int64_t region) {
   ++(alike == groups.end() ? groups.emplace_back(group) : *alike).count;
 }
 
+/// Says why a call's delegate does not own an operand; or nothing if that is no
+/// tensor of the program's state.
+static std::string explainDenial(OpOperand &operand, StringRef delegate,
+                                 const SharedState &state) {
+  func::FuncOp program = getFunctionOfArgument(operand.get());
+  auto argument = dyn_cast<BlockArgument>(operand.get());
+  if (!program || !isSizedTensor(argument.getType()) ||
+      isa<ArgumentAttr>(getOrigin(program, argument.getArgNumber())))
+    return "";
+  if (getWrittenArguments(program)[argument.getArgNumber()]) {
+    std::string reason =
+        checkUpdate(cast<func::CallOp>(operand.getOwner()), delegate, argument);
+    // Without freezing, no delegate is listed as one that mutates.
+    DelegateAttr listed = findDelegate(program, delegate);
+    if (listed && !listed.getMutates() &&
+        llvm::none_of(program.getArguments(), isFrozenArgument))
+      reason += ", or freeze is off";
+    return reason;
+  }
+  if (state.isWritten(argument))
+    return "another entry point writes that tensor";
+  return cast<TensorType>(argument.getType()).hasStaticShape()
+             ? "that tensor is not frozen"
+             : "that tensor has no fixed shape";
+}
+
 void Explanation::addRegion(func::CallOp call, func::FuncOp body) {
   auto number = static_cast<int64_t>(regions.size());
   RegionEntry &region = regions.emplace_back();
@@ -102,6 +133,11 @@ void Explanation::addRegion(func::CallOp call, func::FuncOp body) {
         getBytes(operand.get());
     if (isOwned(operand))
       ownedByDelegate.insert(operand.get());
+    else if (region.delegate != kPyTorchDelegate)
+      if (std::string reason = explainDenial(operand, region.delegate, state);
+          !reason.empty())
+        region.denied.emplace_back(getInputPath(operand.get()).getValue().str(),
+                                   reason);
   }
   for (OpResult result : call.getResults())
     region.bytesOut += getUpdatedOperand(result) ? 0 : getBytes(result);
@@ -111,8 +147,9 @@ void Explanation::addRegion(func::CallOp call, func::FuncOp body) {
   }
 }
 
-Explanation::Explanation(func::FuncOp program, const SymbolTable &symbols)
-    : ranges(program) {
+Explanation::Explanation(func::FuncOp program, const SymbolTable &symbols,
+                         const SharedState &state)
+    : ranges(program), state(state) {
   if (auto table = program->getAttrOfType<ArrayAttr>(attr::kModules))
     for (auto scope : table.getAsRange<ModuleAttr>())
       modules.try_emplace(scope.getPath(), ModuleEntry{scope, {}});
@@ -133,7 +170,7 @@ static json::Value getPath(ModuleAttr scope) {
 }
 
 json::Value Explanation::toJson() const {
-  json::Array moduleList, regionList;
+  json::Array moduleList, regionList, deniedList;
   for (const auto &[path, module] : modules) {
     json::Array ops;
     for (const OpGroup &group : module.groups) {
@@ -161,6 +198,12 @@ json::Value Explanation::toJson() const {
                      {"bytes_owned", region.bytesOwned},
                      {"bytes_in", region.bytesIn},
                      {"bytes_out", region.bytesOut}});
+  for (auto [number, region] : llvm::enumerate(regions))
+    for (const auto &[path, reason] : region.denied)
+      deniedList.push_back(
+          json::Object{{"region", static_cast<int64_t>(number)},
+                       {"path", graft::toText(path)},
+                       {"reason", reason}});
   json::Object totals;
   for (const auto &[delegate, values] : owned) {
     int64_t bytes = 0;
@@ -170,17 +213,22 @@ json::Value Explanation::toJson() const {
   }
   return json::Object{{"modules", std::move(moduleList)},
                       {"regions", std::move(regionList)},
+                      {"denied", std::move(deniedList)},
                       {"bytes_owned", std::move(totals)}};
 }
 
 std::string Explanation::toText() const {
   std::string text;
   llvm::raw_string_ostream os(text);
-  for (auto [number, region] : llvm::enumerate(regions))
+  for (auto [number, region] : llvm::enumerate(regions)) {
     os << llvm::formatv(
         "region {0}: {1}, {2} ops, owns {3} bytes, takes {4}, gives {5}\n",
         number, region.delegate, region.ops, region.bytesOwned, region.bytesIn,
         region.bytesOut);
+    for (const auto &[path, reason] : region.denied)
+      os << "  " << region.delegate << " cannot own " << path << ": " << reason
+         << '\n';
+  }
   for (const auto &[path, module] : modules) {
     if (module.groups.empty())
       continue;
@@ -208,8 +256,9 @@ namespace {
 struct Explain : graft::impl::ExplainBase<Explain> {
   using Base::Base;
 
-  LogicalResult explain(func::FuncOp program, bool hasSiblings) {
-    Explanation explanation(program, SymbolTable(getOperation()));
+  LogicalResult explain(func::FuncOp program, const SharedState &state,
+                        bool hasSiblings) {
+    Explanation explanation(program, SymbolTable(getOperation()), state);
     if (format == "text") {
       if (hasSiblings)
         llvm::outs() << "entry point " << program.getName() << '\n';
@@ -232,8 +281,9 @@ struct Explain : graft::impl::ExplainBase<Explain> {
     auto programs = getEntryPoints(getOperation());
     if (failed(programs))
       return signalPassFailure();
+    SharedState state(getOperation());
     for (func::FuncOp program : *programs)
-      if (failed(explain(program, programs->size() > 1)))
+      if (failed(explain(program, state, programs->size() > 1)))
         return signalPassFailure();
   }
 };

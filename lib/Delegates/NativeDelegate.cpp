@@ -1,68 +1,72 @@
-//===- NativeDelegate.cpp - Talks to a delegate's shared library ----------===//
+//===- NativeDelegate.cpp - Shows ops to a delegate's shared library ------===//
 
 #include "graft/Delegates/NativeDelegate.h"
 
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/DynamicLibrary.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
-
-#include <dlfcn.h>
+#include "llvm/Support/StringSaver.h"
 
 using namespace mlir;
 using namespace graft;
 
-std::string NativeDelegate::findFile(DelegateAttr delegate) {
-  StringRef given = delegate.getLibrary();
-  Dl_info self{};
-  if (given.contains('/') || !dladdr(reinterpret_cast<void *>(findFile), &self))
-    return given.str();
-  std::string own =
-      (llvm::sys::path::parent_path(self.dli_fname) + "/" + given).str();
-  return llvm::sys::fs::is_regular_file(own) ? own : given.str();
+std::string graft::formatCause(llvm::Error error) {
+  std::string text = llvm::toString(std::move(error));
+  return text.empty() ? text : ": " + text;
 }
 
-static void *findExport(DelegateAttr delegate, const char *name,
-                        std::string *problem = nullptr) {
-  auto library = llvm::sys::DynamicLibrary::getLibrary(
-      NativeDelegate::findFile(delegate).c_str(), problem);
-  return library.isValid() ? library.getAddressOfSymbol(name) : nullptr;
-}
-
-const GraftDelegate *NativeDelegate::findRuntime(DelegateAttr delegate) {
-  void *entry = findExport(delegate, "graftGetDelegate");
-  const GraftDelegate *runtime =
-      entry ? reinterpret_cast<decltype(&graftGetDelegate)>(entry)() : nullptr;
-  return runtime && runtime->abiVersion == GRAFT_DELEGATE_ABI_VERSION ? runtime
-                                                                      : nullptr;
-}
-
-FailureOr<const GraftDelegateCompiler *>
-NativeDelegate::load(DelegateAttr delegate, Location location) {
-  std::string problem = "it does not export graftGetDelegateCompiler";
-  if (void *entry =
-          findExport(delegate, "graftGetDelegateCompiler", &problem)) {
-    const auto *compiler =
-        reinterpret_cast<decltype(&graftGetDelegateCompiler)>(entry)();
-    if (compiler && compiler->abiVersion == GRAFT_DELEGATE_ABI_VERSION)
-      return compiler;
-    problem = "it was not built for ABI version " +
-              std::to_string(GRAFT_DELEGATE_ABI_VERSION);
-  }
-  return emitError(location, "cannot load the delegate '")
-         << delegate.getName() << "': " << problem;
-}
-
-bool NativeDelegate::isTyped(Operation *op) {
+bool NativeDelegate::isTyped(Operation *op, bool withSizes) {
   return isa_and_present<GraftDialect>(op->getDialect()) &&
          !isa<AtenOp, DelegateOp, LaunchOp, MaterializeOp, IfOp, WhileOp,
               ChannelsLastConvolutionOp, IntegerMatmulOp>(op) &&
          op->getNumResults() == 1 &&
          isSizedTensor(op->getResult(0).getType()) &&
-         llvm::none_of(op->getAttrs(), [](NamedAttribute attribute) {
+         llvm::none_of(op->getAttrs(), [&](NamedAttribute attribute) {
            auto size = dyn_cast<SizeAttr>(attribute.getValue());
-           return size && !size.getValue().getConstant();
+           return size && !withSizes && !size.getValue().getConstant();
          });
+}
+
+Value NativeDelegate::getOuter(Value value) const {
+  return callee && getFunctionOfArgument(value) == callee
+             ? call->getOperand(cast<BlockArgument>(value).getArgNumber())
+             : value;
+}
+
+SizeAttr NativeDelegate::findSize(Value value) const {
+  value = getOuter(value);
+  if (auto size = value.getDefiningOp<SizeOp>())
+    return size.getValue();
+  func::FuncOp function = getFunctionOfArgument(value);
+  return function ? function.getArgAttrOfType<SizeAttr>(
+                        cast<BlockArgument>(value).getArgNumber(), attr::kValue)
+                  : SizeAttr();
+}
+
+/// Whether the operator or an argument means something only to Python.
+static bool needsPython(AtenOp op) {
+  StringRef space = op.getCallee().split('.').first;
+  WalkResult walk = op.getValues().walk([](LiteralAttr literal) {
+    return literal.getType() == "opaque" ? WalkResult::interrupt()
+                                         : WalkResult::advance();
+  });
+  return space == "python" || space == "opaque" || walk.wasInterrupted() ||
+         llvm::is_contained(op.getNames().getAsValueRange<StringAttr>(),
+                            "storage_offset");
+}
+
+bool NativeDelegate::canShow(Operation *op) const {
+  auto aten = dyn_cast<AtenOp>(op);
+  if (!aten)
+    return isTyped(op, extensions.has(GRAFT_TAKES_SIZES));
+  return extensions.has(GRAFT_TAKES_OPERATORS) && !needsPython(aten) &&
+         op->getNumResults() &&
+         llvm::all_of(op->getResultTypes(), isSizedTensor) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isSizedTensor(operand.getType()) || findSize(operand);
+         });
+}
+
+const char *NativeDelegate::save(const Twine &text) {
+  return llvm::StringSaver(memory).save(text).data();
 }
 
 /// Only the memory of arguments and results has other strides, and only a
@@ -93,37 +97,38 @@ GraftValue *NativeDelegate::describe(Value value) {
   GraftValue *&known = values[value];
   if (known)
     return known;
-  SmallVector<int64_t> sizes, hints;
+  SmallVector<int64_t> extents, hints;
   for (const IndexExpr &size : getShape(value)) {
-    sizes.push_back(size.getConstant().value_or(GRAFT_DYNAMIC));
+    extents.push_back(size.getConstant().value_or(GRAFT_DYNAMIC));
     hints.push_back(ranges.getHint(size));
   }
   return known = new (memory)
-             GraftValue{ArrayRef(sizes).copy(memory).data(),
-                        ArrayRef(hints).copy(memory).data(),
-                        static_cast<int32_t>(sizes.size()),
-                        getDTypeCode(getElementTypeOrSelf(value)).value_or(-1),
-                        isFrozenArgument(value),
-                        static_cast<int32_t>(value.getNumUses()),
-                        nullptr,
-                        isRowMajor(program, value)};
+             ShownValue{{ArrayRef(extents).copy(memory).data(),
+                         ArrayRef(hints).copy(memory).data(),
+                         static_cast<int32_t>(extents.size()),
+                         getDTypeCode(getElementTypeOrSelf(value)).value_or(-1),
+                         isFrozenArgument(getOuter(value)),
+                         static_cast<int32_t>(value.getNumUses()), nullptr,
+                         isRowMajor(program, value)},
+                        this,
+                        value};
 }
 
 ArrayRef<const GraftValue *> NativeDelegate::describe(ValueRange list) {
   SmallVector<const GraftValue *> described;
   for (Value value : list)
-    described.push_back(describe(value));
+    if (isSizedTensor(value.getType()))
+      described.push_back(describe(value));
   return ArrayRef(described).copy(memory);
 }
 
 const GraftOp *NativeDelegate::describe(Operation *op) {
-  auto save = [&](const std::string &text) {
-    return ArrayRef(text.c_str(), text.size() + 1).copy(memory).data();
-  };
-  std::string name = op->getName().stripDialect().str();
+  auto aten = dyn_cast<AtenOp>(op);
+  std::string name = aten ? ("torch.ops." + aten.getCallee()).str()
+                          : op->getName().stripDialect().str();
   SmallVector<GraftAttribute> attributes;
   for (NamedAttribute attribute : op->getAttrs()) {
-    if (attribute.getNameDialect())
+    if (aten || attribute.getNameDialect())
       continue;
     SmallVector<double> numbers;
     TypeSwitch<Attribute>(attribute.getValue())
@@ -138,13 +143,14 @@ const GraftOp *NativeDelegate::describe(Operation *op) {
         .Case(
             [&](FloatAttr real) { numbers.push_back(real.getValueAsDouble()); })
         .Case([&](SizeAttr size) {
-          numbers.push_back(ranges.getHint(size.getValue()));
+          if (std::optional<int64_t> known = size.getValue().getConstant())
+            numbers.push_back(*known);
         })
         .Case([&](DenseI64ArrayAttr list) {
           llvm::append_range(numbers, list.asArrayRef());
         });
     if (!numbers.empty())
-      attributes.push_back({save(attribute.getName().str()),
+      attributes.push_back({save(attribute.getName().strref()),
                             ArrayRef(numbers).copy(memory).data(),
                             numbers.size()});
   }
@@ -154,12 +160,13 @@ const GraftOp *NativeDelegate::describe(Operation *op) {
     attributes.push_back({"tf32", &kSet, 1});
   if (isMeasured)
     attributes.push_back({"measured", &kSet, 1});
-  return new (memory) GraftOp{save(name),
-                              describe(op->getOperands()).data(),
-                              op->getNumOperands(),
-                              describe(op->getResult(0)),
-                              ArrayRef(attributes).copy(memory).data(),
-                              attributes.size()};
+  ArrayRef<const GraftValue *> operands = describe(op->getOperands());
+  return new (memory) ShownOp{
+      {save(name), operands.data(), operands.size(), describe(op->getResult(0)),
+       ArrayRef(attributes).copy(memory).data(), attributes.size()},
+      this,
+      op,
+      std::nullopt};
 }
 
 std::optional<std::string> NativeDelegate::claim(Operation *op,
@@ -167,33 +174,52 @@ std::optional<std::string> NativeDelegate::claim(Operation *op,
   const GraftOp *described = describe(op);
   if (const char *reason = compiler.claim(described, target.c_str()))
     return reason;
-  describe(op->getResult(0))->producer = described;
+  for (Value result : op->getResults())
+    describe(result)->producer = described;
   return std::nullopt;
 }
 
-std::optional<std::string>
-NativeDelegate::serialize(ArrayRef<Operation *> region, ValueRange constants,
-                          ValueRange inputs, ValueRange outputs) {
-  if (!llvm::all_of(region, isTyped))
-    return std::nullopt;
-  for (Value constant : constants)
-    describe(constant)->isConstant = true;
-  SmallVector<const GraftOp *> ops;
-  for (Operation *op : region)
-    describe(op->getResult(0))->producer = ops.emplace_back(describe(op));
-  GraftRegion described{ops.data(),
-                        ops.size(),
-                        describe(constants).data(),
-                        constants.size(),
-                        describe(inputs).data(),
-                        inputs.size(),
-                        describe(outputs).data(),
-                        outputs.size()};
+llvm::Expected<std::string> NativeDelegate::serialize(ArrayRef<Operation *> ops,
+                                                      ValueRange constants,
+                                                      ValueRange inputs,
+                                                      ValueRange outputs) {
+  SmallVector<const GraftOp *> shown;
+  for (Operation *op : ops) {
+    if (!canShow(op))
+      return llvm::createStringError("it cannot be shown this '" +
+                                     op->getName().getStringRef() + "'");
+    shown.push_back(describe(op));
+    for (Value result : op->getResults())
+      describe(result)->producer = shown.back();
+  }
+  ShownRegion described{{shown.data(), shown.size(), describe(constants).data(),
+                         constants.size(), describe(inputs).data(),
+                         inputs.size(), describe(outputs).data(),
+                         outputs.size()},
+                        this};
   std::string payload;
   auto write = [](void *sink, const char *bytes, size_t size) {
     static_cast<std::string *>(sink)->append(bytes, size);
   };
-  if (compiler.serialize(&described, write, &payload) != GRAFT_OK)
-    return std::nullopt;
-  return payload;
+  if (compiler.serialize(&described, write, &payload) == GRAFT_OK)
+    return payload;
+  const char *cause = extensions.getError ? extensions.getError() : nullptr;
+  return llvm::createStringError(Twine(cause ? cause : ""));
+}
+
+llvm::Expected<std::string> NativeDelegate::serialize(func::CallOp regionCall,
+                                                      func::FuncOp region) {
+  call = regionCall;
+  callee = region;
+  SmallVector<Value> constants, inputs;
+  for (auto [use, argument] :
+       llvm::zip(call->getOpOperands(), region.getArguments()))
+    if (isSizedTensor(argument.getType()))
+      (isOwned(use) ? constants : inputs).push_back(argument);
+  Block &body = region.front();
+  if (!llvm::all_of(region.getResultTypes(), isSizedTensor))
+    return llvm::createStringError("it can give only tensors");
+  return serialize(
+      llvm::to_vector(llvm::make_pointer_range(body.without_terminator())),
+      constants, inputs, body.back().getOperands());
 }

@@ -8,6 +8,7 @@ add_library(GraftRuntimeCode OBJECT
   CpuFeatures.cpp
   CpuQueue.cpp
   CudaDevice.cpp
+  DelegateError.cpp
   Embedded.cpp
   Files/Array.cpp
   Files/MappedFile.cpp

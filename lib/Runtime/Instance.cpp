@@ -1,6 +1,7 @@
 //===- Instance.cpp - Runs a program's steps on a device ------------------===//
 
 #include "Instance.h"
+#include "DelegateError.h"
 #include "Error.h"
 #include "Interrupt.h"
 #include "Nvtx.h"
@@ -86,7 +87,8 @@ void Instance::prepareRegion(size_t number,
   if (found == delegates.end() ||
       !found->available(found->user, device->getTensorDevice()))
     fail(GRAFT_ERROR_DELEGATE, "this program needs the delegate '",
-         call->delegate, "', which is not available");
+         call->delegate, "', which is not available",
+         found == delegates.end() ? "" : getCause(*found));
   GraftDelegate delegate = *found;
   void *handle = nullptr;
   std::vector<GraftTensor> owned(call->constants.size());
@@ -103,7 +105,7 @@ void Instance::prepareRegion(size_t number,
                        device->getTensorDevice()};
   if (delegate.init(delegate.user, &info, &handle) != GRAFT_OK)
     fail(GRAFT_ERROR_DELEGATE, getPrefix(step), "the delegate '",
-         call->delegate, "' could not prepare its region");
+         call->delegate, "' could not prepare its region", getCause(delegate));
   regions[&step] = {delegate, {handle, [delegate](void *region) {
                                  delegate.destroy(delegate.user, region);
                                }}};
@@ -323,7 +325,9 @@ void Instance::callDelegate(const StepT &step, const GraftCall &call) {
     std::rethrow_exception(run.failure);
   if (status != GRAFT_OK || run.results.size() != run.step.outputs.size())
     fail(GRAFT_ERROR_DELEGATE, getPrefix(step), "the delegate '",
-         run.step.delegate, "' failed to run its region");
+         run.step.delegate, "' failed to run its region",
+         status == GRAFT_OK ? ": it did not ask once for each result"
+                            : getCause(delegate));
 }
 
 void Instance::raiseFault(size_t step) {

@@ -130,14 +130,6 @@ func.func @f() attributes {graft.delegates = [#graft.delegate<name = "a", librar
 
 // -----
 
-// Only Python delegates take state.
-// expected-error @+1 {{cannot handle mutation}}
-func.func @f() attributes {graft.delegates = [#graft.delegate<name = "a", library = "a.so", mutates = true>]} {
-  return
-}
-
-// -----
-
 // A library must exist.
 // expected-error @+1 {{cannot load the delegate 'a'}}
 func.func @f() attributes {graft.delegates = [#graft.delegate<name = "a", library = "./absent.so">]} {

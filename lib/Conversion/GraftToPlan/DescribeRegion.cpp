@@ -123,22 +123,23 @@ FailureOr<std::string> graft::describeRegion(func::CallOp call,
 
 FailureOr<std::string> graft::serializeNative(func::CallOp call,
                                               func::FuncOp region,
-                                              DelegateAttr delegate) {
+                                              DelegateAttr delegate,
+                                              Shape &sizes) {
   auto compiler = NativeDelegate::load(delegate, call.getLoc());
   if (failed(compiler))
     return failure();
-  SmallVector<Value> constants, inputs;
-  for (auto [use, argument] :
-       llvm::zip(call->getOpOperands(), region.getArguments()))
-    if (isSizedTensor(argument.getType()))
-      (isOwned(use) ? constants : inputs).push_back(argument);
-  std::optional<std::string> payload =
-      NativeDelegate(**compiler, call->getParentOfType<func::FuncOp>())
-          .serialize(llvm::to_vector(llvm::make_pointer_range(
-                         region.front().without_terminator())),
-                     constants, inputs, region.front().back().getOperands());
+  DelegateExtensions extensions = NativeDelegate::connect(delegate);
+  if (call->hasAttr(attr::kUpdates) && !extensions.has(GRAFT_TAKES_STATE))
+    return emitErrorInScope(call.getLoc())
+           << "'" << delegate.getName() << "' cannot own a buffer that is "
+           << "written, since its library lacks GRAFT_TAKES_STATE";
+  NativeDelegate plugin(**compiler, call->getParentOfType<func::FuncOp>(),
+                        extensions);
+  llvm::Expected<std::string> payload = plugin.serialize(call, region);
   if (!payload)
     return emitErrorInScope(call.getLoc())
-           << "'" << delegate.getName() << "' cannot run this region";
-  return *payload;
+           << "'" << delegate.getName() << "' cannot run this region"
+           << formatCause(payload.takeError());
+  sizes = plugin.getRequestedSizes();
+  return std::move(*payload);
 }

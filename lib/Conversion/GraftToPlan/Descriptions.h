@@ -40,10 +40,12 @@ mlir::FailureOr<std::string> describeRegion(mlir::func::CallOp call,
                                             mlir::func::FuncOp region,
                                             ObjectNumbers &objects);
 
-/// What a native delegate's library writes for a call.
+/// What a native delegate's library writes for a call, and the sizes that it
+/// wants in each run.
 mlir::FailureOr<std::string> serializeNative(mlir::func::CallOp call,
                                              mlir::func::FuncOp region,
-                                             DelegateAttr delegate);
+                                             DelegateAttr delegate,
+                                             Shape &sizes);
 
 /// The launches that run once, numbered in their order.
 struct Initializer {

@@ -161,21 +161,23 @@ LogicalResult PlanBuilder::convert(func::CallOp call) {
   if (!listed && delegate != kPyTorchDelegate)
     return emitErrorInScope(call.getLoc())
            << "there is no delegate named '" << delegate.getValue() << "'";
-  FailureOr<std::string> payload = listed && listed.getLibrary()
-                                       ? serializeNative(call, region, listed)
-                                       : describeRegion(call, region, objects);
+  bool isNative = listed && listed.getLibrary();
+  Shape sizes;
+  FailureOr<std::string> payload =
+      isNative ? serializeNative(call, region, listed, sizes)
+               : describeRegion(call, region, objects);
   if (failed(payload))
     return failure();
 
   SmallVector<Value> owned, inputs, outputs;
-  Shape sizes;
   for (OpOperand &use : call->getOpOperands()) {
     Value operand = use.get();
-    if (auto size = operand.getDefiningOp<SizeOp>())
+    auto size = operand.getDefiningOp<SizeOp>();
+    if (size && !isNative)
       sizes.push_back(size.getValue().getValue());
     else if (isSizedTensor(operand.getType()))
       (isOwned(use) ? owned : inputs).push_back(getBuffer(operand));
-    else if (!isa<ObjectType>(operand.getType()))
+    else if (!size && !isa<ObjectType>(operand.getType()))
       return emitErrorInScope(call.getLoc())
              << "a region can take only tensors, sizes and objects";
   }

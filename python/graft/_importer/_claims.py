@@ -58,7 +58,8 @@ class Claims:
         ]
         if isinstance(delegate, NativeDelegate):
             fields.append(f"library = {_syntax.string(str(delegate.library))}")
-        elif delegate.handles_mutation and self._owning:
+        # The compiler asks a library whether it handles mutation.
+        if self._owning and (isinstance(delegate, NativeDelegate) or delegate.handles_mutation):
             fields.append("mutates = true")
         if (modules := delegate.modules) is not None:
             selectors = [modules] if isinstance(modules, str) else modules

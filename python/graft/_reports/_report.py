@@ -76,14 +76,23 @@ def make_report(executable: Executable) -> Report:
     signature = executable.signature
     written = signature.get_written()
     inputs = (
-        InputReport(*names, each.origin, each.kind, each.static, each.frozen, at in written)
+        # A buffer that a delegate owns is bound as early as a constant, but is none.
+        InputReport(
+            *names,
+            each.origin,
+            each.kind,
+            each.static,
+            each.frozen and at not in written,
+            at in written,
+        )
         for at, each in enumerate(signature.arguments)
         for names in zip(each.paths, each.keys, each.expressions, each.identifiers, strict=True)
     )
     fallbacks = (
         Fallback(each["name"], each["where"], each["reason"])
         for step in signature.steps
-        for each in step.get("operators", ())
+        if step.get("delegate") == "pytorch"
+        for each in step["operators"]
     )
     launches: list[str] = []
     for step in signature.steps:

@@ -97,7 +97,16 @@ class _Page:
             )
             for key in ("ops", "bytes_owned", "bytes_in", "bytes_out"):
                 yield f"<td>{region[key]:,}"
-        yield "</table></html>\n"
+        yield "</table>"
+        # Older files have no such list.
+        if denied := self._placement.get("denied"):
+            yield "<h2>State that the host keeps</h2><table>"
+            for each in denied:
+                delegate = self._placement["regions"][each["region"]]["delegate"]
+                yield f"<tr><td>{self._draw_chip(delegate, each['region'])}"
+                yield f'<td>{escape(each["path"])}<td class="dim">{escape(each["reason"])}'
+            yield "</table>"
+        yield "</html>\n"
 
 
 def draw_page(target: str, placement: dict[str, Any]) -> str:

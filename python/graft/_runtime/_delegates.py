@@ -24,7 +24,7 @@ class Delegate:
     `name` defaults to the class's, and is how a saved program finds the class again. `modules`
     limits the delegate to a selector or a list of them. A region of fewer than `min_region_size`
     operators is not worth the delegate's while. With `handles_mutation`, it also gets each
-    written buffer that only its region uses.
+    written buffer that, within an entry point, only its region uses.
     """
 
     name: str = ""
@@ -120,6 +120,15 @@ def load_runtime(delegate: NativeDelegate) -> _c_api.Delegate:
         raise GraftError(f"cannot load the delegate '{delegate.name}': {error}") from error
     entry.restype = ctypes.c_void_p
     return _c_api.Delegate.from_address(entry())
+
+
+def read_error(delegate: NativeDelegate) -> str:
+    """Return what the library says of its last failure on this thread, if anything."""
+    entry = getattr(ctypes.CDLL(str(delegate.library)), "graftGetDelegateError", None)
+    if entry is None:
+        return ""
+    entry.restype = ctypes.c_char_p
+    return (entry() or b"").decode(errors="replace")
 
 
 def find_defaults(target: str) -> tuple[AnyDelegate, ...]:

@@ -56,7 +56,7 @@ class Regions:
 
         def init(*arguments: Any) -> None:
             if status := own.init(*arguments):
-                raise GraftError(f"its status is {status}")
+                raise GraftError(_delegates.read_error(delegate) or f"its status is {status}")
 
         interface = _c_api.Delegate.from_buffer_copy(own)
         interface.name, interface.init = (

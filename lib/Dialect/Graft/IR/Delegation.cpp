@@ -82,11 +82,13 @@ OpOperand *graft::getUpdatedOperand(OpResult result) {
 
 std::string graft::checkUpdate(func::CallOp call, StringRef name,
                                Value operand) {
-  auto program = dyn_cast<func::FuncOp>(call->getParentOp());
+  auto program = call->getParentOfType<func::FuncOp>();
   DelegateAttr delegate =
       program ? findDelegate(program, name) : DelegateAttr();
   if (!delegate || !delegate.getMutates())
     return "it does not declare that it handles mutation";
+  if (call->getParentOp() != program)
+    return "its region is inside a branch or a loop";
   if (!getFunctionOfArgument(operand) ||
       !isa<BufferAttr>(
           getOrigin(program, cast<BlockArgument>(operand).getArgNumber())) ||
@@ -142,10 +144,6 @@ LogicalResult graft::verifyDelegates(func::FuncOp program,
     if (!names.insert(delegate.getName()).second)
       return emitError(program.getLoc())
              << "the delegate name '" << delegate.getName() << "' is taken";
-    if (delegate.getLibrary() && delegate.getMutates())
-      return emitError(program.getLoc())
-             << "the native delegate '" << delegate.getName()
-             << "' cannot handle mutation";
     if (delegate.getLibrary())
       native = delegate;
     else if (native)

@@ -54,9 +54,9 @@ LogicalResult SharedState::verify() const {
         problem = "has another type, other strides or other paths than in an "
                   "earlier entry point";
       else if (arguments.size() > 1 && isWritten(argument) &&
-               (isFrozenArgument(argument) ||
-                llvm::any_of(argument.getUses(), isOwned)))
-        problem = "is shared and written, so can be neither frozen nor owned";
+               isFrozenArgument(argument))
+        problem = "is shared and written, so can be neither frozen nor owned "
+                  "as a constant";
       func::FuncOp function = getFunctionOfArgument(argument);
       if (!problem.empty())
         return emitError(function.getLoc())

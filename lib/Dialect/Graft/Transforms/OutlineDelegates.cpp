@@ -1,7 +1,6 @@
 //===- OutlineDelegates.cpp - Move delegate regions into functions --------===//
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
-#include "graft/Dialect/Graft/IR/SharedState.h"
 #include "graft/Dialect/Graft/Transforms/LateSizes.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
@@ -16,12 +15,12 @@ namespace graft {
 using namespace mlir;
 using namespace graft;
 
-static void assignOwnership(func::CallOp call, StringRef delegate,
-                            const SharedState &state) {
+/// A buffer stays in the memory that all entry points share, so each of them
+/// decides for itself.
+static void assignOwnership(func::CallOp call, StringRef delegate) {
   SmallVector<Attribute> owns, updates;
   for (Value operand : call.getOperands()) {
-    if (checkUpdate(call, delegate, operand).empty() &&
-        !state.isShared(cast<BlockArgument>(operand)))
+    if (checkUpdate(call, delegate, operand).empty())
       updates.push_back(getInputPath(operand));
     else if (!isFrozenArgument(operand))
       continue;
@@ -45,8 +44,7 @@ static void markBinders(Block &block) {
   }
 }
 
-static void outline(DelegateOp region, unsigned number, SymbolTable &symbols,
-                    const SharedState &state) {
+static void outline(DelegateOp region, unsigned number, SymbolTable &symbols) {
   SetVector<Value> used;
   getUsedValuesDefinedAbove(region.getRegion(), used);
   ValueRange inputs = used.getArrayRef();
@@ -67,7 +65,7 @@ static void outline(DelegateOp region, unsigned number, SymbolTable &symbols,
   function.getBody().takeBody(region.getRegion());
   auto call = func::CallOp::create(builder, function, inputs);
   region.replaceAllUsesWith(call);
-  assignOwnership(call, region.getDelegate(), state);
+  assignOwnership(call, region.getDelegate());
   region.erase();
 
   Operation *yield = body->getTerminator();
@@ -86,9 +84,8 @@ struct OutlineDelegates : graft::impl::OutlineDelegatesBase<OutlineDelegates> {
     for (func::FuncOp program : getPrograms(getOperation()))
       for (Block *block : getHostBlocks(program))
         markBinders(*block);
-    SharedState state(getOperation());
     for (auto [number, region] : llvm::enumerate(regions))
-      outline(region, number, symbols, state);
+      outline(region, number, symbols);
   }
 };
 } // namespace

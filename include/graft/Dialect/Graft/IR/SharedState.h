@@ -18,10 +18,6 @@ public:
 
   /// Whether this or any other entry point writes the argument.
   bool isWritten(mlir::BlockArgument argument) const;
-  /// Whether another entry point takes the argument too.
-  bool isShared(mlir::BlockArgument argument) const {
-    return getTwins(argument).size() > 1;
-  }
   /// Checks that the entry points agree on each tensor.
   mlir::LogicalResult verify() const;
 
