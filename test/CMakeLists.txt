@@ -13,6 +13,21 @@ target_link_libraries(graft-local-test PRIVATE ${CMAKE_DL_LIBS})
 # Built here so that the linters see it.
 add_library(GraftExample OBJECT ../examples/c/classify.c)
 
+# Test delegates stay out of lib, where Graft would take them for its own.
+function(add_test_delegates)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/delegates)
+  set(GRAFT_INCLUDE ${PROJECT_SOURCE_DIR}/include)
+  add_subdirectory(../examples/attention_delegate attention_delegate)
+
+  add_library(GraftDelegate-probe MODULE Delegates/probe-delegate.c)
+
+  # It sees only the headers of the first release.
+  add_library(GraftDelegate-v1 MODULE Delegates/v1-delegate.c)
+  set_target_properties(GraftDelegate-v1 PROPERTIES
+    INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/versions/v1)
+endfunction()
+add_test_delegates()
+
 add_executable(graft-fault-test Simulator/fault-test.cpp)
 target_link_libraries(graft-fault-test PRIVATE GraftSimulatorCode)
 
