@@ -31,8 +31,11 @@ static void forEachIndex(const Index &sizes, Visit visit) {
   Index index(sizes.size());
   for (int64_t left = countElements(sizes); left > 0; --left) {
     visit(index);
-    for (size_t dim = sizes.size(); dim-- > 0 && ++index[dim] == sizes[dim];)
+    for (size_t dim = sizes.size(); dim-- > 0;) {
+      if (++index[dim] < sizes[dim])
+        break;
       index[dim] = 0;
+    }
   }
 }
 

@@ -67,10 +67,18 @@ func.func @branches(%b: !t {graft.origin = #graft.buffer<"m.b">}, %c: tensor<i1>
 // A library must ask for state itself.
 // CHECK-LABEL: entry point old
 // CHECK: v1 cannot own m.b: it does not declare that it handles mutation{{$}}
-// JSON: "reason": "it does not declare that it handles mutation, or freeze is off"
 func.func @old(%b: !t {graft.origin = #graft.buffer<"m.b">}, %w: !t {graft.origin = #graft.parameter<"m.w">})
     -> (!t {graft.writes = #graft.path<"m.b">})
     attributes {graft.delegates = [#graft.delegate<name = "v1", library = "libGraftDelegate-v1.so", mutates = true>]} {
   %0 = graft.binary mul %b, %w : !t
+  return %0 : !t
+}
+
+// With nothing frozen, the cause may be the option.
+// CHECK-LABEL: entry point thawed
+// CHECK: npu cannot own m.b: it does not declare that it handles mutation, or freeze is off
+func.func @thawed(%b: !t {graft.origin = #graft.buffer<"m.b">})
+    -> (!t {graft.writes = #graft.path<"m.b">}) attributes {graft.delegates = [#graft.delegate<name = "npu">]} {
+  %0 = graft.unary exp %b {graft.claim = "npu"} : !t
   return %0 : !t
 }
