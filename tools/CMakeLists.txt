@@ -1,5 +1,6 @@
 add_library(GraftToolCode OBJECT
   graft-compile/CacheKey.cpp
+  graft-compile/Delegates.cpp
   graft-compile/Extensions.cpp
   graft-compile/graft-compile.cpp
   graft-lsp-server/graft-lsp-server.cpp

@@ -3,6 +3,7 @@
 #include "../Save.h"
 #include "../Tools.h"
 #include "CacheKey.h"
+#include "Delegates.h"
 #include "Extensions.h"
 #include "Progress.h"
 #include "graft/Artifact/Writer.h"
@@ -54,6 +55,11 @@ struct Options {
   cl::list<std::string> quantize{
       "quantize", cl::desc("Store the weights of some modules as integers"),
       cl::value_desc("selector=int8|w8a8|int4|none"), cl::cat(category)};
+  cl::list<std::string> delegates{
+      "delegate", cl::desc("Offer ops to a native delegate, or to its library"),
+      cl::value_desc("name[,library=path][,modules=selector]..."
+                     "[,min_region_size=count]"),
+      cl::cat(category)};
   cl::opt<std::string> tune{
       "tune",
       cl::desc("Choose schedules by measuring, for 60 seconds by default"),
@@ -211,6 +217,10 @@ static LogicalResult compile(const Options &options) {
   if (!options.selectors.empty())
     return printSelection(*module, options.selectors);
 
+  auto delegates =
+      graft::applyDelegates(*module, options.delegates, options.freeze);
+  if (!delegates)
+    return fail(llvm::toString(delegates.takeError()));
   graft::CompileOptions settings = getSettings(options, *module);
   settings.userPasses = std::move(*userPasses);
   if (options.product == Product::Ptx && settings.target != Target::Cuda)
@@ -224,7 +234,7 @@ static LogicalResult compile(const Options &options) {
   if (options.product == Product::Artifact && !isPlanned &&
       !hasDebuggingFlags(options))
     entry.emplace("programs", graft::getCacheKey(
-                                  (Twine(options.input) + "\n" + source).str(),
+                                  (Twine(options.input) + "\n" + *delegates + source).str(),
                                   *module, settings));
   std::string bytes = entry ? entry->read().value_or("") : "";
   if (bytes.empty()) {

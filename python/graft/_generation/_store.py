@@ -80,7 +80,7 @@ def find_or_make(source: list[str], request: Request, make: Callable[[], Compile
         return make()
     machine = _describe_machine(request.options.get("target"))
     plugins = Options.parse(request.options | {"freeze": True}).plugins
-    tools = [*_describe_tools(), *describe_files(filter(Path.exists, map(Path, plugins)))]
+    tools = [*_describe_tools(), *describe_files(map(Path, plugins))]
     key = json.dumps([source, request.describe(), tools, machine], sort_keys=True)
     entry = root / hashlib.sha256(key.encode()).hexdigest()
     # An entry that is missing or damaged is a miss.

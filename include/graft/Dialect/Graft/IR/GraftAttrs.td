@@ -294,7 +294,8 @@ def Graft_DelegateAttr : Graft_Attr<"Delegate", "delegate"> {
   let description = [{
     One with a `library` is native, and must come after those without, which are
     Python's. `modules` are selectors that limit it. `mutates` lets it take a
-    written buffer that it alone uses. `released` lists the `graft.id`s of the
+    written buffer that it alone uses; `graft-claim` withdraws that from a native
+    one that lacks `GRAFT_TAKES_STATE`. `released` lists the `graft.id`s of the
     ops that it may not have.
 
     ```mlir
