@@ -1,9 +1,25 @@
 graft_library(GraftConversion
+  ExportLinalg/Composites.cpp
+  ExportLinalg/ExportLinalg.cpp
+  ExportLinalg/Indexing.cpp
+  ExportLinalg/Orderings.cpp
+  ExportLinalg/Reductions.cpp
+  ExportLinalg/Signature.cpp
+  ExportLinalg/Sizes.cpp
+  ExportLinalg/Views.cpp
+  ExportLinalg/Windows.cpp
   GraftToLinalg/GraftToLinalg.cpp
   GraftToLinalg/ScalarMath.cpp
   GraftToPlan/DescribePacking.cpp
   GraftToPlan/DescribeProgram.cpp
   GraftToPlan/DescribeRegion.cpp
   GraftToPlan/GraftToPlan.cpp
-  LINK GraftAnalysis GraftDelegates GraftPlan
+  ImportLinalg/Contractions.cpp
+  ImportLinalg/ImportLinalg.cpp
+  ImportLinalg/Scalars.cpp
+  ImportLinalg/Signature.cpp
+  ImportLinalg/Sizes.cpp
+  ImportLinalg/Structured.cpp
+  ImportLinalg/Tensors.cpp
+  LINK GraftAnalysis GraftDelegates GraftPlan GraftTransforms
 )

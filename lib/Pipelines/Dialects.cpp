@@ -17,6 +17,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -30,12 +31,12 @@
 using namespace mlir;
 
 void graft::registerDialects(DialectRegistry &registry) {
-  registry
-      .insert<GraftDialect, plan::PlanDialect, schedule::ScheduleDialect,
-              arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
-              gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
-              math::MathDialect, NVVM::NVVMDialect, scf::SCFDialect,
-              tensor::TensorDialect, vector::VectorDialect>();
+  registry.insert<
+      GraftDialect, plan::PlanDialect, schedule::ScheduleDialect,
+      arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
+      gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+      math::MathDialect, ml_program::MLProgramDialect, NVVM::NVVMDialect,
+      scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
 
   arith::registerConvertArithToLLVMInterface(registry);
   cf::registerConvertControlFlowToLLVMInterface(registry);

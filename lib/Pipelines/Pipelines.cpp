@@ -29,6 +29,7 @@ static void addSimplification(OpPassManager &passes) {
 }
 
 static void addClaiming(OpPassManager &passes, const CompileOptions &options) {
+  passes.addPass(createImportLinalg());
   // Delegates must know which inputs are constant before they claim.
   passes.addNestedPass<func::FuncOp>(createTagStaticMemory());
   passes.addPass(createTagConstants({options.freeze}));

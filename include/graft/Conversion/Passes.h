@@ -1,4 +1,4 @@
-//===- Passes.h - Conversions out of the graft dialect ----------*- C++ -*-===//
+//===- Passes.h - Conversions to and from the graft dialect -----*- C++ -*-===//
 
 #ifndef GRAFT_CONVERSION_PASSES_H
 #define GRAFT_CONVERSION_PASSES_H

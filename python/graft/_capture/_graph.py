@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Literal
 
 from graft._capture._export import Capture
 from graft._capture._sharing import share_state
@@ -11,6 +12,7 @@ from graft._compiler import _driver
 from graft._importer._claims import Claims
 from graft._importer._importer import import_traces
 from graft._support import _torch
+from graft._support._errors import GraftError
 
 
 class Graph:
@@ -31,6 +33,19 @@ class Graph:
 
     def __str__(self) -> str:
         return self._ir
+
+    def export(
+        self, format: Literal["linalg"], *, state: Literal["arguments", "globals"] = "arguments"
+    ) -> str:
+        """Return the model as MLIR of upstream's dialects alone. The weights are arguments.
+
+        State that the model writes is in `arguments` and results, or in `globals` of `ml_program`.
+        """
+        if format != "linalg":
+            raise GraftError(f"cannot export to {format!r}: the only format is 'linalg'")
+        if state not in ("arguments", "globals"):
+            raise GraftError(f"state is {state!r}, but must be 'arguments' or 'globals'")
+        return _driver.export_linalg(self._ir, state)
 
     def select(self, selector: str, *others: str) -> dict[str, str]:
         """Map the path of each module that the selectors cover to the one that governs it."""

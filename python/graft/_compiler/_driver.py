@@ -1,4 +1,4 @@
-"""Runs `graft-compile`, as a process of its own."""
+"""Runs the compiler, as a process of its own."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
     with tempfile.NamedTemporaryFile("w", prefix="graft-", suffix=".mlir", delete=False) as file:
         file.write(ir)
     return (
-        f"graft-compile ended with status {status}. To repeat that, run\n"
+        f"{Path(command[0]).name} ended with status {status}. To repeat that, run\n"
         f"  {shlex.join([*command, file.name])} >/dev/null\n{log[:2000]}"
     )
 
@@ -60,8 +60,14 @@ def select_modules(ir: str, selectors: Sequence[str]) -> dict[str, str]:
     return governed
 
 
-def _run(ir: str, flags: list[str], options: Options) -> bytes:
-    command = [str(_native_files.find("bin/graft-compile")), *flags]
+def export_linalg(ir: str, state: str) -> str:
+    """Return imported IR in upstream's dialects."""
+    flags = [f"--graft-export-linalg=state={state}", "--mlir-print-op-on-diagnostic=false"]
+    return _run(ir, flags, Options(), tool="graft-opt").decode()
+
+
+def _run(ir: str, flags: list[str], options: Options, tool: str = "graft-compile") -> bytes:
+    command = [str(_native_files.find(f"bin/{tool}")), *flags]
     try:
         # A compiler that is killed cannot remove its temporary files.
         with tempfile.TemporaryDirectory(prefix="graft-") as folder:
@@ -71,7 +77,7 @@ def _run(ir: str, flags: list[str], options: Options) -> bytes:
                 command, input=ir.encode(), capture_output=True, env=environment, check=False
             )
     except OSError as error:
-        raise GraftError(f"cannot run graft-compile: {error}") from error
+        raise GraftError(f"cannot run {tool}: {error}") from error
     log = done.stderr.decode(errors="replace")
     if done.returncode:
         raise GraftError(_explain_failure(command, done.returncode, log, ir))
