@@ -15,6 +15,7 @@ graft_library(GraftConversion
   GraftToPlan/DescribeRegion.cpp
   GraftToPlan/GraftToPlan.cpp
   ImportLinalg/Contractions.cpp
+  ImportLinalg/ControlFlow.cpp
   ImportLinalg/ImportLinalg.cpp
   ImportLinalg/Scalars.cpp
   ImportLinalg/Signature.cpp

@@ -16,10 +16,13 @@ from torch.utils._pytree import tree_leaves
 import graft
 
 UPSTREAM = {"builtin", "func", "linalg", "tensor", "arith", "math", "scf"}
+# The last three only save time: `mlir-opt` verifies the text.
 IREE_FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=host",
+    "--iree-llvmcpu-target-cpu=generic",
+    "--mlir-disable-threading",
+    "--verify=false",
 ]
 
 

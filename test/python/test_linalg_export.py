@@ -90,13 +90,15 @@ class Flow(nn.Module):
 
 
 @torch.no_grad()
-def test_branch_and_loop():
+def test_branch_and_loop(tmp_path):
     model = Flow()
     text = export(model, (torch.ones(3, 4),), dynamic_shapes=({0: Dim("rows")},))
     assert "scf.if" in text and "scf.while" in text
-    exported = Exported(text, model)
+    exported, program = Exported(text, model), compile_in_graft(text, tmp_path, model)
     for x in torch.rand(2, 4), -torch.rand(5, 4), torch.rand(3, 4):
-        assert_close(exported(x), model(x))
+        expected = model(x)
+        assert_close(exported(x), expected)
+        assert_close(program(x), expected)
 
 
 class Operators(nn.Module):

@@ -30,7 +30,8 @@ static DenseElementsAttr getContents(func::FuncOp function, unsigned argument) {
   if (bytes.isSplat())
     data.resize(getElementBytes(type.getElementType()), data[0]);
   if (type.getElementType().isInteger(1))
-    return DenseElementsAttr::get(type, llvm::to_vector_of<bool>(data));
+    return DenseElementsAttr::get(type,
+                                  SmallVector<bool>(data.begin(), data.end()));
   return DenseElementsAttr::getFromRawBuffer(type, data);
 }
 

@@ -11,6 +11,7 @@
 #include "graft/Dialect/Graft/IR/Scopes.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 
@@ -27,6 +28,8 @@ using namespace graft::importing;
 static bool isForeign(Operation *op) {
   if (isa_and_present<GraftDialect, func::FuncDialect>(op->getDialect()))
     return false;
+  if (isa<scf::YieldOp, scf::ConditionOp>(op))
+    return true;
   return isa<cf::AssertOp, linalg::LinalgOp>(op) ||
          llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
 }
@@ -69,7 +72,8 @@ static SmallVector<Operation *> findForeignOps(func::FuncOp function) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     if (!generic || !isLowered(generic))
       found.push_back(op);
-    return WalkResult::skip();
+    return isa<scf::IfOp, scf::WhileOp>(op) ? WalkResult::advance()
+                                            : WalkResult::skip();
   });
   return found;
 }
@@ -106,6 +110,10 @@ static SmallVector<Value> importOp(Importer &b, Operation *op,
     return {};
   if (auto check = dyn_cast<cf::AssertOp>(op)) {
     b.check(check.getArg(), check.getMsg());
+    return {};
+  }
+  if (isa_and_present<scf::SCFDialect>(op->getDialect())) {
+    importControlFlow(b, op);
     return {};
   }
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
@@ -155,6 +163,10 @@ static LogicalResult importBody(func::FuncOp function, ArgumentSizes &sizes,
       op->erase();
   }
   auto result = cast<func::ReturnOp>(function.front().back());
+  Importer b(result, sizes);
+  for (OpOperand &given : result->getOpOperands())
+    if (std::optional<IndexExpr> size = b.findSize(given.get()))
+      given.set(SizeOp::create(b, SizeAttr::get(b.getContext(), *size)));
   function.setType(FunctionType::get(function.getContext(),
                                      function.front().getArgumentTypes(),
                                      result.getOperandTypes()));

@@ -10,8 +10,8 @@
 
 namespace graft::importing {
 
-/// What each `?` of a function's arguments is known to be. All start as symbols
-/// of their own, which follow those that the function declares.
+/// What each `?` of a function's arguments, and each integer among them, is
+/// known to be. All start as symbols of their own, after those it declares.
 class ArgumentSizes {
 public:
   explicit ArgumentSizes(mlir::func::FuncOp function);
@@ -98,6 +98,8 @@ llvm::SmallVector<mlir::Value> importStructured(Importer &b,
 std::optional<Labelled> findContraction(Importer &b, mlir::linalg::LinalgOp op,
                                         BinaryKind kind, mlir::Value term);
 mlir::Value importTensorOp(Importer &b, mlir::Operation *op);
+/// Leaves an op of `scf` without uses, unless it refuses.
+void importControlFlow(Importer &b, mlir::Operation *op);
 
 /// Numbers a module's literals, since entry points share the input of a path.
 using Literals = llvm::DenseMap<mlir::Attribute, unsigned>;

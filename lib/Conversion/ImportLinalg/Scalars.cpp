@@ -184,7 +184,7 @@ Value Importer::computeLifted(Value scalar) {
   if (!op)
     return refuse(
         getFunctionOfArgument(scalar)
-            ? "it reads an argument that is no tensor"
+            ? "it reads an argument that is neither a tensor nor an i64"
             : "a result depends on a running value other than through "
               "one sum, product, maximum or minimum");
   if (auto position = dyn_cast<linalg::IndexOp>(op))

@@ -15,12 +15,22 @@ static RankedTensorType getUnnamedType(Value argument) {
   return type && !type.getEncoding() ? type : nullptr;
 }
 
+/// Whether upstream's ops compute on the argument, which can only be as a size.
+static bool isUnnamedInteger(func::FuncOp function, BlockArgument argument) {
+  return argument.getType().isSignlessInteger(64) &&
+         !function.getArgAttr(argument.getArgNumber(), attr::kValue) &&
+         !llvm::all_of(argument.getUsers(),
+                       llvm::IsaPred<AtenOp, func::ReturnOp>);
+}
+
 ArgumentSizes::ArgumentSizes(func::FuncOp function) {
   if (auto symbols = function->getAttrOfType<ArrayAttr>(attr::kSymbols))
     declared = symbols.size();
-  for (Value argument : function.getArguments())
-    if (RankedTensorType type = getUnnamedType(argument))
-      added += type.getNumDynamicDims();
+  for (BlockArgument argument : function.getArguments()) {
+    RankedTensorType type = getUnnamedType(argument);
+    added +=
+        type ? type.getNumDynamicDims() : isUnnamedInteger(function, argument);
+  }
   for (unsigned id : llvm::seq(added))
     sizes.push_back(IndexExpr::symbol(declared + id));
 }
@@ -28,7 +38,10 @@ ArgumentSizes::ArgumentSizes(func::FuncOp function) {
 void ArgumentSizes::apply(func::FuncOp copy) {
   stale = false;
   unsigned next = 0;
-  for (Value argument : copy.getArguments()) {
+  for (BlockArgument argument : copy.getArguments()) {
+    if (isUnnamedInteger(copy, argument))
+      copy.setArgAttr(argument.getArgNumber(), attr::kValue,
+                      SizeAttr::get(copy.getContext(), sizes[next++]));
     RankedTensorType type = getUnnamedType(argument);
     if (!type)
       continue;
@@ -83,12 +96,12 @@ bool Importer::unify(Sizes lhs, Sizes rhs) {
 }
 
 std::optional<IndexExpr> Importer::findSize(OpFoldResult number) {
-  if (std::optional<int64_t> fixed = getConstantIntValue(number))
-    return *fixed;
   auto value = dyn_cast<Value>(number);
-  if (!value || !getHeldType(value.getType()).isInteger(64) ||
-      isa<ShapedType>(value.getType()))
+  if (value && !value.getType().isIndex() && !value.getType().isInteger(64))
     return std::nullopt;
+  if (std::optional<int64_t> fixed = getConstantIntValue(number);
+      fixed || !value)
+    return fixed;
   if (func::FuncOp function = getFunctionOfArgument(value))
     if (auto size = function.getArgAttrOfType<SizeAttr>(
             cast<BlockArgument>(value).getArgNumber(), attr::kValue))

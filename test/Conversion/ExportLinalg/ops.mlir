@@ -92,3 +92,11 @@ func.func @unsigned(%x: tensor<4xui8>) -> tensor<4xf32> {
   %0 = graft.cast %x : tensor<4xui8> -> tensor<4xf32>
   return %0 : tensor<4xf32>
 }
+
+// A literal of truth values has a byte for each.
+// CHECK-LABEL: @truths
+// CHECK: arith.constant dense<[true, false, true]>
+func.func @truths(%c: tensor<3xi1> {graft.origin = #graft.constant<"net.c">,
+                                    graft.value = dense<[1, 0, 1]> : tensor<3xi8>}) -> tensor<3xi1> {
+  return %c : tensor<3xi1>
+}

@@ -77,12 +77,10 @@ func.func @elided() -> tensor<4xf32> {
 
 // -----
 
-func.func @unknown(%x: tensor<4xf32>, %c: i1) -> tensor<4xf32> {
-  // expected-error @+1 {{no kernel can be made of this 'scf.if': Graft has no counterpart of it}}
-  %0 = scf.if %c -> tensor<4xf32> {
-    scf.yield %x : tensor<4xf32>
-  } else {
-    scf.yield %x : tensor<4xf32>
+func.func @unknown(%x: tensor<4xf32>, %n: index) -> tensor<4xf32> {
+  // expected-error @+1 {{no kernel can be made of this 'scf.for': Graft has no counterpart of it}}
+  %0 = scf.for %i = %n to %n step %n iter_args(%y = %x) -> tensor<4xf32> {
+    scf.yield %y : tensor<4xf32>
   }
   return %0 : tensor<4xf32>
 }

@@ -100,3 +100,29 @@ func.func @literal(%total: !t {source.kind = "buffer", source.paths = ["net.tota
   %0 = graft.binary add %a, %b : !t
   return %0 : !t
 }
+
+// The arms of a branch give sizes that must agree.
+// CHECK-LABEL: @branch
+// CHECK-SAME: %arg1: tensor<?xf32, #graft.sizes<s0>>, %arg2: tensor<?xf32, #graft.sizes<s0>>
+// CHECK-NEXT: graft.if %arg0 -> tensor<?xf32, #graft.sizes<s0>>
+// CHECK-NEXT: graft.yield %arg1
+func.func @branch(%c: tensor<i1>, %x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+  %truth = tensor.extract %c[] : tensor<i1>
+  %0 = scf.if %truth -> tensor<?xf32> {
+    scf.yield %x : tensor<?xf32>
+  } else {
+    scf.yield %y : tensor<?xf32>
+  }
+  return %0 : tensor<?xf32>
+}
+
+// An integer argument is a size.
+// CHECK-LABEL: @integer
+// CHECK-SAME: %arg0: i64 {graft.value = #graft.size<s0>}
+// CHECK-DAG: graft.full #graft.size<s0> -> tensor<4xi64>
+// CHECK-DAG: graft.size <2 * s0>
+func.func @integer(%n: i64) -> (tensor<4xi64>, i64) {
+  %0 = tensor.splat %n : tensor<4xi64>
+  %1 = arith.addi %n, %n : i64
+  return %0, %1 : tensor<4xi64>, i64
+}
