@@ -36,6 +36,7 @@ static void addUserPasses(OpPassManager &passes, const CompileOptions &options,
 }
 
 static void addClaiming(OpPassManager &passes, const CompileOptions &options) {
+  passes.addPass(createImportLinalg());
   // Delegates must know which inputs are constant before they claim.
   passes.addNestedPass<func::FuncOp>(createTagStaticMemory());
   passes.addPass(createTagConstants({options.freeze}));
