@@ -1,4 +1,4 @@
-"""What SmolLM2's steps ask of a GPU, by the simulator's counts. It takes some twenty minutes."""
+"""What SmolLM2's steps ask of a GPU, by the simulator's counts. It takes about half an hour."""
 
 import torch
 import transformers as hf
