@@ -22,7 +22,7 @@ static Value arrangeFactor(Importer &b, Value factor, ArrayRef<Loops> groups) {
   shape.insert(shape.begin(), b.extents.size() - shape.size(), 1);
   for (unsigned loop : loops)
     own.push_back(shape[loop]);
-  factor = b.broadcast(b.reshape(factor, own), b.getExtents(loops));
+  factor = b.broadcast(b.foldReshape(factor, own), b.getExtents(loops));
   return b.arrange({factor, loops}, groups);
 }
 
@@ -49,7 +49,8 @@ static std::optional<Labelled> findMatmul(Importer &b, LinalgOp op,
   lhs = arrangeFactor(b, lhs, ArrayRef(left).drop_front(batch.empty()));
   rhs = arrangeFactor(b, rhs, ArrayRef(right).drop_front(batch.empty()));
   Loops loops = join({batch, rows, columns});
-  return Labelled{b.reshape(b.matmul(lhs, rhs), b.getExtents(loops)), loops};
+  return Labelled{b.foldReshape(b.matmul(lhs, rhs), b.getExtents(loops)),
+                  loops};
 }
 
 namespace {
@@ -203,7 +204,7 @@ static std::optional<Labelled> findConvolution(Importer &b, LinalgOp op) {
       b.arrange(weight, filter), Value(), stride,
       SmallVector<int64_t>(stride.size()), dilation, *numGroups);
   Loops loops = join({batch, groups, outputs, positions});
-  return Labelled{b.reshape(result, b.getExtents(loops)), loops};
+  return Labelled{b.foldReshape(result, b.getExtents(loops)), loops};
 }
 
 std::optional<Labelled> importing::findContraction(Importer &b, LinalgOp op,

@@ -68,8 +68,8 @@ public:
 
   /// These two undo what they can of an earlier view, so that the patterns of
   /// `graft-recognize` see none that changes nothing.
-  Value reshape(Value input, Sizes shape);
-  Value permute(Value input, llvm::ArrayRef<int64_t> order);
+  Value foldReshape(Value input, Sizes shape);
+  Value foldPermute(Value input, llvm::ArrayRef<int64_t> order);
   /// Gives the tensor one dimension for each group of its loops.
   Value arrange(const Labelled &input, llvm::ArrayRef<Loops> groups);
   Shape getExtents(const Loops &loops) const;

@@ -18,19 +18,19 @@ using namespace graft;
 using namespace graft::importing;
 using linalg::LinalgOp;
 
-Value Importer::reshape(Value input, Sizes shape) {
+Value Importer::foldReshape(Value input, Sizes shape) {
   if (auto earlier = input.getDefiningOp<ReshapeOp>();
       earlier && ArrayRef(getShape(input)) != shape)
     input = earlier.getInput();
-  return TensorBuilder::reshape(input, shape);
+  return reshape(input, shape);
 }
 
-Value Importer::permute(Value input, ArrayRef<int64_t> order) {
+Value Importer::foldPermute(Value input, ArrayRef<int64_t> order) {
   auto earlier = input.getDefiningOp<PermuteOp>();
   if (!earlier || isIdentityPermutation(order))
-    return TensorBuilder::permute(input, order);
-  return TensorBuilder::permute(earlier.getInput(),
-                                applyPermutation(earlier.getOrder(), order));
+    return permute(input, order);
+  return permute(earlier.getInput(),
+                 applyPermutation(earlier.getOrder(), order));
 }
 
 Shape Importer::getExtents(const Loops &loops) const {
@@ -50,7 +50,7 @@ Value Importer::arrange(const Labelled &input, ArrayRef<Loops> groups) {
       to.back() = to.back() * from[order.back()];
     }
   }
-  return reshape(permute(input.tensor, order), to);
+  return foldReshape(foldPermute(input.tensor, order), to);
 }
 
 static bool findExtents(Importer &b, LinalgOp op) {
@@ -119,7 +119,8 @@ static Value read(Importer &b, Value operand, AffineMap map) {
     else if (!groups.empty())
       groups.emplace_back();
   }
-  return b.arrange({b.reshape(operand, b.getExtents(*loops)), *loops}, groups);
+  return b.arrange({b.foldReshape(operand, b.getExtents(*loops)), *loops},
+                   groups);
 }
 
 static std::optional<BinaryKind> getCombinerKind(Operation *op) {
@@ -149,7 +150,7 @@ static Labelled reduce(Importer &b, LinalgOp op, Operation *combiner,
   if (!isa<arith::MaxNumFOp, arith::MinNumFOp>(combiner))
     return {b.reduce(kind, all, dims), parallel};
   // These give NaN only if there is nothing else.
-  Value isNumber = all == all;
+  Value isNumber = ~all.isNan();
   Value neutral =
       b.full({}, all.getElement(), getNeutralElement(kind, all.getElement()));
   Formula extreme(b, b.reduce(kind, all.where(isNumber, neutral), dims));
@@ -177,7 +178,7 @@ static Value importResult(Importer &b, LinalgOp op, OpOperand &init) {
   auto write = [&](const Labelled &result) {
     auto groups = llvm::map_to_vector(
         *written, [](unsigned loop) { return Loops{loop}; });
-    return b.reshape(b.arrange(result, groups), getShape(start));
+    return b.foldReshape(b.arrange(result, groups), getShape(start));
   };
   Value yielded = op.getMatchingYieldValue(&init)->get();
   if (!op.getNumReductionLoops()) {

@@ -40,11 +40,11 @@ static Value convert(Importer &b, tensor::FromElementsOp op) {
     Value element = b.lift(scalar);
     if (!element)
       return {};
-    parts.push_back(b.reshape(element, IndexExpr(1)));
+    parts.push_back(b.foldReshape(element, IndexExpr(1)));
   }
   Shape shape(op.getType().getShape().begin(), op.getType().getShape().end());
   return parts.empty() ? b.full(shape, getElement(op), 0.0)
-                       : b.reshape(b.concat(parts, 0), shape);
+                       : b.foldReshape(b.concat(parts, 0), shape);
 }
 
 static Value convert(Importer &, tensor::CastOp op) { return op.getSource(); }
@@ -54,7 +54,7 @@ static Value convert(Importer &b, tensor::CollapseShapeOp op) {
   for (const ReassociationIndices &group : op.getReassociationIndices())
     to.push_back(
         IndexExpr::product(ArrayRef(from).slice(group[0], group.size())));
-  return b.reshape(op.getSrc(), to);
+  return b.foldReshape(op.getSrc(), to);
 }
 
 static Value convert(Importer &b, tensor::ExpandShapeOp op) {
@@ -72,7 +72,7 @@ static Value convert(Importer &b, tensor::ExpandShapeOp op) {
     if (!isDivided && !b.unify(product, size))
       return {};
   }
-  return b.reshape(op.getSrc(), *to);
+  return b.foldReshape(op.getSrc(), *to);
 }
 
 static Value convert(Importer &b, tensor::ConcatOp op) {
@@ -157,14 +157,14 @@ static Value convert(Importer &b, tensor::ExtractSliceOp op) {
   } else if (auto indices = getIndices(b, op, *shape)) {
     part = b.gather(part, *indices);
   }
-  return b.reshape(part, dropDims(op, *shape));
+  return b.foldReshape(part, dropDims(op, *shape));
 }
 
 static Value convert(Importer &b, tensor::InsertSliceOp op) {
   std::optional<Shape> shape = b.needSizes(op.getMixedSizes());
   if (!shape || !b.unify(dropDims(op, *shape), getShape(op.getSource())))
     return {};
-  Value part = b.reshape(op.getSource(), *shape);
+  Value part = b.foldReshape(op.getSource(), *shape);
   std::optional<Shape> offsets = findOffsets(b, op);
   if (!offsets || !op.hasUnitStride()) {
     auto indices = getIndices(b, op, *shape);
