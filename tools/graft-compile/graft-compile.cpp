@@ -233,9 +233,10 @@ static LogicalResult compile(const Options &options) {
     return fail("the plan has a region of PyTorch's, but fallback is off");
   if (options.product == Product::Artifact && !isPlanned &&
       !hasDebuggingFlags(options))
-    entry.emplace("programs", graft::getCacheKey(
-                                  (Twine(options.input) + "\n" + *delegates + source).str(),
-                                  *module, settings));
+    entry.emplace("programs",
+                  graft::getCacheKey(
+                      (Twine(options.input) + "\n" + *delegates + source).str(),
+                      *module, settings));
   std::string bytes = entry ? entry->read().value_or("") : "";
   if (bytes.empty()) {
     // A hit would not repeat a warning.
