@@ -28,7 +28,7 @@ static constexpr size_t kWindow = 6;
 static constexpr size_t kMaxKernels = 4;
 /// One block takes no longer than a launch would for this many threads, or for
 /// this much work.
-static constexpr int64_t kMaxChainedThreads = 4 * kChainThreads,
+static constexpr int64_t kMaxChainedThreads = int64_t{4} * kChainThreads,
                          kMaxChainedWork = 1 << 16;
 static constexpr size_t kMaxChainLength = 24;
 
