@@ -17,6 +17,7 @@ graft_library(GraftConversion
   ImportLinalg/Contractions.cpp
   ImportLinalg/ControlFlow.cpp
   ImportLinalg/ImportLinalg.cpp
+  ImportLinalg/Positions.cpp
   ImportLinalg/Scalars.cpp
   ImportLinalg/Signature.cpp
   ImportLinalg/Sizes.cpp

@@ -1,6 +1,9 @@
 """Linalg on tensors, as other tools write it, computes the same in Graft."""
 
 import functools
+import itertools
+import math
+import operator
 
 import pytest
 import torch
@@ -158,6 +161,47 @@ def test_case(name, target, tmp_path):
     args = [torch.randn(shape) for shape in shapes]
     program = compile_in_graft(f"{PRELUDE}func.func @forward{text}", tmp_path, target=target)
     torch.testing.assert_close(program(*on(target, args)), compute(*args), check_device=False)
+
+
+@pytest.mark.parametrize(
+    ("element", "extreme", "test", "beats"),
+    [
+        ("f32", "maximumf", "cmpf ogt", operator.gt),
+        ("f32", "minimumf", "cmpf olt", operator.lt),
+        ("i32", "maxsi", "cmpi sgt", operator.gt),
+    ],
+)
+def test_the_position_of_an_extreme(element, extreme, test, beats, target, tmp_path):
+    text = f"""{PRELUDE}!peaks = tensor<4x{element}>
+    func.func @forward(%x: tensor<4x?x{element}>, %start: !peaks) -> tensor<4xi64> {{
+      %none = arith.constant dense<-1> : tensor<4xi64>
+      %0:2 = linalg.generic {{indexing_maps = [#same, #row, #row],
+                             iterator_types = ["parallel", "reduction"]}}
+          ins(%x : tensor<4x?x{element}>) outs(%start, %none : !peaks, tensor<4xi64>) {{
+      ^bb0(%a: {element}, %peak: {element}, %at: i64):
+        %j = linalg.index 1 : index
+        %here = arith.index_cast %j : index to i64
+        %1 = arith.{extreme} %a, %peak : {element}
+        %beats = arith.{test}, %a, %peak : {element}
+        %2 = arith.select %beats, %here, %at : i64
+        linalg.yield %1, %2 : {element}, i64
+      }} -> (!peaks, tensor<4xi64>)
+      return %0#1 : tensor<4xi64>
+    }}"""
+
+    def find(row, peak):
+        at = -1
+        for here, each in enumerate(itertools.takewhile(lambda x: not math.isnan(x), row)):
+            peak, at = (each, here) if beats(each, peak) else (peak, at)
+        return at
+
+    program = compile_in_graft(text, tmp_path, target=target)
+    for length in 1, 3, 7, 40:
+        x, start = torch.randint(-4, 5, (4, length)).int(), torch.tensor([-9, 0, 2, 9]).int()
+        if element == "f32":
+            x, start = x.float().where(torch.rand(4, length) > 0.1, torch.nan), start.float()
+        expected = list(map(find, x.tolist(), start.tolist()))
+        assert program(*on(target, [x, start])).tolist() == expected
 
 
 def test_sizes_that_an_op_needs_equal_are_checked(tmp_path):

@@ -97,6 +97,20 @@ llvm::SmallVector<mlir::Value> importStructured(Importer &b,
 /// it is one.
 std::optional<Labelled> findContraction(Importer &b, mlir::linalg::LinalgOp op,
                                         BinaryKind kind, mlir::Value term);
+
+/// A result that takes `mark` wherever `element` is a new maximum or minimum.
+struct Position {
+  BinaryKind kind;
+  mlir::Value element, mark, startOfExtreme;
+};
+std::optional<Position> matchPosition(mlir::linalg::LinalgOp op,
+                                      mlir::OpOperand &init);
+/// `write` arranges a tensor over the parallel loops as the result is.
+mlir::Value
+importPosition(Importer &b, mlir::linalg::LinalgOp op, const Position &position,
+               mlir::Value start,
+               llvm::function_ref<mlir::Value(const Labelled &)> write);
+
 mlir::Value importTensorOp(Importer &b, mlir::Operation *op);
 /// Leaves an op of `scf` without uses, unless it refuses.
 void importControlFlow(Importer &b, mlir::Operation *op);

@@ -186,6 +186,8 @@ static Value importResult(Importer &b, LinalgOp op, OpOperand &init) {
     return all ? write({b.broadcast(all, b.extents), parallel}) : Value();
   }
 
+  if (std::optional<Position> position = matchPosition(op, init))
+    return importPosition(b, op, *position, start, write);
   Operation *combiner = yielded.getDefiningOp();
   Value running = op.getBlock()->getArgument(init.getOperandNumber());
   std::optional<BinaryKind> kind =

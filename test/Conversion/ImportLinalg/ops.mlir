@@ -50,7 +50,7 @@ func.func @windows(%x: tensor<1x2x9xf32>, %w: tensor<4x2x3xf32>) -> tensor<1x4x3
   return %1 : tensor<1x4x3xf32>
 }
 
-// A result that nothing uses may be any reduction, as the positions of torch-mlir's maxima are.
+// Nothing is computed for a result that nothing uses, here the position of a maximum.
 // CHECK-LABEL: @unused
 // CHECK-NEXT: %[[PEAK:.*]] = graft.reduce max %arg0 [1]
 // CHECK-NEXT: return %[[PEAK]]
@@ -68,6 +68,25 @@ func.func @unused(%x: !x) -> tensor<4xf32> {
     linalg.yield %1, %2 : f32, i64
   } -> (tensor<4xf32>, tensor<4xi64>)
   return %0#0 : tensor<4xf32>
+}
+
+// CHECK-LABEL: @position
+// CHECK: %[[FIRST:.*]] = graft.reduce min
+// CHECK: %[[MARK:.*]] = graft.reduce add
+// CHECK: %[[BEATS:.*]] = graft.compare gt %{{.*}}, %arg1
+// CHECK: graft.select %[[BEATS]], %[[MARK]], %arg2
+func.func @position(%x: tensor<4x6xi32>, %least: tensor<4xi32>, %first: tensor<4xi64>) -> tensor<4xi64> {
+  %0:2 = linalg.generic {indexing_maps = [#same, #row, #row], iterator_types = ["parallel", "reduction"]}
+      ins(%x : tensor<4x6xi32>) outs(%least, %first : tensor<4xi32>, tensor<4xi64>) {
+  ^bb0(%a: i32, %peak: i32, %at: i64):
+    %j = linalg.index 1 : index
+    %here = arith.index_cast %j : index to i64
+    %1 = arith.maxsi %a, %peak : i32
+    %rises = arith.cmpi sgt, %a, %peak : i32
+    %2 = arith.select %rises, %here, %at : i64
+    linalg.yield %1, %2 : i32, i64
+  } -> (tensor<4xi32>, tensor<4xi64>)
+  return %0#1 : tensor<4xi64>
 }
 
 // An assertion that two sizes are equal names them alike, and any other becomes a check.
