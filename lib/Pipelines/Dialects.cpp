@@ -12,6 +12,7 @@
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -31,12 +32,13 @@
 using namespace mlir;
 
 void graft::registerDialects(DialectRegistry &registry) {
-  registry.insert<
-      GraftDialect, plan::PlanDialect, schedule::ScheduleDialect,
-      arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
-      gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
-      math::MathDialect, ml_program::MLProgramDialect, NVVM::NVVMDialect,
-      scf::SCFDialect, tensor::TensorDialect, vector::VectorDialect>();
+  registry
+      .insert<GraftDialect, plan::PlanDialect, schedule::ScheduleDialect,
+              affine::AffineDialect, arith::ArithDialect,
+              cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
+              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+              ml_program::MLProgramDialect, NVVM::NVVMDialect, scf::SCFDialect,
+              tensor::TensorDialect, vector::VectorDialect>();
 
   arith::registerConvertArithToLLVMInterface(registry);
   cf::registerConvertControlFlowToLLVMInterface(registry);

@@ -138,6 +138,21 @@ CASES = {
         [(3, 6)],
         lambda x: F.pad(x, (1, 1, 0, 1), value=1.0).repeat(2, 1).view(-1, 4),
     ),
+    "reshapes to lists of sizes": (
+        """(%x: tensor<?x6xf32>, %y: !x) -> (tensor<?x2xf32>, tensor<3x8xf32>) {
+          %c0 = arith.constant 0 : index
+          %c2 = arith.constant 2 : index
+          %rows = tensor.dim %x, %c0 : tensor<?x6xf32>
+          %count = affine.apply affine_map<()[s0] -> (s0 * 3)>()[%rows]
+          %sizes = tensor.from_elements %count, %c2 : tensor<2xindex>
+          %fixed = arith.constant dense<[3, 8]> : tensor<2xi64>
+          %0 = tensor.reshape %x(%sizes) : (tensor<?x6xf32>, tensor<2xindex>) -> tensor<?x2xf32>
+          %1 = tensor.reshape %y(%fixed) : (!x, tensor<2xi64>) -> tensor<3x8xf32>
+          return %0, %1 : tensor<?x2xf32>, tensor<3x8xf32>
+        }""",
+        [(5, 6), (4, 6)],
+        lambda x, y: (x.view(15, 2), y.view(3, 8)),
+    ),
     "literals": (
         """(%x: !rows) -> !rows {
           %scale = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : !rows

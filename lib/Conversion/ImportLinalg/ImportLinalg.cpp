@@ -10,6 +10,7 @@
 #include "graft/Conversion/Passes.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 
+#include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -47,9 +48,12 @@ static bool isLowered(linalg::GenericOp generic) {
          });
 }
 
-/// The uses through which such generics get their `outs`.
-static DenseSet<OpOperand *> findKeptInits(func::FuncOp function) {
+/// The uses through which such generics get their `outs`, and reshapes their
+/// sizes.
+static DenseSet<OpOperand *> findKeptUses(func::FuncOp function) {
   DenseSet<OpOperand *> kept;
+  function.walk(
+      [&](tensor::ReshapeOp op) { kept.insert(&op.getShapeMutable()); });
   function.walk([&](linalg::GenericOp generic) {
     if (!isLowered(generic))
       return;
@@ -93,7 +97,8 @@ static bool checkTypes(Importer &b, Operation *op) {
     b.refuse("it works on " + text);
     return false;
   };
-  for (Type type : op->getOperandTypes())
+  for (Type type :
+       TypeRange(op->getOperands().drop_back(isa<tensor::ReshapeOp>(op))))
     if (isa<ShapedType>(type) &&
         !(isSizedTensor(type) && isElementType(getElementTypeOrSelf(type))))
       return refuse(type);
@@ -140,8 +145,8 @@ static void matchDeclaredSizes(Importer &b, Value old, Value fresh) {
 /// Also fails, with no diagnostic, once `sizes` is stale.
 static LogicalResult importBody(func::FuncOp function, ArgumentSizes &sizes,
                                 Literals &literals) {
-  DenseSet<OpOperand *> keptInits = findKeptInits(function);
-  auto isReplaced = [&](OpOperand &use) { return !keptInits.contains(&use); };
+  DenseSet<OpOperand *> keptUses = findKeptUses(function);
+  auto isReplaced = [&](OpOperand &use) { return !keptUses.contains(&use); };
   for (Operation *op : findForeignOps(function)) {
     if (!op->use_empty() && llvm::none_of(op->getUses(), isReplaced))
       continue;
@@ -174,11 +179,22 @@ static LogicalResult importBody(func::FuncOp function, ArgumentSizes &sizes,
   return success();
 }
 
+/// Upstream's canonicalizations write sizes and indices as affine maps.
+static void expandAffineMaps(func::FuncOp function) {
+  function.walk([](affine::AffineApplyOp op) {
+    IRRewriter rewriter(op);
+    if (auto values = affine::expandAffineMap(rewriter, op.getLoc(),
+                                              op.getMap(), op.getOperands()))
+      rewriter.replaceOp(op, *values);
+  });
+}
+
 static LogicalResult importProgram(func::FuncOp function, Literals &literals) {
   if (findForeignOps(function).empty())
     return importOrigins(function);
   if (failed(verifyProgramBody(function)))
     return failure();
+  expandAffineMaps(function);
   eraseUnused(function);
   ArgumentSizes sizes(function);
   do {

@@ -138,7 +138,7 @@ static std::optional<IndexExpr> findChoice(Importer &b, arith::SelectOp op) {
                            low = b.findSize(test.getRhs()),
                            yes = b.findSize(op.getTrueValue()),
                            no = b.findSize(op.getFalseValue());
-  if (!high || !low || !yes || !no ||
+  if (!high || !low ||
       !llvm::is_contained({P::slt, P::sle, P::sgt, P::sge}, predicate))
     return std::nullopt;
   if (predicate == P::slt || predicate == P::sle)

@@ -3,6 +3,7 @@
 #include "Importer.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -57,22 +58,41 @@ static Value convert(Importer &b, tensor::CollapseShapeOp op) {
   return b.foldReshape(op.getSrc(), to);
 }
 
+static bool unifyProduct(Importer &b, ArrayRef<IndexExpr> factors,
+                         const IndexExpr &size) {
+  IndexExpr product = IndexExpr::product(factors);
+  // `graft-guard-views` has each call check a size that is divided.
+  bool isDivided = (product - size).contains([](const IndexExpr::Atom &atom) {
+    return atom.kind != IndexExpr::Kind::Symbol;
+  });
+  return isDivided || b.unify(product, size);
+}
+
 static Value convert(Importer &b, tensor::ExpandShapeOp op) {
   std::optional<Shape> to = b.needSizes(op.getMixedOutputShape());
   if (!to)
     return {};
   for (auto [group, size] :
-       llvm::zip(op.getReassociationIndices(), getShape(op.getSrc()))) {
-    IndexExpr product =
-        IndexExpr::product(ArrayRef(*to).slice(group[0], group.size()));
-    // `graft-guard-views` has each call check a size that is divided.
-    bool isDivided = (product - size).contains([](const IndexExpr::Atom &atom) {
-      return atom.kind != IndexExpr::Kind::Symbol;
-    });
-    if (!isDivided && !b.unify(product, size))
+       llvm::zip(op.getReassociationIndices(), getShape(op.getSrc())))
+    if (!unifyProduct(b, ArrayRef(*to).slice(group[0], group.size()), size))
       return {};
-  }
   return b.foldReshape(op.getSrc(), *to);
+}
+
+static Value convert(Importer &b, tensor::ReshapeOp op) {
+  SmallVector<OpFoldResult> sizes;
+  DenseIntElementsAttr fixed;
+  if (auto list = op.getShape().getDefiningOp<tensor::FromElementsOp>())
+    llvm::append_range(sizes, list.getElements());
+  else if (matchPattern(op.getShape(), m_Constant(&fixed)))
+    llvm::append_range(sizes, fixed.getValues<Attribute>());
+  else
+    return b.refuse("its shape is neither a constant nor a list of sizes");
+  std::optional<Shape> to = b.needSizes(sizes);
+  if (!to ||
+      !unifyProduct(b, *to, IndexExpr::product(getShape(op.getSource()))))
+    return {};
+  return b.foldReshape(op.getSource(), *to);
 }
 
 static Value convert(Importer &b, tensor::ConcatOp op) {
@@ -208,8 +228,8 @@ Value importing::importTensorOp(Importer &b, Operation *any) {
   return TypeSwitch<Operation *, Value>(any)
       .Case<tensor::EmptyOp, tensor::SplatOp, tensor::FromElementsOp,
             tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-            tensor::ConcatOp, tensor::PadOp, tensor::ExtractSliceOp,
-            tensor::InsertSliceOp, linalg::SoftmaxOp>(
+            tensor::ReshapeOp, tensor::ConcatOp, tensor::PadOp,
+            tensor::ExtractSliceOp, tensor::InsertSliceOp, linalg::SoftmaxOp>(
           [&](auto op) { return convert(b, op); })
       .Default([&](Operation *op) {
         return op->hasTrait<OpTrait::Elementwise>() &&

@@ -89,6 +89,18 @@ func.func @position(%x: tensor<4x6xi32>, %least: tensor<4xi32>, %first: tensor<4
   return %0#1 : tensor<4xi64>
 }
 
+// CHECK-LABEL: @affine
+// CHECK: graft.full {{.*}} -> tensor<?xf32, #graft.sizes<5 * s0>>
+func.func @affine(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %one = arith.constant 1.0 : f32
+  %rows = tensor.dim %x, %c0 : tensor<?xf32>
+  %count = affine.apply affine_map<()[s0] -> (s0 * 5)>()[%rows]
+  %0 = tensor.empty(%count) : tensor<?xf32>
+  %1 = linalg.fill ins(%one : f32) outs(%0 : tensor<?xf32>) -> tensor<?xf32>
+  return %1 : tensor<?xf32>
+}
+
 // An assertion that two sizes are equal names them alike, and any other becomes a check.
 // CHECK-LABEL: @assertions
 // CHECK-SAME: %arg0: tensor<?xi1, #graft.sizes<s0>>, %arg1: tensor<?xi1, #graft.sizes<s0>>
