@@ -1,6 +1,9 @@
 """Linalg on tensors, as other tools write it, computes the same in Graft."""
 
 import functools
+import itertools
+import math
+import operator
 
 import pytest
 import torch
@@ -135,6 +138,21 @@ CASES = {
         [(3, 6)],
         lambda x: F.pad(x, (1, 1, 0, 1), value=1.0).repeat(2, 1).view(-1, 4),
     ),
+    "reshapes to lists of sizes": (
+        """(%x: tensor<?x6xf32>, %y: !x) -> (tensor<?x2xf32>, tensor<3x8xf32>) {
+          %c0 = arith.constant 0 : index
+          %c2 = arith.constant 2 : index
+          %rows = tensor.dim %x, %c0 : tensor<?x6xf32>
+          %count = affine.apply affine_map<()[s0] -> (s0 * 3)>()[%rows]
+          %sizes = tensor.from_elements %count, %c2 : tensor<2xindex>
+          %fixed = arith.constant dense<[3, 8]> : tensor<2xi64>
+          %0 = tensor.reshape %x(%sizes) : (tensor<?x6xf32>, tensor<2xindex>) -> tensor<?x2xf32>
+          %1 = tensor.reshape %y(%fixed) : (!x, tensor<2xi64>) -> tensor<3x8xf32>
+          return %0, %1 : tensor<?x2xf32>, tensor<3x8xf32>
+        }""",
+        [(5, 6), (4, 6)],
+        lambda x, y: (x.view(15, 2), y.view(3, 8)),
+    ),
     "literals": (
         """(%x: !rows) -> !rows {
           %scale = arith.constant dense<[1.0, 2.0, 3.0, 4.0]> : !rows
@@ -158,6 +176,47 @@ def test_case(name, target, tmp_path):
     args = [torch.randn(shape) for shape in shapes]
     program = compile_in_graft(f"{PRELUDE}func.func @forward{text}", tmp_path, target=target)
     torch.testing.assert_close(program(*on(target, args)), compute(*args), check_device=False)
+
+
+@pytest.mark.parametrize(
+    ("element", "extreme", "test", "beats"),
+    [
+        ("f32", "maximumf", "cmpf ogt", operator.gt),
+        ("f32", "minimumf", "cmpf olt", operator.lt),
+        ("i32", "maxsi", "cmpi sgt", operator.gt),
+    ],
+)
+def test_the_position_of_an_extreme(element, extreme, test, beats, target, tmp_path):
+    text = f"""{PRELUDE}!peaks = tensor<4x{element}>
+    func.func @forward(%x: tensor<4x?x{element}>, %start: !peaks) -> tensor<4xi64> {{
+      %none = arith.constant dense<-1> : tensor<4xi64>
+      %0:2 = linalg.generic {{indexing_maps = [#same, #row, #row],
+                             iterator_types = ["parallel", "reduction"]}}
+          ins(%x : tensor<4x?x{element}>) outs(%start, %none : !peaks, tensor<4xi64>) {{
+      ^bb0(%a: {element}, %peak: {element}, %at: i64):
+        %j = linalg.index 1 : index
+        %here = arith.index_cast %j : index to i64
+        %1 = arith.{extreme} %a, %peak : {element}
+        %beats = arith.{test}, %a, %peak : {element}
+        %2 = arith.select %beats, %here, %at : i64
+        linalg.yield %1, %2 : {element}, i64
+      }} -> (!peaks, tensor<4xi64>)
+      return %0#1 : tensor<4xi64>
+    }}"""
+
+    def find(row, peak):
+        at = -1
+        for here, each in enumerate(itertools.takewhile(lambda x: not math.isnan(x), row)):
+            peak, at = (each, here) if beats(each, peak) else (peak, at)
+        return at
+
+    program = compile_in_graft(text, tmp_path, target=target)
+    for length in 1, 3, 7, 40:
+        x, start = torch.randint(-4, 5, (4, length)).int(), torch.tensor([-9, 0, 2, 9]).int()
+        if element == "f32":
+            x, start = x.float().where(torch.rand(4, length) > 0.1, torch.nan), start.float()
+        expected = list(map(find, x.tolist(), start.tolist()))
+        assert program(*on(target, [x, start])).tolist() == expected
 
 
 def test_sizes_that_an_op_needs_equal_are_checked(tmp_path):
