@@ -108,10 +108,12 @@ Value Team::reduce(Operation *reduction, ArrayRef<IndexExpr> index,
     Groups groups = getGroups(extent, width);
     own = b.reduceSteps(
         reduction, groups.count, lanes, [&](const IndexExpr &group, Value sum) {
+          // A group starts anew, so that it is one step of a sum that drifts.
+          Value part = b.getNeutral(reduction, lanes);
           for (int64_t round : llvm::seq(groups.turns))
-            sum =
-                add(getTurn(group * groups.turns + round, extent, width), sum);
-          return sum;
+            part =
+                add(getTurn(group * groups.turns + round, extent, width), part);
+          return b.combine(reduction, sum, part);
         });
   }
   return combineMembers(reduction,
