@@ -56,6 +56,7 @@ static void addOutlining(OpPassManager &passes, const CompileOptions &options) {
 
 static void addPreparation(OpPassManager &passes,
                            const CompileOptions &options) {
+  passes.addPass(createMergePaths());
   addClaiming(passes, options);
   addOutlining(passes, options);
 }
@@ -95,6 +96,7 @@ static void addKernelFormation(OpPassManager &passes,
 void graft::buildCompilePipeline(OpPassManager &passes,
                                  const CompileOptions &options) {
   auto spent = std::make_shared<double>();
+  passes.addPass(createMergePaths());
   addUserPasses(passes, options, Point::Imported);
   addClaiming(passes, options);
   if (options.tuningSeconds && options.target != Target::Cpu)

@@ -488,6 +488,29 @@ IndexExpr::evaluate(llvm::function_ref<int64_t(unsigned)> symbolValue) const {
   return sum;
 }
 
+IndexExpr IndexExpr::replaceSymbols(
+    llvm::function_ref<IndexExpr(unsigned)> replace) const {
+  auto replaceIn = [&](const Atom &atom) {
+    if (atom.kind == Kind::Symbol)
+      return replace(atom.id);
+    IndexExpr lhs = atom.lhs().replaceSymbols(replace);
+    if (atom.kind == Kind::Variable)
+      return variable(atom.id, lhs);
+    IndexExpr rhs = atom.rhs().replaceSymbols(replace);
+    if (atom.kind == Kind::Min || atom.kind == Kind::Max)
+      return atom.kind == Kind::Min ? min(lhs, rhs) : max(lhs, rhs);
+    return atom.kind == Kind::Mod ? lhs.mod(rhs) : lhs.floorDiv(rhs);
+  };
+  IndexExpr sum;
+  for (const Term &term : terms) {
+    IndexExpr product = term.coefficient;
+    for (const Atom &atom : term.factors)
+      product = product * replaceIn(atom);
+    sum = sum + product;
+  }
+  return sum;
+}
+
 static void printAtom(llvm::raw_ostream &os, const Atom &atom) {
   static const char *const names[] = {"s",   "v",   "floordiv",
                                       "mod", "min", "max"};

@@ -96,10 +96,7 @@ llvm::Expected<std::string> graft::applyDelegates(ModuleOp module,
     given.push_back(*delegate);
   }
   SmallVector<func::FuncOp> programs = getPrograms(module);
-  if (programs.empty() || module->hasAttr(attr::kStage) ||
-      llvm::any_of(programs, [](func::FuncOp program) {
-        return program->hasAttr(attr::kConvention);
-      }))
+  if (programs.empty() || llvm::any_of(programs, isPrepared))
     return llvm::createStringError(
         "--delegate needs a program that has not been prepared yet");
   for (func::FuncOp program : programs) {

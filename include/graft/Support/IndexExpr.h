@@ -81,6 +81,9 @@ public:
   /// Adds the symbols used to `ids`, which stays sorted and free of repeats.
   void collectSymbols(llvm::SmallVectorImpl<unsigned> &ids) const;
 
+  /// The expression with each symbol replaced by what `replace` gives for it.
+  IndexExpr replaceSymbols(llvm::function_ref<IndexExpr(unsigned)> replace) const;
+
   /// The sum of the terms for which `keeps` holds.
   IndexExpr
   filterTerms(llvm::function_ref<bool(const IndexExpr &)> keeps) const;

@@ -186,7 +186,8 @@ struct ExportLinalg : graft::impl::ExportLinalgBase<ExportLinalg> {
     if (module->hasAttr(attr::kStage))
       return emitError(module.getLoc())
              << "cannot export kernels; export the IR as it was imported";
-    if (failed(runPass(createInlineDelegates())))
+    if (failed(runPass(createMergePaths())) ||
+ failed(runPass(createInlineDelegates())))
       return failure();
     dissolveDelegates(module);
     if (failed(runPass(createLegalizeAten({/*fallback=*/true}))))

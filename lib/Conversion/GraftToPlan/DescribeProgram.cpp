@@ -183,23 +183,10 @@ json::Object ProgramDescriber::describeStep(Operation *step) {
   return description;
 }
 
-static json::Value describeNested(Attribute attribute) {
-  if (auto list = dyn_cast<ArrayAttr>(attribute))
-    return json::Array(llvm::map_range(list, describeNested));
-  auto dictionary = dyn_cast<DictionaryAttr>(attribute);
-  if (!dictionary)
-    return describeAttribute(attribute);
-  json::Object fields;
-  for (NamedAttribute field : dictionary)
-    fields[toText(field.getName().getValue())] =
-        describeNested(field.getValue());
-  return fields;
-}
-
 /// Callers get a string in either case.
 static json::Value describeFrontend(Attribute frontend) {
   if (isa_and_present<DictionaryAttr>(frontend))
-    return llvm::formatv("{0}", describeNested(frontend)).str();
+    return llvm::formatv("{0}", describeAttribute(frontend)).str();
   return frontend ? describeAttribute(frontend) : nullptr;
 }
 

@@ -47,6 +47,13 @@ json::Value graft::describeAttribute(Attribute attribute,
           elements.push_back(describeAttribute(element, operands));
         return elements;
       })
+      .Case([&](DictionaryAttr dictionary) {
+        json::Object fields;
+        for (NamedAttribute field : dictionary)
+          fields[toText(field.getName().getValue())] =
+              describeAttribute(field.getValue(), operands);
+        return fields;
+      })
       .Default([&](Attribute other) {
         return literal("mlir", llvm::formatv("{0}", other).str());
       });

@@ -212,11 +212,9 @@ static LogicalResult importProgram(func::FuncOp function, Literals &literals) {
 namespace {
 struct ImportLinalg : graft::impl::ImportLinalgBase<ImportLinalg> {
   void runOnOperation() override {
-    if (getOperation()->hasAttr(attr::kStage))
-      return;
     Literals literals;
     for (func::FuncOp function : getPrograms(getOperation()))
-      if (!function->hasAttr(attr::kConvention) &&
+      if (!isPrepared(function) &&
           failed(importProgram(function, literals)))
         return signalPassFailure();
   }

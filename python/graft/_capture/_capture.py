@@ -12,10 +12,11 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from graft._capture import _export, _keys
-from graft._capture._branches import _merge
 from graft._capture._branches._decisions import Decisions, Refusal
+from graft._capture._branches._paths import TracedPath, unite_paths
 from graft._capture._export import Capture, Root
 from graft._capture._flat_model import FlatModel, get_owner
+from graft._capture._graph import write_ir
 from graft._capture._variants import Variant, find_variants, warn_of_fixed_sizes
 from graft._capture._weightless import StandIns
 from graft._compiler import _driver
@@ -91,9 +92,8 @@ class _Tracer:
         self.stand_ins = StandIns(modules)
         taken = {"graph", *self._named, *(each.path.root for each in self._roots)}
         free = find_free_modules(function, taken, modules)
-        self._free = {f"free{at}": module for at, module in enumerate(free.values())}
-        for (prefix, module), path in zip(self._free.items(), free, strict=True):
-            self._roots.append(Root(prefix, path, module, free=True))
+        for at, (path, module) in enumerate(free.items()):
+            self._roots.append(Root(f"free{at}", path, module, free=True))
 
     def _get_example(self, at: int, variant: Variant) -> Any:
         """Return a tensor with the same strides that is no other argument, nor a view of one."""
@@ -106,7 +106,7 @@ class _Tracer:
 
     def _trace_path(self, variant: Variant, decisions: Decisions) -> Capture:
         """Return a capture whose results are the model's, then the conditions of its branches."""
-        flat = FlatModel(self._model, self._named, self._count, decisions, self._free)
+        flat = FlatModel(self._model, self._named, self._count, decisions, self._roots)
         traced = [at for at in range(len(self._leaves)) if at not in flat.fixed]
         leaves = [self._get_example(at, variant) for at in traced]
         shapes = [variant.get_dynamic_shape(at, self.shapes[at]) for at in traced]
@@ -136,16 +136,19 @@ class _Tracer:
 
     def trace(self, variant: Variant, max_paths: int) -> Capture:
         """Return one capture of every path."""
-        paths: list[_merge.TracedPath] = []
+        paths: list[TracedPath] = []
         open_paths: list[list[bool]] = [[]]
         while open_paths:
             given = open_paths.pop()
             decisions = Decisions(given, max_paths - 1 - len(paths) - len(open_paths), max_paths)
             capture = self._trace_path(variant, decisions)
-            paths.append(_merge.TracedPath(capture, decisions.taken, decisions.raised))
+            paths.append(TracedPath(capture, decisions.taken, decisions.raised))
             values = [each.value for each in decisions.taken]
             open_paths += [[*values[:at], False] for at in range(len(given), len(values))]
-        capture = _merge.merge_paths(paths) if len(paths) > 1 else capture
+        if len(paths) > 1:
+            capture = unite_paths(paths)
+            # Paths that cannot be merged are refused now, and not when they are compiled.
+            write_ir({"forward": capture.trace})
         state = {at: self.stand_ins.get_original(each) for at, each in capture.state.items()}
         return dataclasses.replace(capture, state=state)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from torch import nn
 
 from graft._capture._argument_guards import BranchFinder
 from graft._capture._branches._decisions import Decisions
+from graft._capture._export import Root
 from graft._capture._weightless import OnCpu
 from graft._program import _calls
 from graft._support import _torch
@@ -49,7 +50,7 @@ class FlatModel(nn.Module):
         named: dict[str, Any],
         positional: int,
         decisions: Decisions,
-        free: Mapping[str, nn.Module],
+        roots: Iterable[Root],
     ) -> None:
         super().__init__()
         leaves, self.structure = _torch.flatten(named)
@@ -60,11 +61,8 @@ class FlatModel(nn.Module):
         self.positional = positional
         self.count = len(leaves)
         self.fixed = {at: leaf for at, leaf in enumerate(leaves) if not _calls.is_traceable(leaf)}
-        for at, leaf in self.fixed.items():
-            if isinstance(leaf, nn.Module):
-                self.add_module(f"leaf{at}", leaf)
-        for name, module in free.items():
-            self.add_module(name, module)
+        for root in roots:
+            self.add_module(root.prefix, root.module)
         # Export puts back the attributes that a module had, so this must not be one.
         changed: set[str] = set()
         self.get_changed: Callable[[], set[str]] = lambda: changed

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from graft._capture._export import Capture
@@ -11,8 +11,16 @@ from graft._capture._sharing import share_state
 from graft._compiler import _driver
 from graft._importer._claims import Claims
 from graft._importer._importer import import_traces
+from graft._importer._trace import Trace
 from graft._support import _torch
 from graft._support._errors import GraftError
+
+
+def write_ir(traces: Mapping[str, Trace]) -> str:
+    """Return one function for each trace, with its paths merged."""
+    with _torch.outside_fake_mode():
+        ir = import_traces(traces, {name: Claims() for name in traces}).ir
+    return _driver.merge_paths(ir) if any(each.siblings for each in traces.values()) else ir
 
 
 class Graph:
@@ -24,8 +32,7 @@ class Graph:
     @functools.cached_property
     def _ir(self) -> str:
         traces = {name: each.trace for name, each in share_state(self._name("forward")).items()}
-        with _torch.outside_fake_mode():
-            return import_traces(traces, {name: Claims() for name in traces}).ir
+        return write_ir(traces)
 
     def _name(self, entry: str) -> dict[str, Capture]:
         """The variants of an entry point follow it, as `entry.1`, `entry.2` and so on."""

@@ -60,7 +60,7 @@ def find_variants(capture: Capture, shapes: Sequence[Any], base: Variant) -> Ite
     dynamic = [each for each in _find_dynamic(capture, shapes) if each[0] not in base.fixed]
 
     def holds(symbol: sympy.Expr, value: int) -> bool:
-        guards = capture.trace.guards
+        guards = [x for path in (capture.trace, *capture.trace.siblings) for x in path.guards]
         with contextlib.suppress(*_torch.UNDEFINED):
             return all(each.subs(symbol, value) is not sympy.false for each, _ in guards)
         return False

@@ -62,6 +62,12 @@ def select_modules(ir: str, selectors: Sequence[str]) -> dict[str, str]:
     return governed
 
 
+def merge_paths(ir: str) -> str:
+    """Return imported IR with one function for each entry point."""
+    flags = ["--graft-merge-paths", "--mlir-print-debuginfo", "--mlir-print-op-on-diagnostic=false"]
+    return _run(ir, flags, Options(), tool="graft-opt").decode()
+
+
 def export_linalg(ir: str, state: str) -> str:
     """Return imported IR in upstream's dialects."""
     flags = [f"--graft-export-linalg=state={state}", "--mlir-print-op-on-diagnostic=false"]

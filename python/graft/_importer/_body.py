@@ -142,8 +142,8 @@ class Body:
             return str(target)
         if getattr(target, "__module__", None) in _PYTHON_MODULES:
             return f"python.{target.__module__}.{target.__name__}"
-        self.opaque.append(target)
-        return f"opaque.{len(self.opaque) - 1}.{getattr(target, '__name__', 'function')}"
+        number = _syntax.number_opaque(target, self.opaque)
+        return f"opaque.{number}.{getattr(target, '__name__', 'function')}"
 
     def _name_arguments(self, node: fx.Node) -> dict[str, Any]:
         schema = _torch.get_schema(node.target)

@@ -1,4 +1,4 @@
-"""Writes branches, loops and checks as the dialect's ops."""
+"""Writes branches and loops as the dialect's ops."""
 
 from __future__ import annotations
 
@@ -77,7 +77,8 @@ def _write_results(results: Sequence[Value]) -> str:
     return ", ".join(each.name for each in results) + " = " if results else ""
 
 
-def _add_if(body: Body, node: fx.Node, arms: Sequence[fx.Graph], inputs: Any) -> bool:
+def _add_if(body: Body, node: fx.Node) -> bool:
+    arms, inputs = list(map(_get_subgraph, node.args[1:3])), node.args[3]
     examples, structure = _torch.flatten(node.meta["val"])
     given = [at for at, example in enumerate(examples) if example is not None]
     groups = [[each[at] for at in given] for each in (examples, *map(_get_results, arms))]
@@ -128,24 +129,23 @@ def _add_while(body: Body, node: fx.Node) -> bool:
     return True
 
 
-def _add_check(body: Body, node: fx.Node) -> None:
-    condition, message, raises, late = _get_values(body, node.args)
-    body.lines.append(
-        f"graft.check {'late ' if late else ''}{condition.name} {_syntax.string(message)} "
-        f"raises {_syntax.string(raises)} {body.locations.write(node)}"
-    )
+def _add_marker(body: Body, node: fx.Node) -> None:
+    first, second = _get_values(body, node.args)
+    if node.target is _trace.decide:
+        text = f"graft.decide {first.name} is {body.write_constant(second)}"
+    else:
+        text = f"graft.raise {_syntax.string(first)} as {_syntax.string(second)}"
+    body.lines.append(f"{text} {body.locations.write(node)}")
     body.values[node] = None
 
 
 def add_graph(body: Body, graph: fx.Graph) -> None:
     """Import each node. PyTorch gets a branch or a loop whose values have no fixed types."""
     for node in graph.nodes:
-        if node.target is _trace.branch:
-            _add_if(body, node, node.meta["arms"], ())
-        elif node.target is _trace.check:
-            _add_check(body, node)
+        if node.target in (_trace.decide, _trace.fail):
+            _add_marker(body, node)
         elif node.target is torch.ops.higher_order.cond:
-            _add_if(body, node, list(map(_get_subgraph, node.args[1:3])), node.args[3])
+            _add_if(body, node)
         elif node.target is torch.ops.higher_order.while_loop:
             _add_while(body, node)
         body.add(node)

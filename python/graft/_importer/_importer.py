@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -43,12 +43,14 @@ def _get_example(result: Any) -> Any:
 
 
 class _Importer:
-    def __init__(self, trace: Trace, claims: Claims, aliases: list[str], opaque: list[Any]) -> None:
+    def __init__(
+        self, trace: Trace, claims: Claims, locations: Locations, opaque: list[Any]
+    ) -> None:
         self._trace = trace
         self._symbols = Symbols(trace.ranges, (condition for condition, _ in trace.guards))
-        self._locations = Locations(trace, aliases)
+        self._locations = locations
         self._body = Body(trace, self._symbols, self._locations, claims, opaque)
-        self._claims, self._aliases = claims, aliases
+        self._claims, self._aliases = claims, locations.definitions
 
     def _keeps_strides(self, tensor: torch.Tensor) -> bool:
         """A standalone program copies what has gaps, rather than be compiled for them."""
@@ -153,7 +155,7 @@ class _Importer:
         alias = self._write_alias("result", results.index(owner), example, _get_example(owner))
         return attributes + alias
 
-    def _write_results(self) -> list[tuple[Value, list[str]]]:
+    def _write_results(self, *, is_path: bool) -> list[tuple[Value, list[str]]]:
         """Return the traced results, then any owners of their memory, then the writes."""
         body, results = self._body, list(self._trace.results)
         entries = []
@@ -165,6 +167,8 @@ class _Importer:
             is_seen = position < len(self._trace.results) and position not in self._trace.saved
             if is_seen and body.is_moved(_get_example(result)) and not self._find_input(result):
                 value, attributes = body.move_back(result), []
+            if is_path and position >= len(self._trace.results):
+                attributes.append("graft.storage")
             entries.append((value, attributes))
         for given in self._trace.inputs:
             if given.written is None:
@@ -202,12 +206,12 @@ class _Importer:
             guards.append(f"#graft.argument_guard<{each.property} of {path}, {text}>")
         return self._define("guards", "[]", list(dict.fromkeys(guards)))
 
-    def run(self, name: str) -> list[str]:
+    def run(self, name: str, path: int | None = None) -> list[str]:
         trace, body = self._trace, self._body
         self._bind_symbols()
         inputs = [self._write_input(position, each) for position, each in enumerate(trace.inputs)]
         _control_flow.add_graph(body, trace.module.graph)
-        results = self._write_results()
+        results = self._write_results(is_path=path is not None)
         attributes = [
             f"graft.guards = {self._write_guards()}",
             f"graft.modules = {self._define('modules', '[]', self._locations.write_table())}",
@@ -221,12 +225,16 @@ class _Importer:
         if trace.frontend is not None:
             fields = [f"{k} = {_syntax.plain(v)}" for k, v in json.loads(trace.frontend).items()]
             attributes.append(f"graft.frontend = {self._define('frontend', '{}', fields)}")
+        symbol = f"@{name}"
+        if path is not None:
+            symbol = f"private @{name}.path{path}"
+            attributes.append(f"graft.path_of = {_syntax.string(name)}")
         names = ", ".join(value.name for value, _ in results)
         types = ", ".join(value.type for value, _ in results)
         outputs = [_write_entry(value.type, described) for value, described in results]
         separator = ",\n    "
         return [
-            f"func.func @{name}(\n    {separator.join(inputs)})",
+            f"func.func {symbol}(\n    {separator.join(inputs)})",
             f"  -> ({separator.join(outputs)})",
             f"  attributes {{{separator.join(attributes)}}} {{",
             *(f"  {line}" for line in body.lines),
@@ -235,11 +243,24 @@ class _Importer:
         ]
 
 
+def _get_siblings(trace: Trace) -> Iterator[Trace]:
+    """The first path says where each input comes from, and gives any contents."""
+    for sibling in trace.siblings:
+        inputs = [
+            dataclasses.replace(own, origin=first.origin, initial=None)
+            for own, first in zip(sibling.inputs, trace.inputs, strict=True)
+        ]
+        yield dataclasses.replace(sibling, inputs=inputs, frontend=None)
+
+
 def import_traces(traces: Mapping[str, Trace], claims: Mapping[str, Claims]) -> Imported:
     """Return the MLIR for the entry points of a program."""
     aliases: list[str] = []
     opaque: list[Any] = []
     lines = []
     for name, trace in traces.items():
-        lines += _Importer(trace, claims[name], aliases, opaque).run(name)
+        locations = Locations(trace, aliases)
+        for number, path in enumerate((trace, *_get_siblings(trace))):
+            importer = _Importer(path, claims[name], locations, opaque)
+            lines += importer.run(name, number if trace.siblings else None)
     return Imported("\n".join(aliases + lines), opaque)

@@ -29,7 +29,7 @@ class Locations:
         self._trace = trace
         self._aliases: dict[tuple[Scope, ...], str] = {}
         self._calls: dict[str, int] = {}
-        self._definitions = definitions
+        self.definitions = definitions
         # The branches and loops around the node that is being imported, outermost first.
         self.enclosing: list[fx.Node] = []
 
@@ -43,8 +43,8 @@ class Locations:
                 fields.append(f"call = {call}")
             if len(stack) > 1:
                 fields.append(f"parent = {self._get_alias(stack[:-1])}")
-            alias = self._aliases[stack] = f"#module{len(self._definitions)}"
-            self._definitions.append(f"{alias} = #graft.module<{', '.join(fields)}>")
+            alias = self._aliases[stack] = f"#module{len(self.definitions)}"
+            self.definitions.append(f"{alias} = #graft.module<{', '.join(fields)}>")
         return self._aliases[stack]
 
     def write(self, node: fx.Node) -> str:

@@ -68,14 +68,14 @@ class ArgumentGuard:
     text: str
 
 
-def branch(condition: torch.Tensor) -> Any:
-    """The target of a node whose `meta["arms"]` are two graphs, which use outer nodes directly."""
-    raise TypeError("a branch is imported, never called")
+def decide(condition: torch.Tensor, taken: bool) -> None:
+    """The target of a node that becomes a `graft.decide`."""
+    raise TypeError("a decision is imported, never called")
 
 
-def check(condition: torch.Tensor, message: str, raises: str, late: bool) -> None:
-    """The target of a node that becomes a `graft.check`."""
-    raise TypeError("a check is imported, never called")
+def fail(message: str, raises: str) -> None:
+    """The target of a node that becomes a `graft.raise`."""
+    raise TypeError("an exception is imported, never called")
 
 
 def allows_tf32() -> bool:
@@ -101,6 +101,8 @@ class Trace:
     frontend: str | None = None
     # The positions of the results that only a backward graph takes, on whatever device.
     saved: Sequence[int] = ()
+    # The model's other paths. Their inputs stand for this one's, position by position.
+    siblings: Sequence[Trace] = ()
     allows_tf32: bool = dataclasses.field(default_factory=allows_tf32)
     deterministic: bool = dataclasses.field(
         default_factory=torch.are_deterministic_algorithms_enabled

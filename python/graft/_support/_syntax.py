@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 import struct
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import torch
+from torch import fx
 
 from graft._support import _dtypes
 
@@ -42,6 +44,29 @@ def _literal(kind: str, text: object) -> str:
     return f"#graft.literal<{string(kind)}, {string(str(text))}>"
 
 
+def _identify(value: Any) -> Hashable:
+    """Each trace makes its subgraphs anew, so those count by their code."""
+    if not isinstance(value, fx.GraphModule):
+        return id(value)
+    numbers = {node: number for number, node in enumerate(value.graph.nodes)}
+    return tuple(
+        _identify(operator.attrgetter(str(node.target))(value))
+        if node.op == "get_attr"
+        else node.op == "placeholder"
+        or (node.target, repr(fx.map_arg((node.args, node.kwargs), numbers.get)))
+        for node in numbers
+    )
+
+
+def number_opaque(value: Any, opaque: list[Any]) -> int:
+    """Return the position of a value in `opaque`, which gains it if it is new."""
+    known = list(map(_identify, opaque))
+    if (identity := _identify(value)) in known:
+        return known.index(identity)
+    opaque.append(value)
+    return len(known)
+
+
 def constant(value: Any, device: torch.device, opaque: list[Any]) -> str:
     """Return the attribute for a value. One with no written form is added to `opaque`."""
     if value is None:
@@ -68,8 +93,7 @@ def constant(value: Any, device: torch.device, opaque: list[Any]) -> str:
         return _dtypes.MLIR_NAMES[value]
     if isinstance(value, _NAMED):
         return _literal("torch", str(value).removeprefix("torch."))
-    opaque.append(value)
-    return _literal("opaque", len(opaque) - 1)
+    return _literal("opaque", number_opaque(value, opaque))
 
 
 def read_constant(described: Any, device: torch.device, opaque: Sequence[Any]) -> Any:

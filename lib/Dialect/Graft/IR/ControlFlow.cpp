@@ -44,6 +44,26 @@ LogicalResult CheckOp::verify() {
   return success();
 }
 
+static LogicalResult verifyIsInPath(Operation *op) {
+  if (!op->getParentOp()->hasAttr(attr::kPathOf))
+    return op->emitOpError("belongs in the block of a function with '")
+           << attr::kPathOf << "'";
+  return success();
+}
+
+LogicalResult DecideOp::verify() { return verifyIsInPath(*this); }
+
+LogicalResult RaiseOp::verify() {
+  if (failed(verifyIsInPath(*this)))
+    return failure();
+  auto decisions = (*this)->getBlock()->getOps<DecideOp>();
+  if (decisions.empty() || llvm::any_of(decisions, [&](DecideOp decision) {
+        return (*this)->isBeforeInBlock(decision);
+      }))
+    return emitOpError("must follow the last 'graft.decide' of its path");
+  return success();
+}
+
 SmallVector<Region *> WhileOp::getLoopRegions() {
   return {&getTestRegion(), &getBodyRegion()};
 }

@@ -17,6 +17,11 @@ SmallVector<func::FuncOp> graft::getPrograms(ModuleOp module) {
   return llvm::filter_to_vector(module.getOps<func::FuncOp>(), isProgram);
 }
 
+bool graft::isPrepared(func::FuncOp program) {
+  return program->hasAttr(attr::kConvention) ||
+         program->getParentOp()->hasAttr(attr::kStage);
+}
+
 LogicalResult graft::verifyProgramBody(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return emitError(function.getLoc(), "a program must have one block");
@@ -139,6 +144,24 @@ void graft::collectSymbols(Operation *root, SmallVectorImpl<unsigned> &ids) {
     for (Type type : op->getResultTypes())
       walker.walk(type);
   });
+}
+
+AttrTypeReplacer
+graft::makeSymbolReplacer(const DenseMap<unsigned, IndexExpr> &symbols) {
+  auto replace = [&symbols](const IndexExpr &size) {
+    return size.replaceSymbols([&](unsigned id) {
+      return symbols.lookup_or(id, IndexExpr::symbol(id));
+    });
+  };
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([=](SizeAttr size) -> Attribute {
+    return SizeAttr::get(size.getContext(), replace(size.getValue()));
+  });
+  replacer.addReplacement([=](SizesAttr sizes) -> Attribute {
+    return SizesAttr::get(sizes.getContext(),
+                          llvm::map_to_vector<4>(sizes.getValues(), replace));
+  });
+  return replacer;
 }
 
 SmallVector<unsigned> graft::getInputSymbols(func::FuncOp function) {

@@ -100,7 +100,7 @@ static LogicalResult verifyFunctionAttribute(func::FuncOp function,
   if (name == attr::kFrontend)
     return expect(isa<DictionaryAttr, StringAttr>(value),
                   "a dictionary or a string");
-  if (name == attr::kDelegate || name == attr::kReport)
+  if (name == attr::kDelegate || name == attr::kPathOf || name == attr::kReport)
     return expect(isa<StringAttr>(value), "a string");
   return emitAt(function) << "'" << name << "' is no attribute of a function";
 }
@@ -244,6 +244,8 @@ static std::string checkResult(func::FuncOp function, unsigned result,
                                StringRef name, Attribute value) {
   if (name == attr::kWrites)
     return "";
+  if (name == attr::kStorage)
+    return isa<UnitAttr>(value) ? "" : "must be a unit attribute";
   if (name == attr::kAlias)
     return checkAlias(function, result, value);
   if (name != attr::kStrides)

@@ -27,6 +27,12 @@ graft_library(GraftTransforms
   Legalize/Views.cpp
   LegalizeAten.cpp
   Levels.cpp
+  MergePaths.cpp
+  MergePaths/Interface.cpp
+  MergePaths/Join.cpp
+  MergePaths/TermEmitter.cpp
+  MergePaths/Terms.cpp
+  MergePaths/TracedPath.cpp
   OutlineDelegates.cpp
   Partition.cpp
   Patches.cpp

@@ -12,7 +12,8 @@ def Graft_Dialect : Dialect {
     A program is a public `func.func` on tensors. It is functional: a write to
     an input is a result that names that input. The programs of one module are
     entry points that share the state with the same path. These attributes
-    describe a program.
+    describe a program. A tensor literal is an `arith.constant`, or an argument
+    with a `graft.value`.
 
     | Attribute | On | Value |
     |---|---|---|
@@ -28,6 +29,7 @@ def Graft_Dialect : Dialect {
     | `graft.deterministic` | function | the same inputs must give the same bits on every call |
     | `graft.delegates` | function | its `#graft.delegate`s, in order of priority |
     | `graft.report` | function | what `graft-explain` found, for the artifact |
+    | `graft.path_of` | private function | the name of the entry point of which it is one traced path |
     | `graft.delegate` | private function | the delegate that runs it |
     | `graft.kernel` | private function | a `#graft.emitter`: the kind of kernel that it is |
     | `graft.schedule` | kernel | an attribute of the `schedule` dialect: how it is emitted |
@@ -42,6 +44,7 @@ def Graft_Dialect : Dialect {
     | `graft.strides` | argument, result | `#graft.sizes` in elements; row-major if absent |
     | `graft.writes` | result | the `#graft.path` of the input that it replaces |
     | `graft.alias` | result | the `#graft.alias` whose memory it shares |
+    | `graft.storage` | result of a path | the model does not return it; it holds the memory of other results |
     | `graft.verdicts` | op | by delegate: `unit` if it would take the op, or its reason not to |
     | `graft.declined` | `graft.aten` | why it did not become typed ops |
     | `graft.claim` | op | the delegate that gets it |

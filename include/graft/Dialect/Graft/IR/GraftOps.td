@@ -688,6 +688,36 @@ def Graft_CheckOp : Graft_Op<"check", [MemoryEffects<[MemWrite]>]> {
   let hasVerifier = 1;
 }
 
+def Graft_DecideOp : Graft_Op<"decide", [MemoryEffects<[MemWrite]>]> {
+  let summary = "marks the way that a traced path went at a branch";
+  let description = [{
+    It stands in the block of a function with `graft.path_of`, after what the
+    model computes ahead of the branch. `graft-merge-paths` removes it.
+
+    ```mlir
+    graft.decide %c is false
+    ```
+  }];
+  let arguments = (ins Graft_Condition:$condition, BoolAttr:$taken);
+  let assemblyFormat = "$condition `is` $taken attr-dict";
+  let hasVerifier = 1;
+}
+
+def Graft_RaiseOp : Graft_Op<"raise", [MemoryEffects<[MemWrite]>]> {
+  let summary = "ends a traced path in an exception";
+  let description = [{
+    It follows the path's last `graft.decide`, and the function gives only its
+    writes. `graft-merge-paths` makes a `graft.check` of it.
+
+    ```mlir
+    graft.raise "x is negative" as "builtins.ValueError"
+    ```
+  }];
+  let arguments = (ins StrAttr:$message, OptionalAttr<StrAttr>:$raises);
+  let assemblyFormat = "$message (`as` $raises^)? attr-dict";
+  let hasVerifier = 1;
+}
+
 //===----------------------------------------------------------------------===//
 // Delegates
 //===----------------------------------------------------------------------===//

@@ -25,12 +25,14 @@ inline constexpr llvm::StringLiteral kKernel = "graft.kernel";
 inline constexpr llvm::StringLiteral kKeys = "graft.keys";
 inline constexpr llvm::StringLiteral kModules = "graft.modules";
 inline constexpr llvm::StringLiteral kOrigin = "graft.origin";
+inline constexpr llvm::StringLiteral kPathOf = "graft.path_of";
 inline constexpr llvm::StringLiteral kQuantized = "graft.quantized";
 inline constexpr llvm::StringLiteral kRecompute = "graft.recompute";
 inline constexpr llvm::StringLiteral kRowRank = "graft.row_rank";
 inline constexpr llvm::StringLiteral kSchedule = "graft.schedule";
 inline constexpr llvm::StringLiteral kStage = "graft.stage";
 inline constexpr llvm::StringLiteral kStatic = "graft.static";
+inline constexpr llvm::StringLiteral kStorage = "graft.storage";
 inline constexpr llvm::StringLiteral kStrides = "graft.strides";
 inline constexpr llvm::StringLiteral kSymbols = "graft.symbols";
 inline constexpr llvm::StringLiteral kTarget = "graft.target";
@@ -49,6 +51,8 @@ inline constexpr llvm::StringLiteral kPyTorchDelegate = "pytorch";
 /// Whether the function is a traced program, not a kernel or a delegate's.
 bool isProgram(mlir::func::FuncOp function);
 llvm::SmallVector<mlir::func::FuncOp> getPrograms(mlir::ModuleOp module);
+/// Whether `graft-prepare` has run on a program, or it holds kernels already.
+bool isPrepared(mlir::func::FuncOp program);
 /// Checks that a program is one block that returns.
 mlir::LogicalResult verifyProgramBody(mlir::func::FuncOp function);
 /// The public programs of a module. Reports an error if there is none.
@@ -79,6 +83,10 @@ void collectSymbols(mlir::Attribute attribute,
 void collectSymbols(mlir::Operation *root,
                     llvm::SmallVectorImpl<unsigned> &ids);
 
+/// Replaces symbols in sizes and types. It keeps a reference to `symbols`.
+mlir::AttrTypeReplacer
+makeSymbolReplacer(const llvm::DenseMap<unsigned, IndexExpr> &symbols);
+
 /// The symbols that a function's inputs bind, sorted. Any other takes its value
 /// from a delegate's result.
 llvm::SmallVector<unsigned> getInputSymbols(mlir::func::FuncOp function);
@@ -95,9 +103,9 @@ public:
   std::optional<int64_t> getMaximum(const IndexExpr &expr) const;
   /// True only if `lhs <= rhs` on every call.
   bool isAtMost(const IndexExpr &lhs, const IndexExpr &rhs) const;
+  SymbolAttr getSymbol(unsigned id) const;
 
 private:
-  SymbolAttr getSymbol(unsigned id) const;
   std::pair<double, double> getInterval(const IndexExpr &expr) const;
 
   mlir::MLIRContext *context;

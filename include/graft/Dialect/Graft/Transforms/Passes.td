@@ -3,6 +3,58 @@
 
 include "mlir/Pass/PassBase.td"
 
+def MergePaths : Pass<"graft-merge-paths", "::mlir::ModuleOp"> {
+  let summary = "Make one function with branches of a model's traced paths";
+  let description = [{
+    The functions with the same `graft.path_of` become one public function of
+    that name. They take the same arguments, and their `graft.decide`s must cover
+    both arms of every branch. The first gives the attributes of the arguments
+    and of the function; a call must meet the guards of all.
+
+    What precedes a branch is computed once. So is what follows it, where the ops
+    of both arms come from the same source line and module, unless they read
+    different weights. Effects keep their order on each path. An input that any
+    path writes is written. A `graft.raise` becomes a `graft.check`, which is
+    `late` if its path writes. A result stays an alias only if it is the same one
+    on every path.
+
+    For example, `graft-opt --graft-merge-paths` takes
+
+    ```mlir
+    func.func private @yes(%c: tensor<i1>, %x: tensor<4xf32>) -> tensor<4xf32>
+        attributes {graft.path_of = "forward"} {
+      graft.decide %c is true
+      %0 = graft.unary neg %x : tensor<4xf32> loc("m.py":3:0)
+      %1 = graft.unary exp %0 : tensor<4xf32> loc("m.py":4:0)
+      return %1 : tensor<4xf32>
+    }
+    func.func private @no(%c: tensor<i1>, %x: tensor<4xf32>) -> tensor<4xf32>
+        attributes {graft.path_of = "forward"} {
+      graft.decide %c is false
+      %0 = graft.unary exp %x : tensor<4xf32> loc("m.py":4:0)
+      return %0 : tensor<4xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    func.func @forward(%c: tensor<i1>, %x: tensor<4xf32>) -> tensor<4xf32> {
+      %0 = graft.if %c -> tensor<4xf32> {
+        %negated = graft.unary neg %x : tensor<4xf32>
+        graft.yield %negated : tensor<4xf32>
+      } else {
+        graft.yield %x : tensor<4xf32>
+      }
+      %1 = graft.unary exp %0 : tensor<4xf32>
+      return %1 : tensor<4xf32>
+    }
+    ```
+  }];
+  let statistics = [Statistic<"numPaths", "paths", "Paths merged">];
+  let dependentDialects = ["::graft::GraftDialect"];
+}
+
 def LegalizeAten : Pass<"graft-legalize-aten", "::mlir::func::FuncOp"> {
   let summary = "Turn PyTorch operators into typed ops";
   let description = [{
