@@ -72,6 +72,9 @@ private:
   void add(plan::LaunchOp op);
   void add(plan::CallOp op);
   void add(plan::CheckOp op);
+  void add(plan::ExpectOp op);
+  void add(plan::ReadSizeOp op);
+  LogicalResult addRepeat(plan::ForOp op);
   LogicalResult addControl(Operation *op);
   LogicalResult addSteps(Block &block);
 
@@ -286,6 +289,36 @@ void Writer::add(plan::CheckOp op) {
   addStep(op).action.Set(std::move(check));
 }
 
+void Writer::add(plan::ExpectOp op) {
+  artifact::GuardT guard;
+  guard.margin = addSize(op.getMargin().getValue());
+  guard.text = op.getMessage().str();
+  addStep(op).action.Set(std::move(guard));
+}
+
+void Writer::add(plan::ReadSizeOp op) {
+  artifact::ReadSizeT read;
+  read.buffer = buffers.at(op.getBuffer());
+  read.symbol = op.getSymbol();
+  boundSymbols.insert(op.getSymbol());
+  addStep(op).action.Set(read);
+}
+
+LogicalResult Writer::addRepeat(plan::ForOp op) {
+  artifact::RepeatT repeat;
+  repeat.symbol = op.getSymbol();
+  repeat.count = addSize(op.getCount().getValue());
+  artifact::StepT &step = addStep(op);
+  llvm::SaveAndRestore restore(boundSymbols);
+  boundSymbols.insert(op.getSymbol());
+  size_t before = result.steps.size();
+  if (failed(addSteps(op.getRegion().front())))
+    return failure();
+  repeat.steps = result.steps.size() - before;
+  step.action.Set(repeat);
+  return success();
+}
+
 LogicalResult Writer::addControl(Operation *op) {
   artifact::ControlT control;
   control.loops = isa<plan::WhileOp>(op);
@@ -306,10 +339,18 @@ LogicalResult Writer::addControl(Operation *op) {
 
 LogicalResult Writer::addSteps(Block &block) {
   for (Operation &op : block) {
+    // The sizes of buffers that exist already must not change under them.
+    if (auto symbol = op.getAttrOfType<IntegerAttr>("symbol");
+        symbol && (boundSymbols.contains(symbol.getInt()) ||
+                   symbol.getValue().uge(result.symbols.size())))
+      return emitErrorInScope(op.getLoc())
+             << "the symbol s" << symbol.getInt()
+             << " has a value already, or is not declared";
     TypeSwitch<Operation *>(&op)
-        .Case<plan::LaunchOp, plan::CallOp, plan::CheckOp>(
-            [&](auto step) { add(step); });
-    if ((isa<plan::IfOp, plan::WhileOp>(op) && failed(addControl(&op))) ||
+        .Case<plan::LaunchOp, plan::CallOp, plan::CheckOp, plan::ExpectOp,
+              plan::ReadSizeOp>([&](auto step) { add(step); });
+    if ((isa<plan::ForOp>(op) && failed(addRepeat(cast<plan::ForOp>(op)))) ||
+        (isa<plan::IfOp, plan::WhileOp>(op) && failed(addControl(&op))) ||
         (isa<plan::InitializerOp>(op) &&
          failed(addSteps(op.getRegion(0).front()))) ||
         failed(expectBound(&op)))

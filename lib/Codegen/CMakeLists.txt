@@ -31,6 +31,8 @@ graft_library(GraftCodegen
   Emit/IntegerOperands.cpp
   Emit/Kernel.cpp
   Emit/KeyRange.cpp
+  Emit/RowBlocks.cpp
+  Emit/ByteFloats.cpp
   Emit/LoopBuilder.cpp
   Emit/MemoryAccess.cpp
   Emit/Results.cpp

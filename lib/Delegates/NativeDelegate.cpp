@@ -15,8 +15,9 @@ std::string graft::formatCause(llvm::Error error) {
 
 bool NativeDelegate::isTyped(Operation *op, bool withSizes) {
   return isa_and_present<GraftDialect>(op->getDialect()) &&
-         !isa<AtenOp, DelegateOp, LaunchOp, MaterializeOp, IfOp, WhileOp,
-              ChannelsLastConvolutionOp, IntegerMatmulOp>(op) &&
+         !isa<AtenOp, DelegateOp, LaunchOp, MaterializeOp, ForOp, IfOp, WhileOp,
+              ChannelsLastConvolutionOp, IntegerMatmulOp, ComplexOp,
+              ComplexPartOp>(op) &&
          op->getNumResults() == 1 &&
          isSizedTensor(op->getResult(0).getType()) &&
          llvm::none_of(op->getAttrs(), [&](NamedAttribute attribute) {
@@ -79,12 +80,12 @@ static bool isRowMajor(func::FuncOp program, Value value) {
     return !hasStrides(cast<BlockArgument>(value).getArgNumber());
   if (isa<BlockArgument>(value)
           ? !getFunctionOfArgument(value)
-          : isa<ScatterOp, IfOp, WhileOp>(value.getDefiningOp()))
+          : isa<ScatterOp, ForOp, IfOp, WhileOp>(value.getDefiningOp()))
     return false;
   return llvm::none_of(value.getUses(), [&](OpOperand &use) {
     Operation *user = use.getOwner();
     if (user->getParentOp() != program || !isa<func::ReturnOp>(user))
-      return isa<ScatterOp, WhileOp, YieldOp>(user);
+      return isa<ScatterOp, ForOp, WhileOp, YieldOp>(user);
     std::optional<unsigned> written =
         getWrittenArgument(program, use.getOperandNumber());
     return written ? hasStrides(*written)

@@ -13,6 +13,7 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -33,13 +34,13 @@
 using namespace mlir;
 
 void graft::registerDialects(DialectRegistry &registry) {
-  registry
-      .insert<GraftDialect, plan::PlanDialect, schedule::ScheduleDialect,
-              affine::AffineDialect, arith::ArithDialect,
-              cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
-              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-              ml_program::MLProgramDialect, NVVM::NVVMDialect, scf::SCFDialect,
-              tensor::TensorDialect, vector::VectorDialect>();
+  registry.insert<
+      GraftDialect, plan::PlanDialect, schedule::ScheduleDialect,
+      affine::AffineDialect, arith::ArithDialect, cf::ControlFlowDialect,
+      complex::ComplexDialect, func::FuncDialect, gpu::GPUDialect,
+      linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+      ml_program::MLProgramDialect, NVVM::NVVMDialect, scf::SCFDialect,
+      tensor::TensorDialect, vector::VectorDialect>();
 
   func::registerInlinerExtension(registry);
   arith::registerConvertArithToLLVMInterface(registry);

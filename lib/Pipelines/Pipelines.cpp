@@ -45,7 +45,8 @@ static void addClaiming(OpPassManager &passes, const CompileOptions &options) {
 }
 
 static void addOutlining(OpPassManager &passes, const CompileOptions &options) {
-  passes.addNestedPass<func::FuncOp>(createLegalizeAten({options.fallback}));
+  passes.addNestedPass<func::FuncOp>(
+      createLegalizeAten({options.fallback, options.random}));
   passes.addPass(createQuantize({options.quantize}));
   passes.addNestedPass<func::FuncOp>(createRecognize());
   addUserPasses(passes, options, Point::Legalized);
@@ -142,6 +143,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<bool> freeze{*this, "freeze",
                       llvm::cl::desc("Treat unwritten state as constant"),
                       llvm::cl::init(true)};
+  Option<std::string> random{
+      *this, "random",
+      llvm::cl::desc("Who draws random numbers: eager or native")};
   ListOption<std::string> quantize{
       *this, "quantize", llvm::cl::desc("SELECTOR=int8, w8a8, int4 or none")};
 };
@@ -155,7 +159,8 @@ static void registerPipeline(StringRef name, StringRef description,
       [=](OpPassManager &passes, const PipelineOptions &given) {
         build(passes, {given.target, given.arch, given.fallback, given.freeze,
                        llvm::to_vector(given.quantize),
-                       /*tuningSeconds=*/std::nullopt});
+                       /*tuningSeconds=*/std::nullopt, /*userPasses=*/{},
+                       given.random});
       });
 }
 

@@ -109,7 +109,9 @@ public:
   void waitForCalls() noexcept override {
     release([] {});
   }
-  bool readFlag(void *data) override;
+  void read(void *to, void *from, size_t bytes) override {
+    download(to, from, bytes);
+  }
   bool canReplay() const override { return !isCapturing; }
   Allocation record(const std::function<void(void *)> &work) override;
   void replay(const Allocation &recording) override;
@@ -320,12 +322,6 @@ void CudaDevice::wait() {
   check(scope ? driver.synchronizeStream(stream)
               : driver.synchronizeEvent(finished),
         "finish the work on the GPU");
-}
-
-bool CudaDevice::readFlag(void *data) {
-  uint8_t flag = 0;
-  download(&flag, data, 1);
-  return flag;
 }
 
 Allocation CudaDevice::record(const std::function<void(void *)> &work) {

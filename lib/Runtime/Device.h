@@ -7,6 +7,7 @@
 #include "graft-c/Runtime.h"
 #include "graft/Runtime/CudaDriver.h"
 
+#include <cstring>
 #include <functional>
 #include <tuple>
 
@@ -67,10 +68,10 @@ public:
   /// Waits, on any thread, for the work of the calls that have returned. A
   /// failure is left for the next call to find.
   virtual void waitForCalls() noexcept {}
-  /// Reads a byte once the launches so far have run.
-  virtual bool readFlag(void *data) {
+  /// Copies a few bytes to the host once the launches so far have run.
+  virtual void read(void *to, void *from, size_t bytes) {
     wait();
-    return *static_cast<uint8_t *>(data);
+    std::memcpy(to, from, bytes);
   }
 
   /// Whether this call may record and replay. Only then are the next three

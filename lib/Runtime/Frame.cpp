@@ -5,6 +5,7 @@
 #include "Types.h"
 
 #include <algorithm>
+#include <utility>
 
 using namespace graft::artifact;
 using namespace graft::runtime;
@@ -51,39 +52,88 @@ bool Frame::isAbsent(const InputT &input, const GraftTensor &tensor) const {
          (!tensor.data || tensor.device == GRAFT_PACKED);
 }
 
+void Frame::evaluateNode(size_t number) {
+  const Node &node = program.nodes[number];
+  if (node.op() == Operator::Constant)
+    values[number] = node.lhs();
+  else if (node.op() == Operator::Symbol)
+    values[number] = symbols[node.lhs()];
+  else
+    values[number] = apply(node.op(), values[node.lhs()], values[node.rhs()]);
+}
+
+void Frame::evaluateBuffer(size_t number) {
+  const BufferT &buffer = *program.buffers[number];
+  BufferView &view = buffers[number];
+  view.sizes.clear();
+  view.strides.clear();
+  int64_t span = 1;
+  for (size_t dim = 0; dim < buffer.sizes.size(); ++dim) {
+    int64_t size = view.sizes.emplace_back(values[buffer.sizes[dim]]);
+    int64_t stride = view.strides.emplace_back(values[buffer.strides[dim]]);
+    span = size <= 0 || !span ? 0
+                              : apply(Operator::Add, span,
+                                      apply(Operator::Mul, size - 1, stride));
+  }
+  view.bytes = apply(Operator::Mul, span,
+                     static_cast<int64_t>(
+                         getElementBytes(static_cast<int32_t>(buffer.dtype))));
+}
+
 void Frame::evaluate() {
   if (generation && symbols == evaluatedSymbols)
     return;
   // Should this fail midway, the next call must not take it for done.
   evaluatedSymbols.clear();
-  for (size_t number = 0; number < values.size(); ++number) {
-    const Node &node = program.nodes[number];
-    if (node.op() == Operator::Constant)
-      values[number] = node.lhs();
-    else if (node.op() == Operator::Symbol)
-      values[number] = symbols[node.lhs()];
-    else
-      values[number] = apply(node.op(), values[node.lhs()], values[node.rhs()]);
-  }
-  for (size_t number = 0; number < buffers.size(); ++number) {
-    const BufferT &buffer = *program.buffers[number];
-    BufferView &view = buffers[number];
-    view.sizes.clear();
-    view.strides.clear();
-    int64_t span = 1;
-    for (size_t dim = 0; dim < buffer.sizes.size(); ++dim) {
-      int64_t size = view.sizes.emplace_back(values[buffer.sizes[dim]]);
-      int64_t stride = view.strides.emplace_back(values[buffer.strides[dim]]);
-      span = size <= 0 || !span ? 0
-                                : apply(Operator::Add, span,
-                                        apply(Operator::Mul, size - 1, stride));
-    }
-    view.bytes = apply(Operator::Mul, span,
-                       static_cast<int64_t>(getElementBytes(
-                           static_cast<int32_t>(buffer.dtype))));
-  }
+  for (size_t number = 0; number < values.size(); ++number)
+    evaluateNode(number);
+  for (size_t number = 0; number < buffers.size(); ++number)
+    evaluateBuffer(number);
   evaluatedSymbols = symbols;
   ++generation;
+}
+
+const Frame::Dependents &Frame::findDependents(uint32_t symbol) {
+  auto [entry, isNew] = dependents.try_emplace(symbol);
+  if (!isNew)
+    return entry->second;
+  std::vector<bool> depends(values.size());
+  for (size_t number = 0; number < values.size(); ++number) {
+    const Node &node = program.nodes[number];
+    depends[number] = node.op() == Operator::Symbol
+                          ? node.lhs() == symbol
+                          : node.op() != Operator::Constant &&
+                                (depends[node.lhs()] || depends[node.rhs()]);
+    if (depends[number])
+      entry->second.nodes.push_back(number);
+  }
+  auto anyDepends = [&](const std::vector<uint32_t> &nodes) {
+    return std::any_of(nodes.begin(), nodes.end(),
+                       [&](uint32_t node) { return depends[node]; });
+  };
+  for (size_t number = 0; number < buffers.size(); ++number)
+    if (anyDepends(program.buffers[number]->sizes) ||
+        anyDepends(program.buffers[number]->strides))
+      entry->second.buffers.push_back(number);
+  return entry->second;
+}
+
+void Frame::bindLate(uint32_t symbol, int64_t value) {
+  const Dependents &found = findDependents(symbol);
+  int64_t before = std::exchange(symbols[symbol], value);
+  try {
+    for (size_t number : found.nodes)
+      evaluateNode(number);
+    for (size_t number : found.buffers)
+      evaluateBuffer(number);
+  } catch (const Error &) {
+    // The next call starts by evaluating every size, with the symbols as they
+    // are.
+    symbols[symbol] = before;
+    evaluatedSymbols.clear();
+    throw;
+  }
+  evaluatedSymbols[symbol] = value;
 }
 
 void Frame::bindSymbols(const BufferT &buffer, const GraftTensor &tensor,

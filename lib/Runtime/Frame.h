@@ -5,6 +5,8 @@
 
 #include "Device.h"
 
+#include <unordered_map>
+
 namespace graft::runtime {
 
 /// Where a buffer lies, and its layout for the current sizes.
@@ -24,6 +26,9 @@ public:
   void bindInputs(const GraftCall &call, const Device &device, bool frozen);
   /// Takes the sizes that depend on data from a delegate's result.
   void bindResult(uint32_t buffer, const int64_t *sizes, int32_t rank);
+  /// Gives a symbol that no input binds a value. Only what follows from that
+  /// symbol is evaluated again.
+  void bindLate(uint32_t symbol, int64_t value);
 
   int64_t getSize(uint32_t node) const { return values[node]; }
   int64_t getSymbol(uint32_t symbol) const { return symbols[symbol]; }
@@ -38,6 +43,8 @@ public:
 private:
   /// Whether the caller has left out an input that only the initializer reads.
   bool isAbsent(const artifact::InputT &input, const GraftTensor &tensor) const;
+  void evaluateNode(size_t number);
+  void evaluateBuffer(size_t number);
   void evaluate();
   void bindSymbols(const artifact::BufferT &buffer, const GraftTensor &tensor,
                    const std::string &label);
@@ -50,6 +57,11 @@ private:
   const Plan &program;
   std::vector<int64_t> symbols, evaluatedSymbols, values;
   uint64_t generation = 0;
+  struct Dependents {
+    std::vector<size_t> nodes, buffers;
+  };
+  const Dependents &findDependents(uint32_t symbol);
+  std::unordered_map<uint32_t, Dependents> dependents;
 };
 
 } // namespace graft::runtime

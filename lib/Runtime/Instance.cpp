@@ -345,12 +345,26 @@ void Instance::raiseFaults() {
 }
 
 bool Instance::readCondition(uint32_t buffer, const GraftCall &call) {
-  bool holds = device->readFlag(place(buffer, call).data);
+  uint8_t holds = 0;
+  device->read(&holds, place(buffer, call).data, sizeof(holds));
   // After a bad index the condition means nothing, and a loop might never end.
   raiseFaults();
   if (isInterrupted())
     failAsInterrupted();
   return holds;
+}
+
+void Instance::readSize(const StepT &step, const GraftCall &call) {
+  const ReadSizeT &read = *step.action.AsReadSize();
+  int64_t value = 0;
+  device->read(&value, place(read.buffer, call).data, sizeof(value));
+  raiseFaults();
+  const SymbolT &range = *program->symbols[read.symbol];
+  if (value < range.min || value > range.max)
+    fail(GRAFT_ERROR_CHECK, getPrefix(step), "this number is ", value,
+         ", but must be at ", value < range.min ? "least " : "most ",
+         std::clamp(value, range.min, range.max));
+  frame.bindLate(read.symbol, value);
 }
 
 void Instance::flush() {
@@ -372,6 +386,11 @@ size_t Instance::runStep(size_t number, const GraftCall &call) {
   } else if (step.action.AsCall()) {
     flush();
     callDelegate(step, call);
+  } else if (step.action.AsReadSize()) {
+    readSize(step, call);
+  } else if (const GuardT *guard = step.action.AsGuard()) {
+    if (frame.getSize(guard->margin) < 0)
+      fail(GRAFT_ERROR_CHECK, getPrefix(step), guard->text);
   } else if (!readCondition(step.action.AsCheck()->condition, call)) {
     fail(GRAFT_ERROR_CHECK, getPrefix(step), step.action.AsCheck()->message);
   }
@@ -411,6 +430,23 @@ size_t Instance::runControl(size_t number, const GraftCall &call) {
   return end;
 }
 
+size_t Instance::runRepeat(size_t number, const GraftCall &call) {
+  // The CPU holds launches back, and this bounds how many.
+  constexpr int64_t kRoundsAtOnce = 256;
+  const RepeatT &repeat = *program->steps[number]->action.AsRepeat();
+  size_t begin = number + 1, end = begin + repeat.steps;
+  for (int64_t round = 0, count = frame.getSize(repeat.count); round < count;) {
+    frame.bindLate(repeat.symbol, round);
+    runSteps(begin, end, call);
+    if (++round % kRoundsAtOnce)
+      continue;
+    flush();
+    if (isInterrupted())
+      failAsInterrupted();
+  }
+  return end;
+}
+
 void Instance::runDirectly(size_t begin, size_t end, const GraftCall &call) {
   while (begin < end)
     begin = runStep(begin, call);
@@ -420,6 +456,8 @@ void Instance::runSteps(size_t begin, size_t end, const GraftCall &call) {
   while (begin < end) {
     if (program->steps[begin]->action.AsControl()) {
       begin = runControl(begin, call);
+    } else if (program->steps[begin]->action.AsRepeat()) {
+      begin = runRepeat(begin, call);
     } else if (call.stepSeconds) {
       begin = timeStep(begin, call);
     } else if (size_t next = replayer.run(begin, call); next != begin) {

@@ -61,10 +61,12 @@ private:
               const GraftCall &call);
   void callDelegate(const artifact::StepT &step, const GraftCall &call);
   bool readCondition(uint32_t buffer, const GraftCall &call);
+  void readSize(const artifact::StepT &step, const GraftCall &call);
   /// Each of these gives the step to go on with.
   size_t runStep(size_t number, const GraftCall &call);
   size_t timeStep(size_t number, const GraftCall &call);
   size_t runControl(size_t number, const GraftCall &call);
+  size_t runRepeat(size_t number, const GraftCall &call);
   void runDirectly(size_t begin, size_t end, const GraftCall &call) override;
   void runSteps(size_t begin, size_t end, const GraftCall &call);
   int32_t *getFaults() const { return static_cast<int32_t *>(faults.get()); }

@@ -78,10 +78,11 @@ static void checkNesting(const ProgramT &program) {
   for (size_t number = 0; number < program.steps.size(); ++number) {
     while (ends.back() == number)
       ends.pop_back();
-    const ControlT *control = program.steps[number]->action.AsControl();
-    if (!control)
+    std::optional<std::array<size_t, 2>> parts =
+        graft::runtime::findEndsOfParts(program, number);
+    if (!parts)
       continue;
-    size_t middle = number + 1 + control->first, end = middle + control->second;
+    auto [middle, end] = *parts;
     expect(end <= ends.back(), "a branch or a loop overruns its steps");
     ends.insert(ends.end(), {end, middle});
     expect(ends.size() <= 2 * kMaxDepth + 1,
@@ -94,6 +95,19 @@ static void checkStep(const ProgramT &program, const StepT &step) {
     return checkCondition(program, control->condition);
   if (const CheckT *check = step.action.AsCheck())
     return checkCondition(program, check->condition);
+  if (const GuardT *guard = step.action.AsGuard())
+    return expect(guard->margin < program.nodes.size(),
+                  "a guard names no size");
+  if (const RepeatT *repeat = step.action.AsRepeat())
+    return expect(repeat->symbol < program.symbols.size() &&
+                      repeat->count < program.nodes.size(),
+                  "a loop names no symbol or size");
+  if (const ReadSizeT *read = step.action.AsReadSize()) {
+    checkCondition(program, read->buffer);
+    return expect(read->symbol < program.symbols.size() &&
+                      program.buffers[read->buffer]->dtype == DType::Int64,
+                  "a size is read from no int64, or for no symbol");
+  }
   if (const CallT *call = step.action.AsCall()) {
     expect(areIn(call->constants, program.buffers) &&
                areIn(call->inputs, program.buffers) &&
@@ -190,6 +204,17 @@ graft::runtime::readProgram(const uint8_t *bytes, size_t size) {
   return program;
 }
 
+std::optional<std::array<size_t, 2>>
+graft::runtime::findEndsOfParts(const ProgramT &program, size_t step) {
+  const ActionUnion &action = program.steps[step]->action;
+  size_t begin = step + 1;
+  if (const ControlT *control = action.AsControl())
+    return {{begin + control->first, begin + control->first + control->second}};
+  if (const RepeatT *repeat = action.AsRepeat())
+    return {{begin, begin + repeat->steps}};
+  return std::nullopt;
+}
+
 std::vector<bool> graft::runtime::findBuffersOfCalls(const ProgramT &program) {
   std::vector<bool> used(program.buffers.size());
   auto add = [&](const std::vector<uint32_t> &buffers) {
@@ -204,8 +229,10 @@ std::vector<bool> graft::runtime::findBuffersOfCalls(const ProgramT &program) {
       add(call->inputs);
     } else if (const ControlT *control = step->action.AsControl()) {
       add({control->condition});
-    } else {
-      add({step->action.AsCheck()->condition});
+    } else if (const CheckT *check = step->action.AsCheck()) {
+      add({check->condition});
+    } else if (const ReadSizeT *read = step->action.AsReadSize()) {
+      add({read->buffer});
     }
   }
   return used;

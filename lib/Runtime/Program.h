@@ -6,8 +6,10 @@
 #include "Turn.h"
 #include "graft/Artifact/Schema_generated.h"
 
+#include <array>
 #include <map>
 #include <memory>
+#include <optional>
 
 namespace graft::runtime {
 
@@ -46,6 +48,11 @@ std::shared_ptr<const ProgramFile> readProgram(const uint8_t *bytes,
 /// The delegate that only Python supplies.
 inline constexpr const char *kPyTorchDelegate = "pytorch";
 [[noreturn]] void refusePyTorchRegion(const artifact::StepT &step);
+
+/// For a branch or a loop: the step after its true arm or its test, and the one
+/// after its false arm or its body.
+std::optional<std::array<size_t, 2>> findEndsOfParts(const Plan &program,
+                                                     size_t step);
 
 /// Which buffers the steps of a call use.
 std::vector<bool> findBuffersOfCalls(const Plan &program);

@@ -89,9 +89,8 @@ void Replayer::findSegments(
          std::none_of(call->outputs.begin(), call->outputs.end(), bindsSizes)))
       continue;
     addSegment(std::exchange(begin, number + 1), number);
-    if (const ControlT *control = step.action.AsControl())
-      borders.insert(
-          {begin + control->first, begin + control->first + control->second});
+    if (auto ends = findEndsOfParts(program, number))
+      borders.insert(ends->begin(), ends->end());
   }
 }
 

@@ -25,7 +25,8 @@ static Signature::Argument readArgument(const Json &json, const Plan &program) {
       std::nullopt,
       {},
       json.value("order", std::vector<int64_t>()),
-      toText(json.value("constant", Json()))};
+      toText(json.value("constant", Json())),
+      json.value("seed", false)};
   if (json.contains("input"))
     argument.input = json["input"];
   if (argument.input >= program.inputs.size() || argument.keys.empty())

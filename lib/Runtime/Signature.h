@@ -23,6 +23,7 @@ struct Signature {
     std::vector<int64_t> order;
     /// As text, the value that it must have.
     std::string constant;
+    bool isSeed;
   };
   struct View {
     std::vector<size_t> sizes, strides;

@@ -47,6 +47,9 @@ static double decode(FloatType type, const char *address) {
   };
   if (type.isF32() || type.isF64())
     return type.isF32() ? load(float()) : load(double());
+  if (type.isFloat(8))
+    return APFloat(type.getFloatSemantics(), APInt(8, load(uint8_t())))
+        .convertToDouble();
   static const std::vector<float> halves = tabulate(APFloat::IEEEhalf()),
                                   bfloats = tabulate(APFloat::BFloat());
   return (type.isF16() ? halves : bfloats)[load(uint16_t())];

@@ -84,7 +84,7 @@ def compile(
     """Compile a model, or a graph that `trace` gave, into a program with a copy of its state.
 
     A dict of graphs gives a program with an entry point for each, which share their state. The
-    options are `target`, `arch`, `fallback`, `delegates`, `quantize` and `tune`.
+    options are `target`, `arch`, `fallback`, `random`, `delegates`, `quantize` and `tune`.
     """
     if "freeze" in options:
         raise GraftError("'freeze' is for torch.compile only: a Program always owns its weights")

@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_flatten, tree_map_only
 COMPILED, FELL_BACK, WRONG = "compiled", "fell back", "wrong"
 # Dynamo's own `aot_eager` back end fails on it too.
 UNTRACEABLE = "untraceable"
+BREAKS = "dynamo breaks the graph"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,10 +55,10 @@ def call_all(function, calls):
     return [function(*args, **kwargs) for args, kwargs in calls]
 
 
-def run(function, calls, **options):
+def run(function, calls, seed=0, **options):
     """Make each call on copies. With options, they are all one graph of `torch.compile`'s."""
     torch.compiler.reset()
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     calls = tree_map_only(torch.Tensor, _copy, calls)
     caller = torch.compile(call_all, dynamic=False, **options) if options else call_all
     results = caller(function, calls)
@@ -65,13 +66,13 @@ def run(function, calls, **options):
     return results, [x for x in tree_flatten(calls)[0] if isinstance(x, torch.Tensor)]
 
 
-def _summarize(error):
+def summarize(error):
     text = str(error)
     if lacking := re.findall(r"cannot compile '(?:aten\.)?(.*?)(?:\.default)?': (.*?);", text):
         reasons = (name if "no rule" in why else f"{name} ({why})" for name, why in lacking)
         return ", ".join(dict.fromkeys(reasons))
     if isinstance(error, torch._dynamo.exc.Unsupported | torch._dynamo.exc.UserError):
-        return "dynamo breaks the graph"
+        return BREAKS
     return f"{type(error).__name__}: {' '.join(text.split())[:300]}"
 
 
@@ -83,21 +84,42 @@ def _find_problem(function, calls, values, **options):
     return None
 
 
+def _draws(function, call):
+    """Tell whether a call uses the generator, and its results depend on that."""
+    first = run(function, [call])
+    if torch.equal(torch.get_rng_state(), torch.manual_seed(0).get_state()):
+        return False
+    try:
+        for seed in range(1, 9):
+            assert_same(run(function, [call], seed), first)
+    except AssertionError:
+        return True
+    return False
+
+
 def judge(function, calls, target="cpu", *, values=True):
     """Each call is its args and kwargs, and works in eager. `values` is false for `empty`."""
+    drawing = [x for x in calls if values and _draws(function, x)]
 
-    def attempt(some, *, fallback):
+    def attempt(some, *, fallback, compares=values):
         options = {"target": target, "fallback": fallback}
         return _find_problem(
-            function, some, values, backend="graft", options=options, fullgraph=not fallback
+            function, some, compares, backend="graft", options=options, fullgraph=not fallback
         )
 
-    if (refusal := attempt(calls, fallback=False)) is None:
+    certain = [x for x in calls if not any(x is each for each in drawing)]
+    refusal = attempt(certain, fallback=False) if certain else None
+    if drawing and not refusal:
+        # Kernels draw other numbers than eager. With the fallback they must be eager's.
+        refusal = attempt(drawing, fallback=False, compares=False) or attempt(
+            drawing, fallback=True
+        )
+    if refusal is None:
         return Verdict(COMPILED)
     if not isinstance(refusal, AssertionError) and attempt(calls, fallback=True) is None:
-        return Verdict(FELL_BACK, _summarize(refusal))
+        return Verdict(FELL_BACK, summarize(refusal))
     fair = [x for x in calls if not _find_problem(function, [x], values, backend="aot_eager")]
     if len(fair) == len(calls):
-        return Verdict(WRONG, _summarize(attempt(calls, fallback=True) or refusal))
+        return Verdict(WRONG, summarize(attempt(calls, fallback=True) or refusal))
     verdict = judge(function, fair, target, values=values) if fair else None
     return verdict if verdict and verdict.kind == WRONG else Verdict(UNTRACEABLE)

@@ -1,4 +1,4 @@
-"""Compares Graft with eager PyTorch on core ATen and on the samples of PyTorch's `op_db`.
+"""Compares Graft with eager PyTorch on core ATen and on PyTorch's `op_db` and `module_db`.
 
 Each entry counts as compiled, fell back, wrong, or untraceable if dynamo's own `aot_eager` back end
 fails on it too. The exit status is 1 if any is wrong.
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import core
 import judging
+import modules
 import page
 import samples
 import torch
@@ -58,10 +59,10 @@ def run_jobs(jobs, processes):
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "patterns", nargs="*", default=["*"], help="names such as 'core:add*' or 'nn.*'"
+        "patterns", nargs="*", default=["*"], help="names such as 'core:add*', 'nn.*' or 'module:*'"
     )
     parser.add_argument("--target", choices=["cpu", "cuda", "cuda-sim"], default="cpu")
-    parser.add_argument("--dtype", default="float32", help="of the op_db samples")
+    parser.add_argument("--dtype", default="float32", help="of the samples")
     parser.add_argument("--samples", type=int, default=10, help="the most for one entry")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=multiprocessing.cpu_count())
@@ -84,6 +85,12 @@ def main():
         )
         for name, entry in samples.get_entries(dtype, "cuda" if target == "cuda" else "cpu").items()
     }
+    jobs |= {
+        f"module:{name}": functools.partial(
+            modules.judge_entry, entry, dtype, target, options.samples, options.seed
+        )
+        for name, entry in modules.get_entries(dtype).items()
+    }
     jobs = {
         name: x
         for name, x in jobs.items()
@@ -97,11 +104,11 @@ def main():
         verdicts[name] = verdict
         if verdict.kind != judging.COMPILED:
             print(f"{name}: {verdict.kind}: {verdict.detail}".removesuffix(": "), flush=True)
-    groups = {"core ATen": {}, "op_db": {}}
+    titles = {"core": "core ATen", "": "op_db", "module": "module_db"}
+    groups = {title: {} for title in titles.values()}
     for name in sorted(verdicts, key=str.lower):
-        groups["core ATen" if name.startswith("core:") else "op_db"][name.removeprefix("core:")] = (
-            verdicts[name]
-        )
+        prefix, _, own = name.rpartition(":")
+        groups[titles[prefix]][own] = verdicts[name]
     for title, group in groups.items():
         counts = collections.Counter(verdict.kind for verdict in group.values())
         print(f"{title}: {len(group)} entries, {dict(counts)}")

@@ -40,6 +40,7 @@ SmallVector<std::string> graft::getCacheKey(std::string source,
   append_range(parts, map_range(files, describeFile));
   parts.push_back(formatv("{0} {1} {2} {3}", static_cast<int>(options.target),
                           options.fallback, options.freeze, options.arch));
+  parts.push_back(options.random);
   if (options.tuningSeconds)
     parts.push_back(formatv("{0:e} {1}", *options.tuningSeconds,
                             describeTuningHardware(getName(options.target))));

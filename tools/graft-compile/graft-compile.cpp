@@ -52,6 +52,11 @@ struct Options {
                          cl::init(true), cl::cat(category)};
   cl::opt<bool> freeze{"freeze", cl::desc("Treat unwritten state as constant"),
                        cl::init(true), cl::cat(category)};
+  cl::opt<std::string> random{
+      "random",
+      cl::desc("Who draws random numbers: PyTorch, or kernels (the default "
+               "with no fallback)"),
+      cl::value_desc("eager|native"), cl::cat(category)};
   cl::list<std::string> quantize{
       "quantize", cl::desc("Store the weights of some modules as integers"),
       cl::value_desc("selector=int8|w8a8|int4|none"), cl::cat(category)};
@@ -223,6 +228,7 @@ static LogicalResult compile(const Options &options) {
     return fail(llvm::toString(delegates.takeError()));
   graft::CompileOptions settings = getSettings(options, *module);
   settings.userPasses = std::move(*userPasses);
+  settings.random = options.random;
   if (options.product == Product::Ptx && settings.target != Target::Cuda)
     return fail("--emit=ptx needs --target=cuda");
   std::optional<graft::CacheEntry> entry;

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <getopt.h>
 #include <iostream>
+#include <random>
 
 using namespace graft::runtime;
 
@@ -20,6 +21,7 @@ static constexpr const char *kUsage =
                            the inputs that follow
   --time CALLS             repeat the last call that many times, and time it
   --threads COUNT          the most threads on the CPU
+  --seed NUMBER            the seed of a program that draws random numbers
   --describe               list the entry points and their inputs; run nothing
 
 A program holds native code, so trust it as you would a shared library.
@@ -36,12 +38,22 @@ static int32_t parseCount(const char *flag, const std::string &text,
   return count;
 }
 
+static int64_t parseSeed(const std::string &text) {
+  int64_t seed = 0;
+  const char *end = text.data() + text.size();
+  if (auto [rest, error] = std::from_chars(text.data(), end, seed);
+      rest != end || error != std::errc())
+    fail(GRAFT_ERROR_ARGUMENT, "--seed takes an integer of 64 bits, not '",
+         text, "'");
+  return seed;
+}
+
 [[noreturn]] static void showUsage(int status) {
   (status ? std::cerr : std::cout) << kUsage;
   std::exit(status);
 }
 
-Options::Options(int argc, char **argv) {
+Options::Options(int argc, char **argv) : seed(std::random_device()()) {
   static const option flags[] = {{"weights", required_argument, nullptr, 'w'},
                                  {"input", required_argument, nullptr, 'i'},
                                  {"output", required_argument, nullptr, 'o'},
@@ -49,6 +61,7 @@ Options::Options(int argc, char **argv) {
                                  {"then", required_argument, nullptr, 'n'},
                                  {"time", required_argument, nullptr, 't'},
                                  {"threads", required_argument, nullptr, 'j'},
+                                 {"seed", required_argument, nullptr, 's'},
                                  {"describe", no_argument, nullptr, 'd'},
                                  {"help", no_argument, nullptr, 'h'},
                                  {}};
@@ -67,6 +80,8 @@ Options::Options(int argc, char **argv) {
       calls = parseCount("--time", optarg, 100'000'000);
     else if (flag == 'j')
       threads = parseCount("--threads", optarg, 1024);
+    else if (flag == 's')
+      seed = parseSeed(optarg);
     else if (flag == 'd')
       describes = true;
     else

@@ -22,6 +22,8 @@ struct Options {
   /// The first call, and one for each `--then`.
   std::vector<Call> sequence{Call()};
   int32_t calls = 0, threads = 0;
+  /// A fresh one unless it is given.
+  int64_t seed;
   bool describes = false;
 };
 

@@ -20,11 +20,13 @@ static Array toArray(const GraftTensor &tensor) {
 
 Runner::Runner(const ProgramFile &first,
                const std::shared_ptr<const Plan> &entry, Weights &weights,
-               const std::vector<NamedArray> &given, int32_t threads)
+               const std::vector<NamedArray> &given, int32_t threads,
+               int64_t seed)
     : entry(entry), signature(*entry), transfer(*entry, 0),
       inputs(entry->inputs.size()), reported(entry->reported.size()) {
   weights.bind(first, *entry, inputs.data());
   bindArguments(given);
+  bindSeed(seed);
   call.inputs = inputs.data();
   call.numInputs = inputs.size();
   call.reportedSizes = reported.data();
@@ -45,7 +47,7 @@ void Runner::bindArguments(const std::vector<NamedArray> &given) {
   std::vector<const Argument *> open;
   std::string names;
   for (const Argument &each : signature.arguments) {
-    if (!each.input || each.origin != "argument")
+    if (!each.input || each.origin != "argument" || each.isSeed)
       continue;
     names += (open.empty() ? "" : ", ") + each.path;
     open.push_back(&each);
@@ -78,6 +80,18 @@ void Runner::bindArguments(const std::vector<NamedArray> &given) {
       array = transfer.upload(array);
     inputs[input] =
         array.getTensor(isScalar ? GRAFT_HOST : transfer.getTensorDevice());
+  }
+}
+
+void Runner::bindSeed(int64_t seed) {
+  for (const Argument &each : signature.arguments) {
+    if (!each.isSeed || !each.input)
+      continue;
+    Array number = Array::describe(GRAFT_INT64, {});
+    number.data = reinterpret_cast<const char *>(&seed);
+    Array &array = arguments[*each.input] =
+        transfer.upload(number.copyAs(GRAFT_INT64));
+    inputs[*each.input] = array.getTensor(transfer.getTensorDevice());
   }
 }
 

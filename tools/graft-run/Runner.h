@@ -20,7 +20,7 @@ public:
   /// `first` is the first entry point of the file.
   Runner(const ProgramFile &first, const std::shared_ptr<const Plan> &entry,
          Weights &weights, const std::vector<NamedArray> &given,
-         int32_t threads);
+         int32_t threads, int64_t seed);
 
   /// Returns once the device has finished.
   void run();
@@ -29,6 +29,7 @@ public:
 
 private:
   void bindArguments(const std::vector<NamedArray> &given);
+  void bindSeed(int64_t seed);
   Array getTensor(const Signature::Result &rule) const;
 
   std::shared_ptr<const Plan> entry;

@@ -96,13 +96,13 @@ static void timeCalls(Runner &runner, int32_t calls) {
 static std::unique_ptr<Runner> call(const ProgramFile &file,
                                     const Entries &variants, Weights &weights,
                                     const std::vector<std::string> &files,
-                                    int32_t threads) {
+                                    int32_t threads, int64_t seed) {
   std::vector<NamedArray> inputs(files.size());
   std::transform(files.begin(), files.end(), inputs.begin(), readInput);
   std::exception_ptr refusal;
   for (const auto &variant : variants) {
     auto runner =
-        std::make_unique<Runner>(file, variant, weights, inputs, threads);
+        std::make_unique<Runner>(file, variant, weights, inputs, threads, seed);
     try {
       runner->run();
       return runner;
@@ -133,9 +133,9 @@ static void run(const Options &options) {
   }
   Weights weights(*variants.front().front(), 0, options.weights);
   for (size_t number = 0; number < variants.size(); ++number) {
-    std::unique_ptr<Runner> runner =
-        call(*file, variants[number], weights, options.sequence[number].inputs,
-             options.threads);
+    std::unique_ptr<Runner> runner = call(
+        *file, variants[number], weights, options.sequence[number].inputs,
+        options.threads, static_cast<int64_t>(options.seed + uint64_t{number}));
     report(*runner, number ? "call" + std::to_string(number) + "." : "",
            options.output);
     if (options.calls && number + 1 == variants.size())

@@ -35,6 +35,7 @@ def ConvertGraftToLinalg
   }];
   let dependentDialects = [
     "::graft::GraftDialect", "::mlir::arith::ArithDialect",
+    "::mlir::complex::ComplexDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
     "::mlir::tensor::TensorDialect"];
 }
@@ -117,6 +118,7 @@ def ExportLinalg : Pass<"graft-export-linalg", "::mlir::ModuleOp"> {
            "'globals' of ml_program">];
   let dependentDialects = [
     "::graft::GraftDialect", "::mlir::arith::ArithDialect",
+    "::mlir::complex::ComplexDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
     "::mlir::ml_program::MLProgramDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"];

@@ -44,6 +44,8 @@ struct CompileOptions {
   /// The time limit, if schedules are to be chosen by measuring.
   std::optional<double> tuningSeconds;
   llvm::SmallVector<UserPasses, 0> userPasses = {};
+  /// `eager` or `native`. Empty stands for the second if there is no fallback.
+  std::string random = {};
 };
 
 /// From imported IR to a `plan.program` and the binary of its kernels.

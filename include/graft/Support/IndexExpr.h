@@ -82,7 +82,8 @@ public:
   void collectSymbols(llvm::SmallVectorImpl<unsigned> &ids) const;
 
   /// The expression with each symbol replaced by what `replace` gives for it.
-  IndexExpr replaceSymbols(llvm::function_ref<IndexExpr(unsigned)> replace) const;
+  IndexExpr
+  replaceSymbols(llvm::function_ref<IndexExpr(unsigned)> replace) const;
 
   /// The sum of the terms for which `keeps` holds.
   IndexExpr

@@ -79,7 +79,7 @@ public:
   void withRows(CpuEmitter &b, const IndexExpr &tile,
                 llvm::function_ref<void(const Shape &rows)> body) const;
 
-  const IndexExpr count;
+  IndexExpr count;
 
 private:
   IndexExpr extent;

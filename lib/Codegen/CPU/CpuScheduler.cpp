@@ -4,6 +4,7 @@
 #include "Panel.h"
 #include "ScheduleChecks.h"
 #include "graft/Codegen/Emit/AttentionLimits.h"
+#include "graft/Codegen/Emit/RowBlocks.h"
 
 using namespace mlir;
 using namespace graft;
@@ -159,15 +160,18 @@ static bool isEpilogueFelt(const Kernel &kernel) {
 Attribute CpuScheduler::chooseMatmul(const Kernel &kernel) const {
   constexpr int64_t kBlockRows = 216, kUnroll = 8, kUsesToGather = 3;
   Value matrix = kernel.dominant->getOperand(1);
-  Shape shape = getShape(kernel.dominant->getResult(0));
+  Shape shape = getProductShape(kernel);
   Type element = getElementTypeOrSelf(matrix);
   int64_t lanes = getLanes(matrix);
   int64_t columns = processor.getTileColumns(element, shape.back());
   int64_t rows = processor.getTileRows(columns / lanes);
   IndexExpr tiles = shape.end()[-2].ceilDiv(rows);
-  int64_t block = chooseBlock(tiles, kBlockRows / rows,
-                              IndexExpr::product(ArrayRef(shape).drop_back(2)) *
-                                  shape.back().ceilDiv(columns));
+  int64_t block =
+      isa<GroupedMatmulOp>(kernel.dominant)
+          ? kBlockRows / rows
+          : chooseBlock(tiles, kBlockRows / rows,
+                        IndexExpr::product(ArrayRef(shape).drop_back(2)) *
+                            shape.back().ceilDiv(columns));
 
   PanelLayout layout(matrix, columns);
   int64_t panelBytes =

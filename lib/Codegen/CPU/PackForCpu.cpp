@@ -7,7 +7,7 @@
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Codegen/Stages.h"
-#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+#include "graft/Dialect/Graft/Transforms/GroupedProduct.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -137,8 +137,10 @@ static void packRightOperand(Operation *op, const Processor &processor,
   Type element = getElementTypeOrSelf(right.get());
   int64_t width = processor.getTileColumns(element, shape.back());
   bool frozen = constants.contains(right.get());
+  auto grouped = dyn_cast<GroupedMatmulOp>(op);
   bool isOneRow =
-      isa<MatmulOp>(op) && getShape(op->getResult(0)).end()[-2] == 1;
+      grouped ? hasFewRows(grouped)
+              : isa<MatmulOp>(op) && getShape(op->getResult(0)).end()[-2] == 1;
   StoredForm form = getStoredForm(right.get());
   if (shape.back() == 1 || depth == 1 ||
       (!frozen &&
@@ -211,7 +213,7 @@ struct PackForCpu : graft::impl::PackForCpuBase<PackForCpu> {
       if (convolution && !convolution.getWinograd() &&
           prefersDirect(convolution, /*forGpu=*/false))
         packFilters(convolution, *processor);
-      else if (isa<MatmulOp>(op) ||
+      else if (isa<GroupedMatmulOp, MatmulOp>(op) ||
                (convolution && convolution.getGroups() == 1))
         packRightOperand(op, *processor, constants);
       else if (auto product = dyn_cast<IntegerMatmulOp>(op))

@@ -11,7 +11,8 @@ using namespace graft::schedule;
 
 /// The last tile of a dynamic size may repeat a row, which must be stored once.
 bool graft::canInlineEpilogue(const Kernel &kernel) {
-  return getShape(kernel.dominant->getResult(0)).end()[-2].getConstant() &&
+  return !isa<GroupedMatmulOp>(kernel.dominant) &&
+         getShape(kernel.dominant->getResult(0)).end()[-2].getConstant() &&
          kernel.ranges.isAtMost(getReducedExtent(kernel.dominant),
                                 kMaxUnblockedDepth);
 }

@@ -1,6 +1,7 @@
 //===- TiledProduct.cpp - The tasks and tiles of the CPU's products -------===//
 
 #include "TiledProduct.h"
+#include "graft/Codegen/Emit/RowBlocks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -13,16 +14,19 @@ TiledProduct::TiledProduct(CpuEmitter &b, schedule::CpuMatmulAttr schedule)
       element(getElementTypeOrSelf(b.kernel.dominant->getResult(0))),
       rows(getShape(lhs).end()[-2]), mostUnrolled(schedule.getUnroll()),
       panel(b, b.kernel.dominant->getOperand(1), schedule),
-      tiles(rows, schedule.getRows()), blockTiles(schedule.getBlock()),
-      typicalTiles(std::clamp<int64_t>(b.kernel.ranges.getHint(tiles.count), 1,
-                                       blockTiles)),
+      tiles(rows, schedule.getRows()), rowsPerTile(schedule.getRows()),
+      blockTiles(schedule.getBlock()),
+      typicalTiles(std::clamp<int64_t>(
+          b.kernel.ranges.getHint(
+              getProductShape(b.kernel).end()[-2].ceilDiv(rowsPerTile)),
+          1, blockTiles)),
       buffer(b.allocate(element, schedule.getRows() * panel.width)),
       batch(getShape(lhs).size() - 2, IndexExpr(0)),
       isBuffered(!schedule.getInlineEpilogue()) {}
 
 Shape TiledProduct::at(const IndexExpr &row, const IndexExpr &column) const {
   Shape index = batch;
-  index.append({row, column});
+  index.append({firstOfBlock + row, column});
   return index;
 }
 
@@ -116,7 +120,25 @@ void TiledProduct::emitTile(const IndexExpr &tile,
   });
 }
 
+IndexExpr TiledProduct::emitGroups(GroupedMatmulOp op) {
+  int64_t size = blockTiles * rowsPerTile;
+  Shape space{countRowBlocks(op, size), panel.columns.ceilDiv(panel.width)};
+  return b.forEachTask(space, [&](Shape task) {
+    RowBlock block = findRowBlock(b, op, size, task[0]);
+    b.when(b.isBelow(0, block.count), [&] {
+      firstOfBlock = block.first;
+      rows = block.count;
+      tiles = RowTiles(rows, rowsPerTile);
+      panel.select({block.group}, task[1]);
+      b.forEach(tiles.count,
+                [&](const IndexExpr &tile) { emitTile(tile, tile); });
+    });
+  });
+}
+
 IndexExpr TiledProduct::emit() {
+  if (auto grouped = dyn_cast<GroupedMatmulOp>(b.kernel.dominant))
+    return emitGroups(grouped);
   Shape space = getShape(lhs);
   space.pop_back_n(2);
   space.append(

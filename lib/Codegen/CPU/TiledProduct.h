@@ -54,8 +54,13 @@ private:
   void finish(const IndexExpr &row, int64_t vector, Value sum);
   void emitTile(const IndexExpr &tile, const IndexExpr &tileInBlock);
 
+  IndexExpr emitGroups(GroupedMatmulOp op);
+
+  /// In a grouped product, these and `rows` are those of the task's block,
+  /// which starts at `firstOfBlock`.
   RowTiles tiles;
-  int64_t blockTiles, typicalTiles;
+  IndexExpr firstOfBlock;
+  int64_t rowsPerTile, blockTiles, typicalTiles;
   Memory buffer;
   Shape batch;
   bool isBuffered;

@@ -132,6 +132,9 @@ IndexExpr Kernel::estimateWork() const {
     if (auto product = dyn_cast<IntegerMatmulOp>(op))
       work = work + IndexExpr::product(getShape(product.getType())) *
                         getShape(product.getRhs())[0];
+    if (auto product = dyn_cast<GroupedMatmulOp>(op))
+      work = work + IndexExpr::product(getShape(product.getType())) *
+                        getReducedExtent(product);
     if (auto pool = dyn_cast<PoolOp>(op))
       work = work + IndexExpr::product(getShape(pool.getType())) *
                         computeProduct(pool.getWindow());

@@ -11,10 +11,11 @@ using namespace mlir;
 using namespace graft;
 
 /// bf16 is handled as bits, since few processors convert it and LLVM would call
-/// a support library that kernels are not linked with. So are the types that
-/// kernels only copy.
-static Type getStoredType(Type element) {
-  if (element.isInteger(1) || element.isBF16() || !isElementType(element))
+/// a support library that kernels are not linked with. So are 8-bit floats,
+/// and the types that kernels only copy.
+Type graft::getStoredType(Type element) {
+  if (element.isInteger(1) || element.isBF16() || !isElementType(element) ||
+      getElementBytes(element) == 1)
     return IntegerType::get(element.getContext(), 8 * getElementBytes(element));
   return element;
 }
@@ -26,6 +27,8 @@ Value LoopBuilder::widenBits(Value bfloat) {
 }
 
 Value LoopBuilder::roundTo(Value value, Type half) {
+  if (half.isFloat(8))
+    return roundToByte(value, half);
   if (half.isF16())
     return convert<arith::ExtFOp>(convert<arith::TruncFOp>(value, half),
                                   getF32Type());
@@ -119,19 +122,26 @@ Value LoopBuilder::loadStored(const Memory &memory, const IndexExpr &offset) {
   return result;
 }
 
-Value LoopBuilder::load(const Memory &memory, const IndexExpr &offset) {
-  Value value = loadStored(memory, offset);
-  if (memory.element.isInteger(1))
+Value LoopBuilder::fromStored(Value value, Type element) {
+  if (element.isInteger(1))
     return arith::CmpIOp::create(*this, arith::CmpIPredicate::ne, value,
                                  constant(getI8Type(), 0, getLaneCount(value)));
-  if (memory.element.isF16())
+  if (element.isFloat(8) && isElementType(element))
+    return decodeByte(value, element);
+  if (element.isF16())
     return convert<arith::ExtFOp>(value, getF32Type());
-  return memory.element.isBF16() ? widenBits(value) : value;
+  return element.isBF16() ? widenBits(value) : value;
+}
+
+Value LoopBuilder::load(const Memory &memory, const IndexExpr &offset) {
+  return fromStored(loadStored(memory, offset), memory.element);
 }
 
 Value LoopBuilder::toStored(Value value, Type element) {
   if (element.isInteger(1))
     return convert<arith::ExtUIOp>(value, getI8Type());
+  if (element.isFloat(8) && isElementType(element))
+    return encodeByte(value, element);
   if (element.isF16())
     return convert<arith::TruncFOp>(value, element);
   if (!element.isBF16())

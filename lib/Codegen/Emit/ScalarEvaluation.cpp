@@ -2,6 +2,7 @@
 
 #include "graft/Codegen/Emit/ElementEmitter.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -68,6 +69,36 @@ static bool isNumber(Value value) {
          !literal.getValue().isNaN();
 }
 
+Value ElementEmitter::evaluateBitcast(Operation *op, Value operand) {
+  Type to = op->getResult(0).getType();
+  Value bits = toStored(operand, op->getOperand(0).getType());
+  Type stored = getStoredType(to);
+  if (getElementTypeOrSelf(bits) != stored)
+    bits = convert<arith::BitcastOp>(bits, stored);
+  return fromStored(bits, to);
+}
+
+/// The real part is the lower half of the bits.
+Value ElementEmitter::evaluateComplex(Operation *op, ValueRange operands) {
+  bool joins = isa<complex::CreateOp>(op);
+  Type part = joins ? op->getOperand(0).getType() : op->getResult(0).getType();
+  unsigned width = part.getIntOrFloatBitWidth();
+  Type half = getIntegerType(width), whole = getIntegerType(2 * width);
+  if (joins) {
+    auto widen = [&](Value value) {
+      return convert<arith::ExtUIOp>(convert<arith::BitcastOp>(value, half),
+                                     whole);
+    };
+    Value upper =
+        apply<arith::ShLIOp>({widen(operands[1]), constant(whole, width)});
+    return apply<arith::OrIOp>({upper, widen(operands[0])});
+  }
+  Value bits = operands[0];
+  if (isa<complex::ImOp>(op))
+    bits = apply<arith::ShRUIOp>({bits, constant(whole, width)});
+  return convert<arith::BitcastOp>(convert<arith::TruncIOp>(bits, half), part);
+}
+
 ElementEmitter::Element ElementEmitter::evaluateArithmetic(Operation *op,
                                                            Scalars &scalars) {
   Type declared = op->getResult(0).getType();
@@ -77,6 +108,10 @@ ElementEmitter::Element ElementEmitter::evaluateArithmetic(Operation *op,
   Values values = llvm::map_to_vector(
       operands, [](const Element &operand) { return operand.value; });
 
+  if (isa<arith::BitcastOp>(op))
+    return {evaluateBitcast(op, values[0])};
+  if (isa<complex::ComplexDialect>(op->getDialect()))
+    return {evaluateComplex(op, values)};
   Element result;
   if (isa<arith::IndexCastOp>(op)) {
     if (type == getElementTypeOrSelf(values[0]))

@@ -51,7 +51,7 @@ private:
   void deliver(Block &block, ValueRange destinations);
   void place(LaunchOp scatter);
   void place(IfOp branch);
-  void place(WhileOp loop);
+  void placeLoop(Operation *loop);
   void place(Block &block);
   void placeResults();
   void assignStrides();
@@ -226,16 +226,16 @@ void DestinationAssigner::place(IfOp branch) {
     deliver(*arm, destinations);
 }
 
-void DestinationAssigner::place(WhileOp loop) {
+void DestinationAssigner::placeLoop(Operation *loop) {
   for (OpOperand &init : loop->getOpOperands())
     if (!mayOverwrite(init.get(), loop) ||
         llvm::any_of(init.get().getUses(), [&](OpOperand &use) {
           return &use != &init && loop->isAncestor(use.getOwner());
         }))
       init.set(copy(init.get(), loop));
-  Block &body = loop.getBodyRegion().front();
-  place(loop.getTestRegion().front());
-  place(body);
+  for (Region &region : loop->getRegions())
+    place(region.front());
+  Block &body = loop->getRegions().back().front();
   deliver(body, body.getArguments());
 }
 
@@ -245,8 +245,8 @@ void DestinationAssigner::place(Block &block) {
       place(launch);
     else if (auto branch = dyn_cast<IfOp>(op))
       place(branch);
-    else if (auto loop = dyn_cast<WhileOp>(op))
-      place(loop);
+    else if (isLoop(op))
+      placeLoop(op);
   }
 }
 

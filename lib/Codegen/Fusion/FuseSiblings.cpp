@@ -77,13 +77,13 @@ SmallVector<Value> SiblingFuser::getOverwritten(LaunchOp launch) const {
   for (OpOperand &use : launch->getUses()) {
     Block *block = use.getOwner()->getBlock();
     unsigned position = use.getOperandNumber();
-    auto loop = dyn_cast<WhileOp>(block->getParentOp());
+    Operation *parent = block->getParentOp();
     if (isa<func::ReturnOp>(use.getOwner())) {
       if (std::optional<unsigned> written =
               getWrittenArgument(program, position))
         tensors.push_back(block->getArgument(*written));
-    } else if (isa<YieldOp>(use.getOwner()) && loop &&
-               block->getParent() == &loop.getBodyRegion()) {
+    } else if (isa<YieldOp>(use.getOwner()) && isLoop(parent) &&
+               block->getParent() == &parent->getRegions().back()) {
       tensors.push_back(block->getArgument(position));
     }
   }

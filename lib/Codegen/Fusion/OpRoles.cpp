@@ -3,6 +3,7 @@
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Dialect/Graft/IR/Signature.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -13,8 +14,12 @@ using namespace mlir;
 using namespace graft;
 using linalg::GenericOp;
 
+static bool isSupportedElement(Type type) {
+  return isCastType(type) || (isa<ComplexType>(type) && getDTypeCode(type));
+}
+
 static bool isSupportedTensor(Type type) {
-  return isSizedTensor(type) && isCastType(getElementTypeOrSelf(type));
+  return isSizedTensor(type) && isSupportedElement(getElementTypeOrSelf(type));
 }
 
 static bool changesSignedness(Operation *op) {
@@ -42,9 +47,10 @@ static bool hasSupportedBody(GenericOp generic) {
         narrowing && narrowing.getRoundingmode())
       return false;
     return isLocal && op.getNumResults() == 1 &&
-           (isCastType(op.getResult(0).getType()) ||
+           (isSupportedElement(op.getResult(0).getType()) ||
             op.getResult(0).getType().isIndex()) &&
-           (isa<linalg::IndexOp, SizeOp, CheckedIndexOp>(op) ||
+           (isa<linalg::IndexOp, SizeOp, CheckedIndexOp, complex::CreateOp,
+                complex::ImOp, complex::ReOp>(op) ||
             changesSignedness(&op) ||
             isa<arith::ArithDialect, math::MathDialect>(op.getDialect()));
   });
@@ -130,7 +136,7 @@ Role graft::getRole(Operation *op) {
     return getGenericRole(generic);
   if (isa<MovementOpInterface>(op))
     return Role::View;
-  if (isa<IntegerMatmulOp>(op))
+  if (isa<GroupedMatmulOp, IntegerMatmulOp>(op))
     return Role::Matmul;
   if (isa<PoolOp>(op))
     return Role::Pool;
@@ -145,7 +151,8 @@ Role graft::getRole(Operation *op) {
   if (isa<ArgsortOp>(op))
     return Role::Sort;
   if (isa<func::CallOp, func::ReturnOp, LaunchOp, ObjectOp, IfOp, WhileOp,
-          YieldOp, CheckOp, BindSizesOp, AllocOp>(op))
+          ForOp, YieldOp, CheckOp, ExpectOp, ReadSizeOp, BindSizesOp, AllocOp>(
+          op))
     return Role::Boundary;
   if (!isa<SizeOp, arith::ConstantOp, arith::IndexCastOp, tensor::EmptyOp,
            linalg::FillOp>(op))
@@ -217,8 +224,8 @@ SmallVector<Value> graft::getReadTensors(Operation *op) {
 }
 
 IndexExpr graft::getReducedExtent(Operation *op) {
-  if (auto product = dyn_cast<IntegerMatmulOp>(op))
-    return product.getDepth();
+  if (isa<GroupedMatmulOp, IntegerMatmulOp>(op))
+    return getShape(op->getOperand(0)).back();
   auto generic = cast<GenericOp>(op);
   Value operand;
   unsigned dim = 0;
@@ -235,7 +242,10 @@ bool graft::isPointwise(Operation *op) {
 }
 
 bool graft::isCostly(Operation *op) {
+  constexpr unsigned kManyOps = 64;
   auto generic = dyn_cast<GenericOp>(op);
+  if (generic && llvm::hasNItemsOrMore(*generic.getBody(), kManyOps))
+    return true;
   return generic && llvm::any_of(*generic.getBody(), [](Operation &scalar) {
            return isa<math::MathDialect>(scalar.getDialect()) &&
                   !isa<math::AbsFOp, math::RoundEvenOp>(scalar);

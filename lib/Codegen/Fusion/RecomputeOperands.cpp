@@ -22,9 +22,9 @@ static bool isCheap(Operation *op) {
         {UnaryKind::Abs, UnaryKind::Neg, UnaryKind::Not, UnaryKind::Relu},
         unary.getKind());
   if (auto binary = dyn_cast<BinaryOp>(op))
-    return !llvm::is_contained(
-        {BinaryKind::Atan2, BinaryKind::Pow, BinaryKind::Rem},
-        binary.getKind());
+    return !llvm::is_contained({BinaryKind::Atan2, BinaryKind::Philox,
+                                BinaryKind::Pow, BinaryKind::Rem},
+                               binary.getKind());
   return op->hasTrait<trait::Pointwise>();
 }
 
@@ -152,7 +152,7 @@ static bool isWorthRecomputing(Type narrow, bool isFrozen, bool isRight,
   // Up to this, each element of a right operand is expanded about once.
   constexpr int64_t kTileUses = 256;
   // Weights are quantized in order to be small.
-  if (isFrozen && isa<IntegerType>(narrow))
+  if (isFrozen && (isa<IntegerType>(narrow) || narrow.isFloat(8)))
     return true;
   return uses <= (isRight && !isFrozen ? kTileUses : kFewUses);
 }
@@ -166,15 +166,17 @@ struct RecomputeOperands
       return;
     SymbolRanges ranges(program);
     FrozenValues frozen(program);
-    program.walk([&](MatmulOp op) {
-      for (OpOperand &operand : op->getOpOperands()) {
+    program.walk([&](Operation *op) {
+      if (!isa<GroupedMatmulOp, MatmulOp>(op))
+        return;
+      for (OpOperand &operand : op->getOpOperands().take_front(2)) {
         Expansion expansion(operand.get(), ranges);
         Type narrow = expansion.getNarrowType();
         if (!narrow)
           continue;
         bool isRight = operand.getOperandNumber() == 1;
         int64_t uses =
-            ranges.getHint(getShape(op.getType()).end()[isRight ? -2 : -1]);
+            ranges.getHint(getShape(op->getResult(0)).end()[isRight ? -2 : -1]);
         if (isWorthRecomputing(narrow, frozen.contains(operand.get()), isRight,
                                uses)) {
           TensorBuilder b(op);
@@ -182,8 +184,8 @@ struct RecomputeOperands
           ++numRecomputed;
           continue;
         }
-        remark::missed(op.getLoc(), remark::RemarkOpts::name("NotFused")
-                                        .category("graft-recompute-operands"))
+        remark::missed(op->getLoc(), remark::RemarkOpts::name("NotFused")
+                                         .category("graft-recompute-operands"))
             << remark::reason("each element of the operand is used {0} times, "
                               "so it is expanded once and stored",
                               uses);

@@ -3,7 +3,7 @@
 #include "graft/Codegen/Fusion/Sources.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Codegen/Stages.h"
-#include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
+#include "graft/Dialect/Graft/Transforms/GroupedProduct.h"
 
 namespace graft {
 #define GEN_PASS_DEF_REDUCETHINPRODUCTS
@@ -33,6 +33,14 @@ struct ReduceThinProducts
   void runOnOperation() override {
     if (!isProgram(getOperation()))
       return;
+    getOperation().walk([](GroupedMatmulOp op) {
+      StoredForm form = getStoredForm(op.getRhs());
+      if (!hasFewRows(op) || !form.hasContiguousColumns)
+        return;
+      TensorBuilder b(op);
+      op.replaceAllUsesWith(multiplyRowByRow(b, op));
+      op.erase();
+    });
     getOperation().walk([](MatmulOp op) {
       Shape shape = getShape(op.getType());
       bool thin = shape.back() == 1 || shape.end()[-2] == 1 ||

@@ -10,6 +10,7 @@
 
 #include "Meeting.h"
 #include "WarpProduct.h"
+#include "graft/Codegen/Emit/RowBlocks.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -27,11 +28,21 @@ static Values closeBlock(GpuEmitter &b, ValueRange sums) {
   return next;
 }
 
+namespace {
+/// Where a block's tile lies.
+struct TilePlace {
+  /// Its first element in the result, and the row that it must stop short of.
+  Shape corner;
+  IndexExpr end;
+  Shape leftBatch, rightBatch;
+};
+} // namespace
+
 /// Adds up the slices and the parts, and passes each vector of the tile to the
 /// epilogue.
 static void finish(GpuEmitter &b, GpuMatmulAttr schedule, Meeting &meeting,
                    const WarpProduct &product, const Shape &warp,
-                   const Shape &corner, ValueRange sums) {
+                   const TilePlace &place, ValueRange sums) {
   int64_t pitch = schedule.getColumns() + 8,
           sliceSize = schedule.getRows() * pitch;
   b.releaseShared();
@@ -56,21 +67,23 @@ static void finish(GpuEmitter &b, GpuMatmulAttr schedule, Meeting &meeting,
     b.forEachPoint(
         {schedule.getRows(), schedule.getColumns() / width},
         [&](const Shape &point) {
-          Shape index = corner;
+          Shape index = place.corner;
           IndexExpr &row = index.end()[-2], &column = index.back();
           row = row + point[0];
           column = column.floorDiv(width) + point[1];
-          b.when(b.both(b.isBelow(row, rows), b.isBelow(column, vectors)), [&] {
-            IndexExpr along = point[1] * width + lane;
-            IndexExpr offset = point[0] * pitch + along;
-            Value sum = b.load(partial, offset);
-            for (int64_t other : llvm::seq<int64_t>(1, schedule.getSplitK()))
-              sum = b.apply<arith::AddFOp>(
-                  {sum, b.load(partial, offset + other * sliceSize)});
-            row = b.bind(b.index(row), rows);
-            column = b.bind(b.index(column), vectors) * width + lane;
-            body(index, point[0] * schedule.getColumns() + along, sum);
-          });
+          b.when(b.both(b.isBelow(row, place.end), b.isBelow(column, vectors)),
+                 [&] {
+                   IndexExpr along = point[1] * width + lane;
+                   IndexExpr offset = point[0] * pitch + along;
+                   Value sum = b.load(partial, offset);
+                   for (int64_t other :
+                        llvm::seq<int64_t>(1, schedule.getSplitK()))
+                     sum = b.apply<arith::AddFOp>(
+                         {sum, b.load(partial, offset + other * sliceSize)});
+                   row = b.bind(b.index(row), rows);
+                   column = b.bind(b.index(column), vectors) * width + lane;
+                   body(index, point[0] * schedule.getColumns() + along, sum);
+                 });
         });
   };
   if (meeting.most == 1)
@@ -99,7 +112,13 @@ static void finish(GpuEmitter &b, GpuMatmulAttr schedule, Meeting &meeting,
   });
 }
 
-void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
+static Shape getWarps(GpuMatmulAttr schedule) {
+  return {schedule.getSplitK(), schedule.getRows() / schedule.getWarpRows(),
+          schedule.getColumns() / schedule.getWarpColumns()};
+}
+
+static void multiplyTile(GpuEmitter &b, GpuMatmulAttr schedule,
+                         Meeting &meeting, const TilePlace &place) {
   Value lhs = b.kernel.dominant->getOperand(0);
   Value rhs = b.kernel.dominant->getOperand(1);
   Arithmetic arithmetic(b.kernel, schedule.getTensorCores());
@@ -108,24 +127,7 @@ void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
   auto [leftShape, rightShape] = getOperandTiles(b.kernel, schedule.getRows(),
                                                  schedule.getColumns(), steps);
 
-  // Neighbouring blocks share the tile of the larger operand, in the cache.
-  Shape space = getShape(b.kernel.dominant->getResult(0));
-  space.end()[-2] = space.end()[-2].ceilDiv(schedule.getRows());
-  space.back() = space.back().ceilDiv(schedule.getColumns());
-  bool rowsFirst = b.getHint(space.end()[-2]) < b.getHint(space.back());
-  if (rowsFirst)
-    std::swap(space.end()[-2], space.back());
-  Shape warps{schedule.getSplitK(), schedule.getRows() / schedule.getWarpRows(),
-              schedule.getColumns() / schedule.getWarpColumns()};
-  Meeting meeting(b, IndexExpr::product(space), schedule.getParts(),
-                  b.getHint(IndexExpr::product(warps)) * kWarpSize);
-  Shape corner = b.getPoint(meeting.tile, space);
-  if (rowsFirst)
-    std::swap(corner.end()[-2], corner.back());
-  corner.end()[-2] = corner.end()[-2] * schedule.getRows();
-  corner.back() = corner.back() * schedule.getColumns();
-  ArrayRef<IndexExpr> batch = ArrayRef(corner).drop_back(2);
-  Shape warp = b.getPoint(b.thread.floorDiv(kWarpSize), warps);
+  Shape warp = b.getPoint(b.thread.floorDiv(kWarpSize), getWarps(schedule));
 
   IndexExpr stages = getReducedExtent(b.kernel.dominant).ceilDiv(steps);
   int64_t slots = schedule.getStages();
@@ -154,7 +156,8 @@ void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
   };
   auto fillRight = [&](const IndexExpr &stage, const IndexExpr &slot,
                        Tile::Stores &stores) {
-    right.fill(slot, batch, corner.back(), getFirstStep(stage), stores);
+    right.fill(slot, place.rightBatch, place.corner.back(), getFirstStep(stage),
+               stores);
   };
   // The first stages of the weights arrive while the kernel before this ends.
   bool isRightAhead = b.canReadEarly(rhs) && !b.canReadEarly(lhs);
@@ -163,7 +166,8 @@ void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
   sums = runPipeline(
       b, own, stages, slots, sums,
       [&](const IndexExpr &stage, const IndexExpr &slot, Tile::Stores &stores) {
-        left.fill(slot, batch, corner.end()[-2], getFirstStep(stage), stores);
+        left.fill(slot, place.leftBatch, place.corner.end()[-2],
+                  getFirstStep(stage), stores);
         if (!std::exchange(isRightAhead, false))
           fillRight(stage, slot, stores);
       },
@@ -182,6 +186,39 @@ void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
       });
   if (hasBlocks)
     sums = closeBlock(b, sums);
-  finish(b, schedule, meeting, *product, warp, corner,
+  finish(b, schedule, meeting, *product, warp, place,
          ArrayRef(sums).take_back(count));
+}
+
+void graft::emit(GpuEmitter &b, GpuMatmulAttr schedule) {
+  auto grouped = dyn_cast<GroupedMatmulOp>(b.kernel.dominant);
+  Shape space = getShape(b.kernel.dominant->getResult(0));
+  IndexExpr rows = space.end()[-2];
+  space.end()[-2] = grouped ? countRowBlocks(grouped, schedule.getRows())
+                            : rows.ceilDiv(schedule.getRows());
+  space.back() = space.back().ceilDiv(schedule.getColumns());
+  // Neighbouring blocks share the tile of the larger operand, in the cache.
+  bool rowsFirst = b.getHint(space.end()[-2]) < b.getHint(space.back());
+  if (rowsFirst)
+    std::swap(space.end()[-2], space.back());
+  Meeting meeting(b, IndexExpr::product(space), schedule.getParts(),
+                  b.getHint(IndexExpr::product(getWarps(schedule))) *
+                      kWarpSize);
+  Shape corner = b.getPoint(meeting.tile, space);
+  if (rowsFirst)
+    std::swap(corner.end()[-2], corner.back());
+  corner.back() = corner.back() * schedule.getColumns();
+  if (!grouped) {
+    corner.end()[-2] = corner.end()[-2] * schedule.getRows();
+    Shape batch(ArrayRef(corner).drop_back(2));
+    return multiplyTile(b, schedule, meeting, {corner, rows, batch, batch});
+  }
+  RowBlock block = findRowBlock(b, grouped, schedule.getRows(), corner[0]);
+  b.when(b.isBelow(0, block.count), [&] {
+    multiplyTile(b, schedule, meeting,
+                 {{block.first, corner[1]},
+                  block.first + block.count,
+                  {},
+                  {block.group}});
+  });
 }

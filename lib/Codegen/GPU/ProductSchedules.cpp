@@ -4,6 +4,7 @@
 #include "OnlineSoftmax.h"
 #include "Tile.h"
 #include "graft/Codegen/Emit/AttentionLimits.h"
+#include "graft/Codegen/Emit/RowBlocks.h"
 
 using namespace mlir;
 using namespace graft;
@@ -51,7 +52,7 @@ static Tiling chooseTiling(const Kernel &kernel, const Gpu &hardware,
     usable =
         arithmetic.element.isF32() ? usable.drop_front() : usable.take_back();
   const SymbolRanges &ranges = kernel.ranges;
-  Shape shape = getShape(kernel.dominant->getResult(0));
+  Shape shape = getProductShape(kernel);
   int64_t columns = ranges.getHint(shape.pop_back_val());
   int64_t rows = ranges.getHint(shape.pop_back_val());
   int64_t batch = ranges.getHint(IndexExpr::product(shape));

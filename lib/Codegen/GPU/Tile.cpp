@@ -16,8 +16,9 @@ static Type getExactType(const Kernel &kernel) {
            kernel.emitter == Emitter::Attention ? 3 : 2))
     types.push_back(getElementTypeOrSelf(
         findSource(operand, getAnyIndex(getShape(operand))).tensor));
-  // Either half type holds an int8.
-  llvm::erase_if(types, [](Type type) { return type.isInteger(8); });
+  // Either half type holds an int8, or a float of 8 bits.
+  llvm::erase_if(
+      types, [](Type type) { return type.isInteger(8) || type.isFloat(8); });
   Type wide = Arithmetic(kernel, false).element;
   return wide.isF32() && !types.empty() && llvm::all_equal(types) ? types[0]
                                                                   : wide;
@@ -43,9 +44,11 @@ std::pair<TileShape, TileShape> graft::getOperandTiles(const Kernel &kernel,
                                                        int64_t depth) {
   StoredForm left = getStoredForm(kernel.dominant->getOperand(0));
   StoredForm right = getStoredForm(kernel.dominant->getOperand(1));
-  return {
-      {rows, depth, true, left.hasContiguousRows || !left.hasContiguousColumns},
-      {columns, depth, false, !right.hasContiguousRows}};
+  // A group starts at any row, so its vectors cannot run down a column.
+  bool alongRows = left.hasContiguousRows || !left.hasContiguousColumns ||
+                   isa<GroupedMatmulOp>(kernel.dominant);
+  return {{rows, depth, true, alongRows},
+          {columns, depth, false, !right.hasContiguousRows}};
 }
 
 int64_t TileShape::getPitch(const Arithmetic &arithmetic) const {

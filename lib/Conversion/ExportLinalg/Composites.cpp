@@ -7,6 +7,7 @@
 
 #include "Export.h"
 #include "graft/Dialect/Graft/Transforms/Attention.h"
+#include "graft/Dialect/Graft/Transforms/GroupedProduct.h"
 
 using namespace mlir;
 using namespace graft;
@@ -74,7 +75,12 @@ static Value expand(TensorBuilder &b, AttentionOp op) {
   return clearHidden(b, result, mask, getRank(mask) - 1);
 }
 
+static Value expand(TensorBuilder &b, GroupedMatmulOp op) {
+  return multiplyRowByRow(b, op);
+}
+
 void exporting::expandComposites(func::FuncOp function) {
-  replaceEach<LinearOp, LayerNormOp, RmsNormOp, SoftmaxOp, AttentionOp>(
+  replaceEach<GroupedMatmulOp, LinearOp, LayerNormOp, RmsNormOp, SoftmaxOp,
+              AttentionOp>(
       function, [](TensorBuilder &b, auto op) { return expand(b, op); });
 }

@@ -23,7 +23,10 @@ void lowerIndexing(mlir::func::FuncOp function);
 void lowerWindows(mlir::func::FuncOp function);
 void lowerReductions(mlir::func::FuncOp function);
 void lowerViews(mlir::func::FuncOp function);
-mlir::LogicalResult lowerSizes(mlir::func::FuncOp function);
+/// `late` has the `index` value of each symbol that no input binds.
+using LateSymbols = llvm::DenseMap<unsigned, mlir::Value>;
+mlir::LogicalResult lowerSizes(mlir::func::FuncOp function,
+                               const LateSymbols &late);
 /// `written` has the path of each input that any entry point writes.
 mlir::LogicalResult lowerSignature(mlir::func::FuncOp function,
                                    const llvm::StringSet<> &written,

@@ -5,6 +5,8 @@
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -90,8 +92,42 @@ static void lowerYield(YieldOp yield) {
   yield.erase();
 }
 
-static void lowerControlFlow(func::FuncOp function) {
-  function.walk([](Operation *op) {
+/// Gives the round.
+static Value lowerLoop(ForOp loop) {
+  TensorBuilder b(loop);
+  auto index = [&](const IndexExpr &size) {
+    return getValueOrCreateConstantIndexOp(b, b.getLoc(), buildSize(b, size));
+  };
+  Value first = index(0), count = index(loop.getCount().getValue());
+  auto lowered = scf::ForOp::create(b, first, count, index(1), loop.getInits());
+  lowered.getRegion().takeBody(loop.getRegion());
+  loop.replaceAllUsesWith(lowered);
+  loop.erase();
+  return lowered.getBody()->insertArgument(0U, b.getIndexType(), b.getLoc());
+}
+
+static Value lowerRead(ReadSizeOp read) {
+  ImplicitLocOpBuilder b(read.getLoc(), read);
+  Value size = arith::IndexCastOp::create(
+      b, b.getIndexType(),
+      tensor::ExtractOp::create(b, read.getTensor(), ValueRange()));
+  read.erase();
+  return size;
+}
+
+static LateSymbols lowerControlFlow(func::FuncOp function) {
+  LateSymbols late;
+  function.walk([&](Operation *op) {
+    if (auto loop = dyn_cast<ForOp>(op)) {
+      unsigned symbol = loop.getSymbol();
+      late[symbol] = lowerLoop(loop);
+      return;
+    }
+    if (auto read = dyn_cast<ReadSizeOp>(op)) {
+      unsigned symbol = read.getSymbol();
+      late[symbol] = lowerRead(read);
+      return;
+    }
     if (auto yield = dyn_cast<YieldOp>(op))
       return lowerYield(yield);
     if (!isa<IfOp, WhileOp>(op))
@@ -109,22 +145,24 @@ static void lowerControlFlow(func::FuncOp function) {
     op->replaceAllUsesWith(lowered);
     op->erase();
   });
+  return late;
 }
 
 static LogicalResult lowerBody(func::FuncOp function) {
-  function.walk([](CheckOp check) {
-    emitWarning(check.getLoc())
-        << "the exported function does not make this check: "
-        << check.getMessage();
-    check.erase();
+  function.walk([](Operation *op) {
+    llvm::TypeSwitch<Operation *>(op).Case<CheckOp, ExpectOp>([](auto check) {
+      emitWarning(check.getLoc())
+          << "the exported function does not make this check: "
+          << check.getMessage();
+      check.erase();
+    });
   });
   for (auto step : {expandComposites, expandOrderings, lowerIndexing,
                     lowerWindows, lowerReductions, lowerViews})
     step(function);
   if (failed(convertToLinalg(function)))
     return failure();
-  lowerControlFlow(function);
-  return lowerSizes(function);
+  return lowerSizes(function, lowerControlFlow(function));
 }
 
 /// Rewrites the types, attributes and locations that upstream would not parse.
@@ -187,10 +225,11 @@ struct ExportLinalg : graft::impl::ExportLinalgBase<ExportLinalg> {
       return emitError(module.getLoc())
              << "cannot export kernels; export the IR as it was imported";
     if (failed(runPass(createMergePaths())) ||
- failed(runPass(createInlineDelegates())))
+        failed(runPass(createInlineDelegates())))
       return failure();
     dissolveDelegates(module);
-    if (failed(runPass(createLegalizeAten({/*fallback=*/true}))))
+    if (failed(runPass(
+            createLegalizeAten({/*fallback=*/true, /*random=*/"native"}))))
       return failure();
 
     llvm::StringSet<> written;

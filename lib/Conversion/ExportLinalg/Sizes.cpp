@@ -31,11 +31,12 @@ Value exporting::buildEmpty(TensorBuilder &b, Type type) {
 }
 
 namespace {
-/// Computes sizes at the start of a function.
+/// Computes sizes, by default at the start of a function.
 class SizeBuilder : public ImplicitLocOpBuilder {
 public:
   explicit SizeBuilder(func::FuncOp function);
 
+  void add(const exporting::LateSymbols &late) { symbols.insert_range(late); }
   bool knows(const IndexExpr &expr) const;
   Value build(const IndexExpr &expr);
 
@@ -119,14 +120,23 @@ Value SizeBuilder::build(const IndexExpr &expr) {
   return sum;
 }
 
-LogicalResult exporting::lowerSizes(func::FuncOp function) {
+LogicalResult exporting::lowerSizes(func::FuncOp function,
+                                    const LateSymbols &late) {
   SmallVector<SizeOp> all;
   function.walk([&](SizeOp op) { all.push_back(op); });
   // The builder inserts before the first op, so that must stay.
   SizeBuilder b(function);
+  SizeBuilder withLate = b;
+  withLate.add(late);
   DenseMap<Attribute, Value> built;
   for (SizeOp op : all) {
     const IndexExpr &expr = op.getValue().getValue();
+    if (!b.knows(expr) && withLate.knows(expr)) {
+      withLate.setInsertionPoint(op);
+      op.replaceAllUsesWith(withLate.createOrFold<arith::IndexCastOp>(
+          b.getI64Type(), withLate.build(expr)));
+      continue;
+    }
     if (!b.knows(expr))
       return emitErrorInScope(op.getLoc())
              << "cannot export the size " << expr.str()

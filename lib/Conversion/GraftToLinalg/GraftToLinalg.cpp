@@ -7,6 +7,7 @@
 #include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/TensorBuilder.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -141,6 +142,31 @@ static Value lower(TensorBuilder &b, CastOp op) {
   return buildConversion(b, op.getInput(), op.getType().getElementType());
 }
 
+static Value lower(TensorBuilder &b, BitcastOp op) {
+  return buildMap(b, op, op.getInput(),
+                  [&](auto &inner, ValueRange args) -> Value {
+                    return arith::BitcastOp::create(
+                        inner, op.getType().getElementType(), args[0]);
+                  });
+}
+
+static Value lower(TensorBuilder &b, ComplexOp op) {
+  return buildMap(b, op, op.getOperands(),
+                  [&](auto &inner, ValueRange args) -> Value {
+                    return complex::CreateOp::create(
+                        inner, getElementTypeOrSelf(op), args[0], args[1]);
+                  });
+}
+
+static Value lower(TensorBuilder &b, ComplexPartOp op) {
+  return buildMap(b, op, op.getInput(),
+                  [&](auto &inner, ValueRange args) -> Value {
+                    if (op.getImaginary())
+                      return complex::ImOp::create(inner, args[0]);
+                    return complex::ReOp::create(inner, args[0]);
+                  });
+}
+
 static Value lower(TensorBuilder &b, GatherOp op) {
   Shape sizes = getShape(op.getSource());
   return buildMap(
@@ -214,7 +240,8 @@ LogicalResult graft::convertToLinalg(func::FuncOp function) {
   function.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case<FullOp, IotaOp, UnaryOp, BinaryOp, CompareOp, SelectOp, CastOp,
-              GatherOp, ReduceOp, MatmulOp>([](auto typed) { replace(typed); })
+              BitcastOp, ComplexOp, ComplexPartOp, GatherOp, ReduceOp,
+              MatmulOp>([](auto typed) { replace(typed); })
         .Case<LinearOp, ConvolutionOp, SoftmaxOp, LayerNormOp, RmsNormOp>(
             [&](Operation *composite) {
               emitErrorInScope(composite->getLoc())

@@ -190,6 +190,41 @@ struct IntegerMath {
 };
 } // namespace
 
+/// Philox4x32-10, of Salmon, Moraes, Dror and Shaw (2011). The upper half of
+/// its counter is zero.
+static Value buildPhilox(ImplicitLocOpBuilder &b, Value key, Value counter) {
+  using namespace arith;
+  constexpr int kRounds = 10;
+  constexpr uint32_t kFactors[] = {0xD2511F53, 0xCD9E8D57};
+  constexpr uint32_t kBumps[] = {0x9E3779B9, 0xBB67AE85};
+  Type i32 = b.getI32Type(), i64 = b.getI64Type();
+  auto number = [&](Type type, uint32_t value) -> Value {
+    return ConstantOp::create(
+        b, b.getIntegerAttr(type, APInt(type.getIntOrFloatBitWidth(), value)));
+  };
+  Value half = number(i64, 32);
+  auto low = [&](Value x) -> Value { return TruncIOp::create(b, i32, x); };
+  auto high = [&](Value x) { return low(ShRUIOp::create(b, x, half)); };
+  auto widen = [&](Value x) -> Value { return ExtUIOp::create(b, i64, x); };
+  std::array<Value, 2> keys{low(key), high(key)};
+  std::array<Value, 4> words{low(counter), high(counter), number(i32, 0),
+                             number(i32, 0)};
+  for (int round = 0; round < kRounds; ++round) {
+    std::array<Value, 4> next;
+    for (size_t pair : {0, 1}) {
+      Value product = MulIOp::create(b, widen(words[2 - 2 * pair]),
+                                     number(i64, kFactors[1 - pair]));
+      Value mixed = XOrIOp::create(b, high(product), words[2 * pair + 1]);
+      next[2 * pair] = XOrIOp::create(b, mixed, keys[pair]);
+      next[2 * pair + 1] = low(product);
+      keys[pair] = AddIOp::create(b, keys[pair], number(i32, kBumps[pair]));
+    }
+    words = next;
+  }
+  Value upper = ShLIOp::create(b, widen(words[1]), half);
+  return OrIOp::create(b, upper, widen(words[0]));
+}
+
 Value graft::buildBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value lhs,
                          Value rhs) {
   using namespace arith;
@@ -225,6 +260,8 @@ Value graft::buildBinary(ImplicitLocOpBuilder &b, BinaryKind kind, Value lhs,
     return OrIOp::create(b, lhs, rhs);
   case BinaryKind::Xor:
     return XOrIOp::create(b, lhs, rhs);
+  case BinaryKind::Philox:
+    return buildPhilox(b, lhs, rhs);
   }
   llvm_unreachable("every kind is handled");
 }

@@ -64,6 +64,8 @@ void ProgramDescriber::describeTensor(BlockArgument argument,
   description["frozen"] = isBoundOnce(argument);
   if (program.getArgAttr(position, attr::kQuantized))
     description["quantized"] = true;
+  if (program.getArgAttr(position, attr::kSeed))
+    description["seed"] = true;
   describePacking(argument, initializer, description);
 }
 

@@ -41,6 +41,9 @@ private:
   LogicalResult convert(LaunchOp launch);
   LogicalResult convert(func::CallOp call);
   LogicalResult convert(CheckOp check);
+  LogicalResult convert(ExpectOp expect);
+  LogicalResult convert(ReadSizeOp read);
+  LogicalResult convert(ForOp loop);
   LogicalResult convert(IfOp branch);
   LogicalResult convert(WhileOp loop);
   LogicalResult convertRegions(Operation *from, Operation *to);
@@ -201,6 +204,20 @@ LogicalResult PlanBuilder::convert(CheckOp check) {
   return success();
 }
 
+LogicalResult PlanBuilder::convert(ExpectOp expect) {
+  plan::ExpectOp::create(steps, expect.getLoc(), expect.getMargin(),
+                         expect.getMessage());
+  runSteps.push_back(expect);
+  return success();
+}
+
+LogicalResult PlanBuilder::convert(ReadSizeOp read) {
+  plan::ReadSizeOp::create(steps, read.getLoc(), getBuffer(read.getTensor()),
+                           read.getSymbol());
+  runSteps.push_back(read);
+  return success();
+}
+
 LogicalResult PlanBuilder::convertRegions(Operation *from, Operation *to) {
   Operation *last = &from->getRegions().back().front().back();
   for (auto [result, yielded] :
@@ -227,6 +244,12 @@ LogicalResult PlanBuilder::convert(IfOp branch) {
                                            getBuffer(branch.getCondition())));
 }
 
+LogicalResult PlanBuilder::convert(ForOp loop) {
+  return convertRegions(loop,
+                        plan::ForOp::create(steps, loop.getLoc(),
+                                            loop.getSymbol(), loop.getCount()));
+}
+
 LogicalResult PlanBuilder::convert(WhileOp loop) {
   Value condition = loop.getTestRegion().front().back().getOperand(0);
   return convertRegions(
@@ -241,16 +264,17 @@ LogicalResult PlanBuilder::convert(Block &block) {
   }
   ops.append(late);
   return success(llvm::all_of(ops, [&](Operation *op) {
-    return succeeded(TypeSwitch<Operation *, LogicalResult>(op)
-                         .Case<LaunchOp, func::CallOp, CheckOp, IfOp, WhileOp>(
-                             [&](auto step) { return convert(step); })
-                         .Case<SizeOp, ObjectOp, AllocOp, BindSizesOp>(
-                             [](auto) { return success(); })
-                         .Default([](Operation *other) -> LogicalResult {
-                           return emitErrorInScope(other->getLoc())
-                                  << "'" << other->getName()
-                                  << "' is in no kernel or region";
-                         }));
+    return succeeded(
+        TypeSwitch<Operation *, LogicalResult>(op)
+            .Case<LaunchOp, func::CallOp, CheckOp, ExpectOp, ReadSizeOp, ForOp,
+                  IfOp, WhileOp>([&](auto step) { return convert(step); })
+            .Case<SizeOp, ObjectOp, AllocOp, BindSizesOp>(
+                [](auto) { return success(); })
+            .Default([](Operation *other) -> LogicalResult {
+              return emitErrorInScope(other->getLoc())
+                     << "'" << other->getName()
+                     << "' is in no kernel or region";
+            }));
   }));
 }
 

@@ -70,7 +70,7 @@ static SmallVector<Operation *> findForeignOps(func::FuncOp function) {
   SmallVector<Operation *> found;
   function.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!isForeign(op))
-      return op == function || isa<IfOp, WhileOp, DelegateOp>(op)
+      return op == function || isa<ForOp, IfOp, WhileOp, DelegateOp>(op)
                  ? WalkResult::advance()
                  : WalkResult::skip();
     auto generic = dyn_cast<linalg::GenericOp>(op);
@@ -85,7 +85,8 @@ static SmallVector<Operation *> findForeignOps(func::FuncOp function) {
 /// An op of PyTorch's may be there only to bind a size.
 static void eraseUnused(func::FuncOp function) {
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (!isa<AtenOp, IfOp, WhileOp, DelegateOp>(op) && isOpTriviallyDead(op))
+    if (!isa<AtenOp, ForOp, IfOp, WhileOp, DelegateOp>(op) &&
+        isOpTriviallyDead(op))
       op->erase();
   });
 }
@@ -214,8 +215,7 @@ struct ImportLinalg : graft::impl::ImportLinalgBase<ImportLinalg> {
   void runOnOperation() override {
     Literals literals;
     for (func::FuncOp function : getPrograms(getOperation()))
-      if (!isPrepared(function) &&
-          failed(importProgram(function, literals)))
+      if (!isPrepared(function) && failed(importProgram(function, literals)))
         return signalPassFailure();
   }
 };

@@ -67,7 +67,7 @@ private:
       for (Operation &inner : region.front())
         visit(&inner);
     // The next round needs again what a loop uses but did not make.
-    if (isa<plan::WhileOp>(step))
+    if (isa<plan::ForOp, plan::WhileOp>(step))
       for (auto &[alloc, end] :
            llvm::make_range(ends.begin(), ends.begin() + known))
         if (end >= number)

@@ -63,11 +63,14 @@ graft::Shape graft::plan::getStrides(BufferType buffer) {
              : getContiguousStrides(getShape(buffer.getTensor()));
 }
 
-bool graft::plan::isCondition(Type type) {
+static bool isOneInteger(Type type, unsigned width) {
   auto buffer = dyn_cast<BufferType>(type);
   return buffer && !buffer.getTensor().getRank() &&
-         buffer.getTensor().getElementType().isInteger(1);
+         buffer.getTensor().getElementType().isInteger(width);
 }
+
+bool graft::plan::isCondition(Type type) { return isOneInteger(type, 1); }
+bool graft::plan::isCount(Type type) { return isOneInteger(type, 64); }
 
 LogicalResult LaunchOp::verify() {
   if (getOutputs().empty() ||

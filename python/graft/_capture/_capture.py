@@ -20,7 +20,7 @@ from graft._capture._graph import write_ir
 from graft._capture._variants import Variant, find_variants, warn_of_fixed_sizes
 from graft._capture._weightless import StandIns
 from graft._compiler import _driver
-from graft._importer import _corrections
+from graft._importer import _corrections, _flex_attention
 from graft._program import _calls
 from graft._support import _torch
 from graft._support._errors import GraftError
@@ -55,6 +55,7 @@ def _flatten_dynamic_shapes(named: dict[str, Any], dynamic_shapes: Any) -> list[
 def _decompose(exported: ExportedProgram) -> ExportedProgram:
     """Take the graph to core ATen, with one input for each buffer however many names it has."""
     _corrections.bypass_dropouts(exported.graph_module)
+    _flex_attention.spell_out(exported.graph_module)
     table = _torch.get_decompositions(_driver.legalizable_operators(), for_export=True)
     return _torch.remove_effect_tokens(_torch.decompose_with_ties(exported, table))
 

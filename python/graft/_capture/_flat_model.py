@@ -15,6 +15,7 @@ from graft._capture._argument_guards import BranchFinder
 from graft._capture._branches._decisions import Decisions
 from graft._capture._export import Root
 from graft._capture._weightless import OnCpu
+from graft._importer._recurrences import KeepingRecurrences
 from graft._program import _calls
 from graft._support import _torch
 from graft._support._errors import GraftError
@@ -91,6 +92,7 @@ class FlatModel(nn.Module):
         with (
             _torch.running_model(),
             OnCpu(),
+            KeepingRecurrences(),
             self.decisions.steering(state),
             self.finder.watching(leaves),
         ):

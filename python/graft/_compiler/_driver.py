@@ -45,7 +45,8 @@ def _explain_failure(command: list[str], status: int, log: str, ir: str) -> str:
 
 def compile_ir(ir: str, options: Options) -> bytes:
     """Return the bytes of the `.graft` file for imported IR."""
-    settings = {name: getattr(options, name) for name in ("target", "arch", "fallback", "freeze")}
+    names = "target", "arch", "fallback", "freeze", "random"
+    settings = {name: getattr(options, name) for name in names}
     flags = [f"--{name}={value}" for name, value in settings.items() if value is not None]
     flags += [f"--quantize={each}" for each in options.quantize]
     flags += [f"--load-pass-plugin={each}" for each in options.plugins]

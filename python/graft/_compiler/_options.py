@@ -16,6 +16,7 @@ from graft._runtime._delegates import AnyDelegate, find_defaults, resolve_delega
 from graft._support._errors import GraftError
 
 _TARGETS = ("cpu", "cuda", "cuda-sim")
+_DRAWERS = ("eager", "native")
 _SCHEMES = ("int8", "w8a8", "int4", None)
 
 
@@ -74,6 +75,8 @@ class Options:
     plugins: tuple[str, ...] = ()
     # As graft-compile takes them.
     passes: tuple[str, ...] = ()
+    # Who draws random numbers. By default kernels do, if there is no fallback.
+    random: str | None = None
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Options:
@@ -94,6 +97,8 @@ class Options:
         options = cls(**rest)
         if options.target is not None and options.target not in _TARGETS:
             raise GraftError(f"'target' is {options.target!r}, but must be one of {_TARGETS}")
+        if options.random is not None and options.random not in _DRAWERS:
+            raise GraftError(f"'random' is {options.random!r}, but must be one of {_DRAWERS}")
         if not isinstance(options.arch, str | None):
             raise GraftError(f"'arch' is {options.arch!r}, but must be a name such as 'sm_90'")
         for name in ("fallback", "freeze"):

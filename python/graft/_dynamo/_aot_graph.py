@@ -177,10 +177,16 @@ def _get_literals(trace: Trace) -> list[torch.Tensor]:
     return [operator.attrgetter(str(x.target))(trace.module) for x in nodes if x.op == "get_attr"]
 
 
+def _fit_options(options: Options, trace: Trace) -> Options:
+    """A checkpoint repeats its draws from PyTorch's generator, so that must make them."""
+    repeats = _corrections.repeats_draws(trace.module.graph)
+    return dataclasses.replace(options, random="eager") if repeats else options
+
+
 def compile_forward(module: fx.GraphModule, sources: Sources, options: Options) -> CompiledGraph:
     """Compile a forward graph."""
     trace = _build_trace(module, sources, sources.find_origin)
-    compilation = Compilation({"forward": trace}, options)
+    compilation = Compilation({"forward": trace}, _fit_options(options, trace))
     return CompiledGraph(compilation, len(trace.results), _get_literals(trace))
 
 
@@ -190,7 +196,7 @@ def compile_backward(
     """Compile a backward graph. `saved` is what `find_saved_parameters` gave."""
     trace = _build_trace(module, sources, lambda node: saved.get(node.name))
     examples = [each.example for each in trace.inputs]
-    compilation = Compilation({"forward": trace}, options)
+    compilation = Compilation({"forward": trace}, _fit_options(options, trace))
     return CompiledGraph(compilation, len(trace.results), _get_literals(trace), examples)
 
 

@@ -15,7 +15,7 @@ from graft._compiler._options import Options
 from graft._dynamo import _aot_graph, _graph_cache
 from graft._dynamo._aot_graph import CompiledGraph, ImportedGraph, copy_module
 from graft._dynamo._frame import Sources
-from graft._importer import _corrections
+from graft._importer import _corrections, _flex_attention, _recurrences
 from graft._importer._trace import Origin
 from graft._support import _torch
 from graft._support._errors import GraftError, OverlapError
@@ -149,6 +149,10 @@ def backend(
     if mode is not None and mode not in _MODES:
         raise GraftError(f"there is no mode {mode!r}; they are {', '.join(_MODES)}")
     checked = Options.parse(options or {})
+    if mode not in (None, "default") and checked.random is None:
+        checked = dataclasses.replace(checked, random="native")
     _torch.inline_nested_regions(module)
+    _flex_attention.spell_out(module)
+    _recurrences.keep_in_graph(module)
     _corrections.bypass_dropouts(module)
     return _Dispatcher(module, examples, checked).__call__

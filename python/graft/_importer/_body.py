@@ -9,18 +9,21 @@ import operator
 from collections.abc import Iterator
 from typing import Any, TypeGuard
 
+import sympy
 import torch
 from torch import fx
 
+from graft._importer import _recurrences
 from graft._importer._aliasing import Aliasing
 from graft._importer._claims import Claims
 from graft._importer._locations import Locations
-from graft._importer._sizes import Size, Symbols
+from graft._importer._sizes import Size, Symbols, UnwritableError
 from graft._importer._trace import Trace
 from graft._support import _dtypes, _syntax, _torch
 from graft._support._errors import GraftError
 
 OBJECT = "!graft.object"
+_COUNT = "tensor<i64>"
 _PYTHON_MODULES = ("_operator", "math", "torch")
 
 
@@ -53,6 +56,8 @@ class Body:
         self._claims = claims
         self._numbers = itertools.count()
         self._sizes: dict[str, Value] = {}
+        # Where views start that depend on data. What PyTorch asserts of those needs no test.
+        self._offsets: set[sympy.Expr] = set()
 
     def is_held(self, example: Any) -> TypeGuard[torch.Tensor]:
         """Tell whether a value is a tensor that the runtime can hold."""
@@ -63,11 +68,11 @@ class Body:
             and (example.device == self.device or (example.ndim == 0 and example.is_cpu))
         )
 
-    def write_type(self, example: Any) -> str:
-        """Return the type of a tensor, or that of an object for anything else."""
+    def write_type(self, example: Any, *, drop: int = 0) -> str:
+        """Return the type of a tensor without its first `drop` dimensions, or that of an object."""
         if not self.is_held(example):
             return OBJECT
-        sizes = [self.symbols.write(size) for size in example.shape]
+        sizes = [self.symbols.write(size) for size in example.shape[drop:]]
         shape = "".join(f"{size if size.isdigit() else '?'}x" for size in sizes)
         dynamic = ", ".join(size for size in sizes if not size.isdigit())
         encoding = f", #graft.sizes<{dynamic}>" if dynamic else ""
@@ -103,13 +108,9 @@ class Body:
 
     def move_back(self, node: fx.Node) -> Value:
         """Return such a scalar on the CPU, for the caller or for an operator that runs there."""
-        value, device = self.values[node], self.write_constant(torch.device("cpu"))
-        copy = self.make_value(None)
-        self.lines.append(
-            f'{copy.name} = graft.aten "aten._to_copy.default"(self = {value.name}, device = '
-            f"{device}) : ({value.type}) -> ({OBJECT}) {self.locations.write(node)}"
+        return self.add_aten(
+            node, "_to_copy.default", OBJECT, self=node, device=torch.device("cpu")
         )
-        return copy
 
     def _bring_to_own_device(self, node: fx.Node) -> Any:
         return self.move_back(node) if self.is_moved(node.meta.get("val")) else node
@@ -120,7 +121,8 @@ class Body:
         first, outer = len(self.lines), (self.values, self._sizes)
         self.values, self._sizes = dict(outer[0]), dict(outer[1])
         self.locations.enclosing.append(node)
-        yield
+        with self.symbols.enter_region():
+            yield
         self.locations.enclosing.pop()
         self.values, self._sizes = outer
         self.lines[first:] = [f"  {line}" for line in self.lines[first:]]
@@ -139,7 +141,7 @@ class Body:
 
     def _name_callee(self, target: Any) -> str:
         if _torch.get_schema(target):
-            return str(target)
+            return str(_recurrences.get_original(target))
         if getattr(target, "__module__", None) in _PYTHON_MODULES:
             return f"python.{target.__module__}.{target.__name__}"
         number = _syntax.number_opaque(target, self.opaque)
@@ -205,9 +207,62 @@ class Body:
         )
         return structure.unflatten(results) if results else None
 
-    def _get_early_size(self, example: Any) -> Value | None:
-        expression = self.symbols.write_early(example) if isinstance(example, Size) else None
-        return self.add_size(expression) if expression and type(example) is not bool else None
+    def _add_call(self, node: fx.Node) -> Any:
+        source = self.values[node.all_input_nodes[0]] if node.target is operator.getitem else None
+        if source is not None and not isinstance(source, Value):
+            return source[node.args[1]]
+        return self._add_operator(node)
+
+    def add_aten(self, node: fx.Node, name: str, result_type: str, /, **named: Any) -> Value:
+        """Add an operator that is not in the graph, at the place of a node."""
+        types: list[str] = []
+        arguments = ", ".join(f"{k} = {self._write_argument(v, types)}" for k, v in named.items())
+        value = Value(f"%{next(self._numbers)}", result_type)
+        self.lines.append(
+            f'{value.name} = graft.aten "aten.{name}"({arguments}) : ({", ".join(types)}) -> '
+            f"({result_type}) {self.locations.write(node)}"
+        )
+        return value
+
+    def add_count(self, node: fx.Node, number: Any) -> Value:
+        """Return an integer as a `tensor<i64>`."""
+        return self.add_aten(node, "scalar_tensor.default", _COUNT, s=number, dtype=torch.int64)
+
+    def read_size(self, node: fx.Node, count: Value, number: torch.SymInt) -> Value:
+        """Return a traced integer as a size, which takes its value from a `tensor<i64>`."""
+        name = self.symbols.add_number(number)
+        self.lines.append(f"graft.read_size {count.name} as <{name}> {self.locations.write(node)}")
+        return self.add_size(name)
+
+    def _add_integer(self, node: fx.Node, number: Size) -> Any:
+        """An integer is always a size, so that the ops which take it need no Python."""
+        try:
+            size = self.add_size(self.symbols.write_known(number))
+        except UnwritableError:
+            assert isinstance(number, torch.SymInt)
+            if node.target is torch.ops.aten.sym_storage_offset.default:
+                self._offsets.add(_torch.get_expr(number))
+                return self._add_call(node)
+            return self.read_size(node, self.add_count(node, self._add_call(node)), number)
+        # Tracing has replaced the item with what the model asserts that it equals.
+        if node.target is torch.ops.aten._local_scalar_dense.default and type(number) is not int:
+            item = self.add_count(node, self._add_operator(node))
+            holds = self.add_aten(node, "eq.Scalar", "tensor<i1>", self=item, other=size)
+            message = _syntax.string(f"this number must equal {number}")
+            self.lines.append(f"graft.check {holds.name} {message} {self.locations.write(node)}")
+        return size
+
+    def _add_expect(self, node: fx.Node) -> bool:
+        """Add an assertion as a test of sizes, if it is one."""
+        truth, message = fx.map_arg(node.args, lambda each: each.meta["val"])
+        condition = _torch.get_condition(truth)
+        try:
+            margin = self.symbols.write_margin(condition, late=True)
+        except UnwritableError:
+            return bool(self._offsets & condition.free_symbols)
+        text = _syntax.string(str(message))
+        self.lines.append(f"graft.expect <{margin}> {text} {self.locations.write(node)}")
+        return True
 
     def add(self, node: fx.Node) -> None:
         """Import a node. Those of inputs must have their values already."""
@@ -219,11 +274,9 @@ class Body:
             self.values[node] = operator.attrgetter(str(node.target))(node.graph.owning_module)
         elif node.op != "call_function":
             raise GraftError(f"the graph is not made of ATen operators: {node.format_node()}")
-        elif size := self._get_early_size(example):
-            self.values[node] = size
-        elif node.target is operator.getitem and not isinstance(
-            source := self.values[node.all_input_nodes[0]], Value
-        ):
-            self.values[node] = source[node.args[1]]
+        elif isinstance(example, Size) and type(example) is not bool:
+            self.values[node] = self._add_integer(node, example)
+        elif node.target is torch.ops.aten._assert_scalar.default and self._add_expect(node):
+            self.values[node] = None
         else:
-            self.values[node] = self._add_operator(node)
+            self.values[node] = self._add_call(node)

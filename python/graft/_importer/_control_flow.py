@@ -15,6 +15,7 @@ from graft._importer._sizes import UnwritableError
 from graft._support import _syntax, _torch
 
 _CONDITION = "tensor<i1>"
+_SCANS = tuple(getattr(torch.ops.higher_order, x) for x in ("scan", "associative_scan", "map_impl"))
 
 
 def _get_results(graph: fx.Graph) -> list[Any]:
@@ -44,7 +45,7 @@ def _add_condition(body: Body, argument: Any) -> Value | None:
     example = _get_example(argument)
     if isinstance(example, bool | torch.SymBool):
         try:
-            margin = body.symbols.write_margin(_torch.get_condition(example))
+            margin = body.symbols.write_margin(_torch.get_condition(example), late=True)
         except UnwritableError:
             return None
         truth = f"#graft.size<min(max({margin} + 1, 0), 1)>"
@@ -99,33 +100,115 @@ def _add_if(body: Body, node: fx.Node) -> bool:
     return True
 
 
+def _is_integer(argument: Any) -> bool:
+    return type(_get_example(argument)) in (int, torch.SymInt)
+
+
+def _open_loop(body: Body, opening: str, types: Sequence[str]) -> list[Value]:
+    """Start a region, and return the values that it takes."""
+    own = [Value(body.make_value(None).name, each) for each in types]
+    declared = ", ".join(f"{each.name}: {each.type} loc(unknown)" for each in own)
+    body.lines += [opening, f"^bb0({declared}):"]
+    return own
+
+
+def _write_carried(inits: Sequence[Value]) -> str:
+    return f"({', '.join(x.name for x in inits)} : {', '.join(x.type for x in inits)})"
+
+
 def _add_while(body: Body, node: fx.Node) -> bool:
+    """An integer is carried as a tensor, and is a size wherever it is used."""
     arguments: Any = node.args
     test, step = map(_get_subgraph, arguments[:2])
     carried, others = arguments[2:4]
     examples, structure = _torch.flatten(node.meta["val"])
     taken = [graph.find_nodes(op="placeholder")[: len(carried)] for graph in (test, step)]
-    if not _have_one_type(body, carried, examples, _get_results(step), *taken):
+    groups = carried, examples, _get_results(step), *taken
+    if not _have_one_type(body, *([x for x in each if not _is_integer(x)] for each in groups)):
         return False
-    start, inits = len(body.lines), _get_values(body, carried)
-    results = [body.make_value(example) for example in examples]
-    signature = f"{', '.join(x.name for x in inits)} : {', '.join(x.type for x in inits)}"
-    openings = f"{_write_results(results)}graft.while ({signature}) {{", "} do {"
-    for opening, graph in zip(openings, (test, step), strict=True):
-        own = [body.make_value(example) for example in examples]
-        declared = ", ".join(f"{each.name}: {each.type} loc(unknown)" for each in own)
-        body.lines += [opening, f"^bb0({declared}):"]
+
+    def pack(given: Sequence[Any]) -> list[Value]:
+        pairs = zip(given, _get_values(body, given), strict=True)
+        return [body.add_count(node, value) if _is_integer(x) else value for x, value in pairs]
+
+    def unpack(values: Sequence[Value], traced: Sequence[Any]) -> list[Value]:
+        pairs = zip(values, map(_get_example, traced), strict=True)
+        return [body.read_size(node, v, x) if _is_integer(x) else v for v, x in pairs]
+
+    inits, start = pack(carried), len(body.lines)
+    results = [Value(body.make_value(None).name, each.type) for each in inits]
+    openings = f"{_write_results(results)}graft.while {_write_carried(inits)} {{", "} do {"
+    for opening, graph, inputs in zip(openings, (test, step), taken, strict=True):
+        own = _open_loop(body, opening, [each.type for each in inits])
         with body.enter_region(node):
-            _add_region(body, graph, own + _get_values(body, others))
-            yielded = _get_values(body, _get_results(graph))
-            if graph is test:
-                yielded = [_add_condition(body, _get_results(test)[0])]
-                if yielded == [None]:
-                    del body.lines[start:]
-                    return False
-            _add_yield(body, yielded)
+            _add_region(body, graph, unpack(own, inputs) + _get_values(body, others))
+            given = _get_results(graph)
+            yielded: Any = [_add_condition(body, given[0])] if graph is test else pack(given)
+            _add_yield(body, list(filter(None, yielded)))
+        if yielded == [None]:
+            del body.lines[start:]
+            return False
     body.lines.append(f"}} {body.locations.write(node)}")
-    body.values[node] = structure.unflatten(results)
+    body.values[node] = structure.unflatten(unpack(results, examples))
+    return True
+
+
+def _add_slices(body: Body, node: fx.Node, stacks: Sequence[fx.Node], index: Any) -> list[Value]:
+    """Return the element of each stack at one position."""
+    slices = []
+    for stack in stacks:
+        kind = body.write_type(stack.meta["val"], drop=1)
+        slices.append(body.add_aten(node, "select.int", kind, self=stack, dim=0, index=index))
+    return slices
+
+
+def _add_scan(body: Body, node: fx.Node) -> bool:
+    """Add a `scan`, a `map`, which carries nothing, or an `associative_scan`.
+
+    The last carries its own results, and takes the first slice as it is.
+    """
+    arguments: Any = node.args
+    graph, (stacks, others) = _get_subgraph(arguments[0]), arguments[-2:]
+    is_associative = node.target is torch.ops.higher_order.associative_scan
+    carried = arguments[1] if node.target is torch.ops.higher_order.scan else []
+    examples, structure = _torch.flatten(node.meta["val"])
+    given, taken = _get_results(graph), graph.find_nodes(op="placeholder")
+    count = len(stacks if is_associative else carried)
+    if not (
+        all(body.is_held(_get_example(each)) for each in (*stacks, *examples, *given))
+        and _have_one_type(body, taken[:count], given[:count])
+        and all(
+            x.meta["val"].ndim == y.meta["val"].ndim + 1
+            for x, y in zip(stacks, taken[count:], strict=False)
+        )
+    ):
+        return False
+    outputs = [
+        body.add_aten(
+            node, "empty.memory_format", body.write_type(x), size=list(x.shape), dtype=x.dtype
+        )
+        for x in examples[len(carried) :]
+    ]
+    inits = _get_values(body, carried) + outputs
+    if is_associative:
+        inits = _add_slices(body, node, stacks, 0) + _get_values(body, stacks)
+    results = [Value(body.make_value(None).name, each.type) for each in inits]
+    counter, skipped = body.symbols.add("min = 0"), int(is_associative)
+    rounds = f"{body.symbols.write(stacks[0].meta['val'].shape[0])} - {skipped}"
+    header = f"graft.for <{counter}> below <{rounds}> {_write_carried(inits)} {{"
+    own = _open_loop(body, _write_results(results) + header, [each.type for each in inits])
+    with body.enter_region(node):
+        index = body.add_size(f"{counter} + {skipped}")
+        slices = _add_slices(body, node, stacks, index)
+        _add_region(body, graph, own[:count] + slices + _get_values(body, others))
+        values = _get_values(body, given)
+        stacked = [
+            body.add_aten(node, "select_scatter.default", x.type, self=x, src=y, dim=0, index=index)
+            for x, y in zip(own[count:], values[len(carried) :], strict=True)
+        ]
+        _add_yield(body, values[:count] + stacked)
+    body.lines.append(f"}} {body.locations.write(node)}")
+    body.values[node] = structure.unflatten(results[count - len(carried) :])
     return True
 
 
@@ -148,4 +231,6 @@ def add_graph(body: Body, graph: fx.Graph) -> None:
             _add_if(body, node)
         elif node.target is torch.ops.higher_order.while_loop:
             _add_while(body, node)
+        elif node.target in _SCANS:
+            _add_scan(body, node)
         body.add(node)

@@ -113,3 +113,8 @@ def unwrap_recomputed_draws(graph: fx.Graph) -> None:
         _unwrap_saving(node)
     for node in restoring:
         _unwrap_restoring(node)
+
+
+def repeats_draws(graph: fx.Graph) -> bool:
+    """Tell whether `unwrap_recomputed_draws` has left the graph with a generator's state."""
+    return bool(graph.find_nodes(op="call_function", target=_swap_state))

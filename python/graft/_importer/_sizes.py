@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import sympy
 import torch
@@ -21,6 +22,8 @@ _FUNCTIONS = {
     "Max": "max",
 }
 
+_MOST_EXACT = 2**12
+
 
 class UnwritableError(Exception):
     """The expression has an unknown symbol, or a function that the dialect lacks."""
@@ -30,11 +33,25 @@ def _fold(function: str, operands: Iterable[str]) -> str:
     return functools.reduce(lambda lhs, rhs: f"{function}({lhs}, {rhs})", operands)
 
 
+def _to_fraction(expr: sympy.Expr) -> tuple[sympy.Expr, sympy.Expr] | None:
+    """Return integers whose quotient is a Python float, if rounding cannot cross an integer."""
+    if type(expr).__name__ == "IntTrueDiv":
+        return expr.args[0], expr.args[1]
+    scale, rest = expr.as_coeff_Mul()
+    if type(rest).__name__ == "FloatTrueDiv" and scale == 1 and rest.args[1].is_Number:
+        scale, rest = 1 / sympy.Rational(rest.args[1]), rest.args[0]
+    ratio = sympy.Rational(scale)
+    if type(rest).__name__ != "ToFloat" or max(abs(ratio.p), ratio.q) > _MOST_EXACT:
+        return None
+    return rest.args[0] * ratio.p, sympy.Integer(ratio.q)
+
+
 class Symbols:
     """The symbols of one function.
 
     Those that the inputs bind are early. Any size that cannot be written in them, such as one
-    that depends on data, is a late symbol, which the operator that first gives it binds.
+    that depends on data, is a late symbol. A `graft.read_size` or a loop binds that, or else the
+    operator that first gives it.
     """
 
     def __init__(
@@ -53,14 +70,30 @@ class Symbols:
         self._early: set[sympy.Expr] = set()
         self.declarations: list[str] = []
 
+    def add(self, *fields: str) -> str:
+        """Return the name of a new symbol, with these fields in its declaration."""
+        self.declarations.append(f"#graft.symbol<{', '.join(fields)}>")
+        return f"s{len(self.declarations) - 1}"
+
+    @contextlib.contextmanager
+    def enter_region(self) -> Iterator[None]:
+        """Forget afterwards the symbols that a branch or a loop binds."""
+        outer = dict(self._names)
+        yield
+        self._names = outer
+
+    def add_number(self, number: torch.SymInt) -> str:
+        """Return the name of a new late symbol for an integer."""
+        self._declare(_torch.get_expr(number), number, signed=True)
+        return self.write_known(number)
+
     def _declare(self, expr: sympy.Expr, like: torch.SymInt, *, signed: bool) -> None:
         low, high = self._ranges.get(expr) or _torch.get_range(like, expr)
         low = (-(2**63) if signed else 0) if low is None else low
         fields = [f"min = {low}"] + ([] if high is None else [f"max = {high}"])
         if (hint := _torch.get_hint(like, expr)) is not None:
             fields.append(f"hint = {hint}")
-        self._names[expr] = f"s{len(self._names)}"
-        self.declarations.append(f"#graft.symbol<{', '.join(fields)}>")
+        self._names[expr] = self.add(*fields)
 
     def bind_inputs(self, sizes: Iterable[Size], scalars: Iterable[torch.SymInt]) -> None:
         """Declare a symbol for each thing that a call's sizes, strides and integers reveal."""
@@ -83,6 +116,8 @@ class Symbols:
             return str(expr)
         if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
             return " * ".join([f"({self._write(expr.base, late=late)})"] * int(expr.exp))
+        if type(expr).__name__ in ("FloorToInt", "CeilToInt", "TruncToInt"):
+            return self._write_rounded(expr, late=late)
         function = _FUNCTIONS.get(type(expr).__name__)
         # PyTorch makes a Mod only of operands that it knows are not negative.
         divides = function in ("floordiv", "mod") and type(expr).__name__ != "Mod"
@@ -96,6 +131,16 @@ class Symbols:
         if expr.is_Add:
             return " + ".join(operands)
         return " * ".join(f"({text})" if " + " in text else text for text in operands)
+
+    def _write_rounded(self, expr: sympy.Expr, *, late: bool) -> str:
+        fraction, rounding = _to_fraction(expr.args[0]), type(expr).__name__
+        if not fraction or not fraction[1].is_positive:
+            raise UnwritableError(str(expr))
+        above, below = (self._write(each, late=late) for each in fraction)
+        down, up = f"floordiv({above}, {below})", f"floordiv({above} + {below} - 1, {below})"
+        if rounding == "TruncToInt" and not fraction[0].is_nonnegative:
+            return f"max({down}, min({up}, 0))"
+        return up if rounding == "CeilToInt" else down
 
     def write_early(self, size: Size) -> str | None:
         """Return the expression for an integer, if it is known before any operator runs."""
@@ -117,18 +162,19 @@ class Symbols:
             self._declare(_torch.get_expr(size), size, signed=False)
             return self.write_known(size)
 
-    def write_margin(self, condition: sympy.Basic) -> str:
+    def write_margin(self, condition: sympy.Basic, *, late: bool = False) -> str:
         """Return an expression that is negative exactly when a condition does not hold."""
+        write_part = functools.partial(self.write_margin, late=late)
         if condition in (sympy.true, sympy.false):
             return "0" if condition else "-1"
         if isinstance(condition, sympy.And | sympy.Or):
             function = "min" if isinstance(condition, sympy.And) else "max"
-            return _fold(function, map(self.write_margin, condition.args))
+            return _fold(function, map(write_part, condition.args))
         if isinstance(condition, sympy.Not):
-            return f"-1 - ({self.write_margin(condition.args[0])})"
+            return f"-1 - ({write_part(condition.args[0])})"
         if not isinstance(condition, sympy.Rel):
             raise UnwritableError(str(condition))
-        lhs, rhs = self._write(condition.lhs), self._write(condition.rhs)
+        lhs, rhs = self._write(condition.lhs, late=late), self._write(condition.rhs, late=late)
         above, below = f"{lhs} - ({rhs})", f"{rhs} - ({lhs})"
         return {
             ">=": above,

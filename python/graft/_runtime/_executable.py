@@ -36,6 +36,7 @@ class Argument:
     static: bool = False
     frozen: bool = False
     quantized: bool = False
+    seed: bool = False
     # Whether only the initializer reads it, and if so, perhaps how to get it back.
     consumed: bool = False
     packed: dict[str, Any] | None = None
@@ -66,12 +67,15 @@ class Signature:
     reported: int
     frontend: str | None
     report: str
+    # The last argument of a program that draws random numbers. No caller passes it.
+    seed: Argument | None = None
 
     @classmethod
     def parse(cls, text: bytes) -> Signature:
         """Read the runtime's JSON."""
         fields = json.loads(text)
-        fields["arguments"] = [Argument(**each) for each in fields["arguments"]]
+        arguments = fields["arguments"] = [Argument(**each) for each in fields["arguments"]]
+        fields["seed"] = arguments.pop() if arguments and arguments[-1].seed else None
         fields["results"] = [Result(**each) for each in fields["results"]]
         return cls(**fields)
 

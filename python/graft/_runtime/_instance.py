@@ -132,7 +132,7 @@ class Instance:
             reported_sizes=self._reported,
             sibling=sibling and sibling._handle,
         )
-        arguments = list(enumerate(signature.arguments))
+        arguments = list(enumerate(filter(None, (*signature.arguments, signature.seed))))
         slots = [
             _Slot(at, each, inputs[each.input]) for at, each in arguments if each.input is not None
         ]
@@ -205,7 +205,9 @@ class Instance:
     def _is_recordable(self) -> bool:
         names = {each.name.decode() for each in self._regions.interfaces if each.is_recordable}
         steps = self._signature.steps
-        return all("kernel" in step or step.get("delegate") in names for step in steps)
+        return not self._signature.seed and all(
+            "kernel" in step or step.get("delegate") in names for step in steps
+        )
 
     def _choose_stream(self, values: Any) -> int | None:
         capture = _capturing.thread.capture
@@ -284,6 +286,9 @@ class Instance:
         `seconds` is an array of C doubles to which the time of each step is added.
         """
         passed = list(values)
+        if self._signature.seed:
+            # Drawn on the device, it is drawn anew when a caller's CUDA graph is replayed.
+            passed.append(torch.empty((), dtype=torch.int64, device=self._device).random_())
         with self._turn.lock, _torch.naming_range(self._label):
             self._call.step_seconds = seconds
             for position, number in self._objects:

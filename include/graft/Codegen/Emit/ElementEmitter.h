@@ -144,6 +144,8 @@ private:
   Element evaluateBody(mlir::Operation *generic, Index point, Value wanted);
   Element evaluateScalar(mlir::Operation *op, Index point, Scalars &scalars);
   Element evaluateArithmetic(mlir::Operation *op, Scalars &scalars);
+  Value evaluateBitcast(mlir::Operation *op, Value operand);
+  Value evaluateComplex(mlir::Operation *op, mlir::ValueRange operands);
   Element checkIndex(const Element &index, const IndexExpr &size, bool wrap);
   Value extract(Value tensor, Index index);
 

@@ -23,7 +23,8 @@ struct Memory {
 ///
 /// Indices stay symbolic until they are used, so an access knows how its
 /// address varies across the lanes of a vector. A value that is the same in
-/// every lane stays a scalar. Half types are held as f32.
+/// every lane stays a scalar. Floats below 32 bits are held as f32, and
+/// complex numbers as their bits.
 class LoopBuilder : public mlir::ImplicitLocOpBuilder {
 public:
   using Value = mlir::Value;
@@ -100,6 +101,7 @@ public:
 
   /// A value as memory holds it, for which a half must have been rounded.
   Value toStored(Value value, mlir::Type element);
+  Value fromStored(Value value, mlir::Type element);
   Value load(const Memory &memory, const IndexExpr &offset);
   void store(const Memory &memory, const IndexExpr &offset, Value value);
   /// Combines a scalar with what is there. On a GPU that is atomic.
@@ -108,7 +110,8 @@ public:
   Value getAddress(const Memory &memory, const IndexExpr &offset);
   /// `base`, if `offset` is `base + lane` and the target can access that whole.
   std::optional<IndexExpr> getVectorBase(const IndexExpr &offset);
-  /// Rounds an f32 to the nearest value of a half type, and keeps it as f32.
+  /// Rounds an f32 to the nearest value of a narrower float, and keeps it as
+  /// f32.
   Value roundTo(Value value, mlir::Type half);
 
   /// The lanes that may touch memory, or null for all.
@@ -121,6 +124,9 @@ protected:
 private:
   Value buildAtom(const IndexExpr::Atom &atom, mlir::Type type);
   Value widenBits(Value bfloat);
+  Value roundToByte(Value value, mlir::Type byte);
+  Value encodeByte(Value value, mlir::Type byte);
+  Value decodeByte(Value bits, mlir::Type byte);
   unsigned getAlignment(const Memory &memory, unsigned width) const;
   Value loadStored(const Memory &memory, const IndexExpr &offset);
   Value loadShuffled(const Memory &memory, const IndexExpr &offset);
@@ -133,6 +139,8 @@ private:
   llvm::DenseMap<unsigned, unsigned> laneVariables;
 };
 
+/// The type in which a kernel loads and stores an element.
+mlir::Type getStoredType(mlir::Type element);
 /// The lanes of a vector; one for a scalar.
 unsigned getLaneCount(mlir::Value value);
 

@@ -50,7 +50,8 @@ IndexExpr getReducedExtent(mlir::Operation *op);
 /// Whether the op is a generic that reads each input at the index it writes.
 bool isPointwise(mlir::Operation *op);
 
-/// Whether a generic calls a math function that is more than one instruction.
+/// Whether a generic is long, or calls a math function that is more than one
+/// instruction.
 bool isCostly(mlir::Operation *op);
 /// Whether the op is elementwise, and marked with `graft.recompute`.
 bool isRecomputed(mlir::Operation *op);

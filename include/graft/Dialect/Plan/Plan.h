@@ -18,6 +18,7 @@
 
 namespace graft::plan {
 bool isCondition(mlir::Type type);
+bool isCount(mlir::Type type);
 } // namespace graft::plan
 
 #define GET_OP_CLASSES

@@ -143,7 +143,7 @@ def Plan_AllocOp : Plan_BufferOp<"alloc"> {
   let description = [{
     A `scratch` buffer lies in the arena, where all those of one `slot` share an
     address. A `persistent` one keeps what the initializer wrote. A `deferred`
-    one has a size that only a delegate's result reveals.
+    one has a size that is not known when the call starts.
 
     ```mlir
     %0 = plan.alloc scratch slot 1 : <tensor<4xf32>>
@@ -168,11 +168,12 @@ def Plan_InitializerOp : Plan_Op<"initializer",
 }
 
 class Plan_StepOp<string mnemonic, list<Trait> traits = []>
-    : Plan_Op<mnemonic, [ParentOneOf<["ProgramOp", "InitializerOp", "IfOp",
-                                      "WhileOp"]>] # traits>;
+    : Plan_Op<mnemonic, [ParentOneOf<["ProgramOp", "InitializerOp", "ForOp",
+                                      "IfOp", "WhileOp"]>] # traits>;
 
 class Plan_ControlOp<string mnemonic, list<Trait> traits = []>
-    : Plan_Op<mnemonic, [ParentOneOf<["ProgramOp", "IfOp", "WhileOp"]>] # traits>;
+    : Plan_Op<mnemonic, [ParentOneOf<["ProgramOp", "ForOp", "IfOp",
+                                      "WhileOp"]>] # traits>;
 
 def Plan_Condition : Type<CPred<"::graft::plan::isCondition($_self)">,
                           "buffer of one i1", "::graft::plan::BufferType">,
@@ -210,6 +211,48 @@ def Plan_WhileOp : Plan_ControlOp<"while",
   let arguments = (ins Plan_Condition:$condition);
   let regions = (region SizedRegion<1>:$testRegion, SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "$condition $testRegion `do` $bodyRegion attr-dict";
+}
+
+def Plan_ForOp : Plan_ControlOp<"for",
+    [NoRegionArguments, NoTerminator, SingleBlock]> {
+  let summary = "runs a list of steps for each value of a symbol below a size";
+  let description = [{
+    ```mlir
+    plan.for 1 below <s0> {
+      plan.launch "step"(%state) -> %state ...
+    }
+    ```
+  }];
+  let arguments = (ins I32Attr:$symbol, Plan_GraftAttr<"Size">:$count);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$symbol `below` $count $region attr-dict";
+}
+
+def Plan_Count : Type<CPred<"::graft::plan::isCount($_self)">,
+                      "buffer of one i64", "::graft::plan::BufferType">,
+    BuildableType<[{::graft::plan::BufferType::get($_builder.getContext(),
+        ::mlir::RankedTensorType::get({}, $_builder.getI64Type()), nullptr)}]>;
+
+def Plan_ReadSizeOp : Plan_ControlOp<"read_size"> {
+  let summary = "waits for a number, and gives it to a symbol";
+  let description = [{
+    ```mlir
+    plan.read_size %count as 1
+    ```
+  }];
+  let arguments = (ins Plan_Count:$buffer, I32Attr:$symbol);
+  let assemblyFormat = "$buffer `as` $symbol attr-dict";
+}
+
+def Plan_ExpectOp : Plan_ControlOp<"expect"> {
+  let summary = "ends the call if a size is negative";
+  let description = [{
+    ```mlir
+    plan.expect <s0 - s1> "the slice ends inside x"
+    ```
+  }];
+  let arguments = (ins Plan_GraftAttr<"Size">:$margin, StrAttr:$message);
+  let assemblyFormat = "$margin $message attr-dict";
 }
 
 def Plan_CheckOp : Plan_ControlOp<"check"> {

@@ -38,6 +38,28 @@ LogicalResult WhileOp::verifyRegions() {
                                     getResultTypes(), "the carried types")));
 }
 
+LogicalResult ForOp::verifyRegions() {
+  if (!getCounter().getValue().getSymbol())
+    return emitOpError("expects a symbol to count with");
+  if (getInits().empty() ||
+      TypeRange(getRegion().getArguments()) != getResultTypes())
+    return emitOpError("expects to carry tensors, which its region takes");
+  return expectYield(getRegion(), "its body", getResultTypes(),
+                     "the carried types");
+}
+
+SmallVector<Region *> ForOp::getLoopRegions() { return {&getRegion()}; }
+
+Block::BlockArgListType ForOp::getRegionIterArgs() {
+  return getRegion().getArguments();
+}
+
+LogicalResult ReadSizeOp::verify() {
+  if (!getSize().getValue().getSymbol())
+    return emitOpError("expects a symbol to give the value to");
+  return success();
+}
+
 LogicalResult CheckOp::verify() {
   if (getLate() && !isa<func::FuncOp>((*this)->getParentOp()))
     return emitOpError("can be late only in the function's own block");

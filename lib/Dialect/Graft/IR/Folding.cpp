@@ -70,6 +70,11 @@ OpFoldResult SelectOp::fold(FoldAdaptor) {
   return *truth ? getOnTrue() : getOnFalse();
 }
 
+OpFoldResult ComplexPartOp::fold(FoldAdaptor) {
+  auto whole = getInput().getDefiningOp<ComplexOp>();
+  return whole ? whole.getOperand(getImaginary()) : Value();
+}
+
 static Attribute compute(BinaryKind kind, FloatAttr lhs, FloatAttr rhs) {
   APFloat x = lhs.getValue(), y = rhs.getValue();
   switch (kind) {

@@ -90,7 +90,8 @@ bool graft::isElementType(Type type) {
   if (type.isSignlessInteger())
     return llvm::is_contained({1u, 8u, 16u, 32u, 64u},
                               type.getIntOrFloatBitWidth());
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+  return isa<Float8E4M3FNType, Float8E5M2Type, Float16Type, BFloat16Type,
+             Float32Type, Float64Type>(type);
 }
 
 bool graft::isCastType(Type type) {
@@ -145,7 +146,8 @@ RankedTensorType graft::getTensorType(ArrayRef<IndexExpr> shape, Type element) {
 }
 
 Type graft::getComputeType(Type element) {
-  return element.isF16() || element.isBF16()
+  return isa<Float8E4M3FNType, Float8E5M2Type, Float16Type, BFloat16Type>(
+             element)
              ? Float32Type::get(element.getContext())
              : element;
 }

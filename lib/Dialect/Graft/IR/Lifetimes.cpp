@@ -12,8 +12,7 @@ bool graft::mayFollow(Operation *other, Operation *op, Block *scope) {
       return true;
     if (op->getBlock() == scope)
       return false;
-    if (isa<WhileOp>(op->getParentOp()) &&
-        op->getParentOp()->isProperAncestor(other))
+    if (isLoop(op->getParentOp()) && op->getParentOp()->isProperAncestor(other))
       return true;
   }
 }

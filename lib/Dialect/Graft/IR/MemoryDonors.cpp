@@ -7,16 +7,17 @@ using namespace graft;
 
 Value graft::getMemoryDonor(Value value) {
   if (auto argument = dyn_cast<BlockArgument>(value)) {
-    auto loop = dyn_cast<WhileOp>(argument.getOwner()->getParentOp());
-    return loop ? loop.getInits()[argument.getArgNumber()] : Value();
+    Operation *parent = argument.getOwner()->getParentOp();
+    return isLoop(parent) ? parent->getOperand(argument.getArgNumber())
+                          : Value();
   }
   auto result = cast<OpResult>(value);
   unsigned position = result.getResultNumber();
   if (auto launch = dyn_cast<LaunchOp>(result.getOwner()))
     return launch.getTargets().empty() ? Value()
                                        : launch.getTargets()[position];
-  if (auto loop = dyn_cast<WhileOp>(result.getOwner()))
-    return loop.getInits()[position];
+  if (isLoop(result.getOwner()))
+    return result.getOwner()->getOperand(position);
   if (auto branch = dyn_cast<IfOp>(result.getOwner()))
     return branch.getThenRegion().front().back().getOperand(position);
   OpOperand *updated = getUpdatedOperand(result);
@@ -26,7 +27,7 @@ Value graft::getMemoryDonor(Value value) {
 bool graft::donatesMemory(OpOperand &use) {
   auto launch = dyn_cast<LaunchOp>(use.getOwner());
   return launch ? llvm::is_contained(launch.getTargets(), use.get())
-                : isa<WhileOp>(use.getOwner());
+                : isLoop(use.getOwner());
 }
 
 Value graft::getMemoryOwner(Value value) {

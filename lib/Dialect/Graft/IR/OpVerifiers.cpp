@@ -94,6 +94,9 @@ LogicalResult UnaryOp::verify() {
 
 LogicalResult BinaryOp::verify() {
   using Kind = BinaryKind;
+  if (getKind() == Kind::Philox)
+    return expectDomain(*this, stringifyEnum(getKind()), /*floats=*/false,
+                        getType().getElementType().isInteger(64));
   bool isBool = getType().getElementType().isInteger(1);
   bool needsWidth = llvm::is_contained(
       {Kind::Div, Kind::Pow, Kind::Rem, Kind::Shl, Kind::Shr}, getKind());
@@ -115,6 +118,30 @@ LogicalResult SelectOp::verify() {
 
 LogicalResult CastOp::verify() {
   return expectResult(*this, getShape(getInput()), getResult());
+}
+
+LogicalResult BitcastOp::verify() {
+  Type from = getElementTypeOrSelf(getInput()), to = getType().getElementType();
+  if (from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth() ||
+      isa<FloatType>(from) == isa<FloatType>(to))
+    return emitOpError("expects a float and an integer of one width");
+  return expectResult(*this, getShape(getInput()), getResult());
+}
+
+static LogicalResult expectComplex(Operation *op, Value whole, Value part) {
+  Type real = getElementTypeOrSelf(part);
+  if (!real.isF32() && !real.isF64())
+    return op->emitOpError("expects parts of f32 or f64");
+  return expectType(op, "complex numbers", whole, getShape(part),
+                    ComplexType::get(real));
+}
+
+LogicalResult ComplexOp::verify() {
+  return expectComplex(*this, getResult(), getReal());
+}
+
+LogicalResult ComplexPartOp::verify() {
+  return expectComplex(*this, getInput(), getResult());
 }
 
 LogicalResult ReshapeOp::verify() {
@@ -268,6 +295,21 @@ LogicalResult MatmulOp::verify() {
                         getLhs().getType().getElementType())))
     return failure();
   return expectResult(*this, replaceTail(getLhs(), 1, n), getLhs());
+}
+
+LogicalResult GroupedMatmulOp::verify() {
+  Shape rows = getShape(getLhs()), groups = getShape(getEnds());
+  Type element = getElementTypeOrSelf(getLhs());
+  if (rows.size() != 2 || getShape(getRhs()).size() != 3 ||
+      getComputeType(element) != element)
+    return emitOpError("expects a matrix and a stack of them, of f32 or f64");
+  if (groups.size() != 1 || groups[0].getConstant().value_or(0) < 1)
+    return emitOpError("expects a fixed number of groups, at least one");
+  IndexExpr columns = getShape(getRhs()).back();
+  if (failed(expectType(*this, "a right operand", getRhs(),
+                        {groups[0], rows[1], columns}, element)))
+    return failure();
+  return expectResult(*this, {rows[0], columns}, getLhs());
 }
 
 LogicalResult IntegerMatmulOp::verify() {

@@ -3,6 +3,8 @@
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 
+#include "mlir/IR/Builders.h"
+
 using namespace mlir;
 using namespace graft;
 
@@ -195,6 +197,11 @@ static std::string checkArgument(func::FuncOp function, unsigned argument,
     return areStridesOf(value, type)
                ? ""
                : "must be #graft.sizes with one stride for each dimension";
+  if (name == attr::kSeed)
+    return isa<UnitAttr>(value) &&
+                   type == getTensorType({}, Builder(function).getI64Type())
+               ? ""
+               : "must be a unit attribute on a tensor<i64>";
   if (name != attr::kStatic && name != attr::kFrozen &&
       name != attr::kQuantized)
     return "is no attribute of an argument";

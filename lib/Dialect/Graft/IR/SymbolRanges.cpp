@@ -5,6 +5,17 @@
 using namespace mlir;
 using namespace graft;
 
+IndexExpr graft::addSymbol(func::FuncOp function, int64_t min, int64_t max,
+                           int64_t hint) {
+  SmallVector<Attribute> symbols;
+  if (auto declared = function->getAttrOfType<ArrayAttr>(attr::kSymbols))
+    llvm::append_range(symbols, declared);
+  symbols.push_back(SymbolAttr::get(function.getContext(), min, max, hint));
+  function->setAttr(attr::kSymbols,
+                    ArrayAttr::get(function.getContext(), symbols));
+  return IndexExpr::symbol(symbols.size() - 1);
+}
+
 SymbolRanges::SymbolRanges(func::FuncOp function)
     : context(function->getContext()),
       symbols(function->getAttrOfType<ArrayAttr>(attr::kSymbols)) {}

@@ -3,23 +3,39 @@ graft_library(GraftTransforms
   DeadOps.cpp
   ExtractModule.cpp
   FilterArguments.cpp
+  GroupedProduct.cpp
   GuardViews.cpp
   InlineDelegates.cpp
   IntegerProduct.cpp
   LateSizes.cpp
   Legalize/AtenCall.cpp
   Legalize/Attention.cpp
+  Legalize/Bessel.cpp
+  Legalize/Bits.cpp
+  Legalize/Complex.cpp
   Legalize/Convolution.cpp
+  Legalize/Counting.cpp
   Legalize/Creation.cpp
   Legalize/Dequantization.cpp
   Legalize/Division.cpp
+  Legalize/Draws.cpp
   Legalize/Elementwise.cpp
+  Legalize/ErrorFunctions.cpp
+  Legalize/Fourier.cpp
+  Legalize/FractionalPooling.cpp
+  Legalize/Gamma.cpp
   Legalize/Gather.cpp
+  Legalize/LinearSystems.cpp
+  Legalize/Masks.cpp
   Legalize/Normalization.cpp
   Legalize/Ordering.cpp
+  Legalize/Polynomials.cpp
   Legalize/Pooling.cpp
   Legalize/Products.cpp
-  Legalize/PythonFloats.cpp
+  Legalize/PythonScalars.cpp
+  Legalize/Random.cpp
+  Legalize/ReadSizes.cpp
+  Legalize/Recurrences.cpp
   Legalize/Reductions.cpp
   Legalize/Scatter.cpp
   Legalize/Selection.cpp

@@ -49,12 +49,8 @@ void ArgumentFilter::replaceScalarsWithSizes() {
     unsigned position = argument.getArgNumber();
     auto size = function.getArgAttrOfType<SizeAttr>(position, attr::kValue);
     if (!size) {
-      SmallVector<Attribute> symbols;
-      if (auto declared = function->getAttrOfType<ArrayAttr>(attr::kSymbols))
-        llvm::append_range(symbols, declared);
-      size = SizeAttr::get(context, IndexExpr::symbol(symbols.size()));
-      symbols.push_back(SymbolAttr::get(context, INT64_MIN, INT64_MAX, 1));
-      function->setAttr(attr::kSymbols, builder.getArrayAttr(symbols));
+      size =
+          SizeAttr::get(context, addSymbol(function, INT64_MIN, INT64_MAX, 1));
       function.setArgAttr(position, attr::kValue, size);
     }
     if (!argument.use_empty())

@@ -33,35 +33,88 @@ static IndexExpr getMargin(Operation *op, const SymbolRanges &ranges) {
   return IndexExpr::max(margin, count * -1);
 }
 
+/// The least that a margin can be over all rounds of the loops around an op,
+/// as far as it is linear in their counters.
+static IndexExpr findLeast(IndexExpr margin, Operation *op) {
+  for (auto loop = op->getParentOfType<ForOp>(); loop;
+       loop = loop->getParentOfType<ForOp>()) {
+    auto at = [&](const IndexExpr &round) {
+      return margin.replaceSymbols([&](unsigned id) {
+        return id == loop.getSymbol() ? round : IndexExpr::symbol(id);
+      });
+    };
+    std::optional<int64_t> slope = (at(1) - at(0)).getConstant();
+    if (slope && margin == at(0) + loop.getCounter().getValue() * *slope)
+      margin = at(*slope < 0 ? loop.getCount().getValue() - 1 : 0);
+  }
+  return margin;
+}
+
+/// Whether a margin is never negative where the op runs.
+static bool isProved(const IndexExpr &margin, Operation *op,
+                     const SymbolRanges &ranges) {
+  if (ranges.isAtMost(0, findLeast(margin, op)))
+    return true;
+  ArrayRef<IndexExpr::Term> terms = margin.getTerms();
+  if (terms.size() != 1 || terms[0].coefficient < 0 ||
+      terms[0].factors.size() != 1)
+    return false;
+  const IndexExpr::Atom &atom = terms[0].factors[0];
+  if (atom.kind == IndexExpr::Kind::Min)
+    return isProved(atom.lhs(), op, ranges) && isProved(atom.rhs(), op, ranges);
+  return atom.kind == IndexExpr::Kind::Max &&
+         (isProved(atom.lhs(), op, ranges) || isProved(atom.rhs(), op, ranges));
+}
+
+static bool isExpectedBefore(const IndexExpr &margin, Operation *op) {
+  return llvm::any_of(op->getBlock()->getOps<ExpectOp>(), [&](ExpectOp known) {
+    return known.getMargin().getValue() == margin && known->isBeforeInBlock(op);
+  });
+}
+
 void graft::guardViews(func::FuncOp program) {
   auto symbols = program->getAttrOfType<ArrayAttr>(attr::kSymbols);
   if (!symbols || symbols.empty() || program->hasAttr(attr::kGuarded))
     return;
-  Builder builder(program);
+  OpBuilder builder(program);
   program->setAttr(attr::kGuarded, builder.getUnitAttr());
   SymbolRanges ranges(program);
   SmallVector<unsigned> early = getInputSymbols(program);
   SmallVector<Attribute> guards;
   if (auto known = program->getAttrOfType<ArrayAttr>(attr::kGuards))
-    llvm::append_range(guards, known);
+    llvm::copy_if(known, std::back_inserter(guards), [&](Attribute each) {
+      auto guard = dyn_cast<GuardAttr>(each);
+      return !guard || !isProved(guard.getMargin(), program, ranges);
+    });
   Shape margins;
   program.walk([&](Operation *op) {
+    if (auto expect = dyn_cast<ExpectOp>(op)) {
+      if (isProved(expect.getMargin().getValue(), op, ranges))
+        expect.erase();
+      return;
+    }
     IndexExpr margin = getMargin(op, ranges);
+    if (isProved(margin, op, ranges) || llvm::is_contained(margins, margin))
+      return;
+    std::string view = op->getName().stripDialect().str();
     SmallVector<unsigned> used = early;
     margin.collectSymbols(used);
-    // A size that depends on data is PyTorch's own, and not known at the call.
-    if (ranges.isAtMost(0, margin) || used != early ||
-        llvm::is_contained(margins, margin))
+    if (used != early) {
+      builder.setInsertionPoint(op);
+      if (!isExpectedBefore(margin, op))
+        ExpectOp::create(builder, op->getLoc(),
+                         SizeAttr::get(builder.getContext(), margin),
+                         "a " + view + " reaches outside its input");
       return;
+    }
     margins.push_back(margin);
     std::string where = describeLocation(op->getLoc());
-    guards.push_back(GuardAttr::get(builder.getContext(), margin,
-                                    ("a " + op->getName().stripDialect() +
-                                     " stays inside its input" +
-                                     (where.empty() ? "" : " (" + where + ")"))
-                                        .str()));
+    guards.push_back(
+        GuardAttr::get(builder.getContext(), margin,
+                       "a " + view + " stays inside its input" +
+                           (where.empty() ? "" : " (" + where + ")")));
   });
-  if (!margins.empty())
+  if (!guards.empty() || program->hasAttr(attr::kGuards))
     program->setAttr(attr::kGuards, builder.getArrayAttr(guards));
 }
 

@@ -1,6 +1,8 @@
 //===- LegalizeAten.cpp - Turn PyTorch operators into typed ops -----------===//
 
-#include "Legalize/AtenCall.h"
+#include "Legalize/Complex.h"
+#include "Legalize/Draws.h"
+#include "Legalize/ReadSizes.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
 #include "graft/Dialect/Graft/Transforms/DeadOps.h"
@@ -18,13 +20,42 @@ using namespace graft;
 static const AtenRules &getRules() {
   static const AtenRules rules = [] {
     AtenRules all;
-    for (auto add :
-         {addAttentionRules, addConvolutionRules, addCreationRules,
-          addDequantizationRules, addDivisionRules, addElementwiseRules,
-          addGatherRules, addNormalizationRules, addOrderingRules,
-          addPoolingRules, addProductRules, addReductionRules, addScatterRules,
-          addTransformerRules, addViewRules})
+    for (auto add : {addAttentionRules,
+                     addBesselRules,
+                     addBitRules,
+                     addConvolutionRules,
+                     addCountingRules,
+                     addCreationRules,
+                     addDequantizationRules,
+                     addDivisionRules,
+                     addElementwiseRules,
+                     addErrorFunctionRules,
+                     addFractionalPoolingRules,
+                     addGammaRules,
+                     addGatherRules,
+                     addLinearSystemRules,
+                     addNormalizationRules,
+                     addOrderingRules,
+                     addPolynomialRules,
+                     addPoolingRules,
+                     addProductRules,
+                     addRandomRules,
+                     addRecurrenceRules,
+                     addReductionRules,
+                     addScatterRules,
+                     addTransformerRules,
+                     addViewRules})
       add(all);
+    return all;
+  }();
+  return rules;
+}
+
+static const AtenRules &getComplexRules() {
+  static const AtenRules rules = [] {
+    AtenRules all;
+    addComplexRules(all, getRules());
+    addFourierRules(all);
     return all;
   }();
   return rules;
@@ -32,7 +63,9 @@ static const AtenRules &getRules() {
 
 SmallVector<StringRef> graft::getLegalizableOperators() {
   SmallVector<StringRef> names(getRules().keys());
+  llvm::append_range(names, getComplexRules().keys());
   llvm::sort(names);
+  names.erase(llvm::unique(names), names.end());
   return names;
 }
 
@@ -41,7 +74,8 @@ SmallVector<StringRef> graft::getLegalizableOperators() {
 /// seed is.
 static std::string checkValue(Value value, bool isOpaque = false) {
   std::string reason;
-  if (isPythonFloat(value))
+  if (getPythonScalarType(value) ||
+      isa<ComplexType>(getElementTypeOrSelf(value)))
     return reason;
   if (isa<ObjectType>(value.getType()))
     reason = "it works on a Python value that is known only at run time";
@@ -63,8 +97,11 @@ static std::string checkReplacement(AtenOp op, ArrayRef<Value> values,
     reason = diagnostic.str();
     return success();
   });
+  auto verify = [](Operation *typed) {
+    return WalkResult(typed->getName().verifyInvariants(typed));
+  };
   for (Operation &typed : built)
-    if (failed(typed.getName().verifyInvariants(&typed)))
+    if (typed.walk(verify).wasInterrupted())
       return reason;
   for (auto [position, result] : llvm::enumerate(op.getResults())) {
     if (result.use_empty())
@@ -82,10 +119,13 @@ static std::string checkReplacement(AtenOp op, ArrayRef<Value> values,
 }
 
 /// Replaces the op, or leaves the IR as it was and says why.
-static std::string legalize(AtenOp op, const SymbolRanges &ranges) {
-  auto rule = getRules().find(op.getCallee());
-  if (rule == getRules().end())
-    return "Graft has no rule for it";
+static std::string legalize(AtenCall &call) {
+  AtenOp op = call.getOp();
+  const AtenRules &rules = isComplex(op) ? getComplexRules() : getRules();
+  auto rule = rules.find(op.getCallee());
+  if (rule == rules.end())
+    return getRules().contains(op.getCallee()) ? "it works on complex numbers"
+                                               : "Graft has no rule for it";
   bool hasSeeds = op.getCallee().contains("scaled_dot_product");
   for (Value value : llvm::concat<Value>(op.getInputs(), op.getResults()))
     if (std::string reason = checkValue(value, hasSeeds);
@@ -96,9 +136,10 @@ static std::string legalize(AtenOp op, const SymbolRanges &ranges) {
       return reason;
 
   Operation *previous = op->getPrevNode();
-  AtenCall call(op, ranges);
   SmallVector<Value> values{rule->second(call)};
   values.append(call.laterResults);
+  if (!call.unbound.empty())
+    call.declineReason = "the size of its result depends on data";
   for (auto [value, type] : llvm::zip(values, op.getResultTypes()))
     if (value && getElementTypeOrSelf(type).isUnsignedInteger())
       value = call.convert(value, getElementTypeOrSelf(type));
@@ -116,7 +157,7 @@ static std::string legalize(AtenOp op, const SymbolRanges &ranges) {
   for (StringRef name : {attr::kId, attr::kVerdicts})
     if (Attribute inherited = op->getAttr(name))
       for (Operation &typed : llvm::make_range(first, op->getIterator()))
-        typed.setAttr(name, inherited);
+        typed.walk([&](Operation *each) { each->setAttr(name, inherited); });
   for (auto [result, value] : llvm::zip(op.getResults(), values))
     if (!result.use_empty())
       result.replaceAllUsesWith(value);
@@ -158,32 +199,56 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
       return;
     if (failed(verifySymbols(function)))
       return signalPassFailure();
-    SymbolRanges ranges(function);
-    SmallVector<unsigned> symbols = getInputSymbols(function);
-    for (Block &block : function.getBody())
-      eraseDeadOps(block);
-    SmallVector<Block *> blocks = getHostBlocks(function);
-    for (Block *block : llvm::reverse(blocks)) {
-      for (AtenOp op : llvm::make_early_inc_range(block->getOps<AtenOp>())) {
-        size_t known = symbols.size();
-        for (Type type : op.getResultTypes())
-          collectSymbols(type, symbols);
-        if (op->hasAttr(attr::kClaim)) {
-          op->removeAttr(attr::kDeclined);
-          continue;
-        }
-        std::string reason = symbols.size() > known
-                                 ? "the size of its result depends on data"
-                                 : legalize(op, ranges);
-        if (reason.empty())
-          ++numLegalized;
-        else
-          op->setAttr(attr::kDeclined, StringAttr::get(&getContext(), reason));
-      }
+    if (!llvm::is_contained({"", "eager", "native"}, random)) {
+      emitError(function.getLoc())
+          << "'random' is '" << random << "', but must be eager or native";
+      return signalPassFailure();
     }
-    for (Block &block : function.getBody())
-      eraseDeadOps(block);
+    // A function that others call, or that is filtered, cannot gain a seed.
+    bool draws = (random.empty() ? !fallback : random == "native") &&
+                 function.isPublic() && !isPrepared(function);
+    Draws source(function);
+    auto eraseDead = [&] {
+      for (Block &block : function.getBody())
+        eraseDeadOps(block);
+    };
+    eraseDead();
+    SmallVector<unsigned> bound = getInputSymbols(function);
+    SmallVector<Block *> blocks = getHostBlocks(function);
+    for (Block *block : llvm::reverse(blocks))
+      for (Operation &op : llvm::make_early_inc_range(*block))
+        visit(&op, bound, draws ? &source : nullptr);
+    eraseDead();
+    removeNeedlessReads(function);
+    eraseDead();
+    source.finish();
     countDeclined(/*isDelegated=*/false);
+  }
+
+  /// `bound` has the symbols that earlier ops bind, and gains this one's.
+  void visit(Operation *op, SmallVector<unsigned> &bound, Draws *draws) {
+    if (isa<ReadSizeOp, ForOp>(op))
+      collectSymbols(op->getAttrDictionary(), bound);
+    auto aten = dyn_cast<AtenOp>(op);
+    if (!aten)
+      return;
+    SymbolRanges ranges(getOperation());
+    AtenCall call(aten, ranges);
+    call.draws = draws;
+    for (Type type : op->getResultTypes())
+      collectSymbols(type, call.unbound);
+    llvm::erase_if(call.unbound,
+                   [&](unsigned id) { return llvm::binary_search(bound, id); });
+    for (Type type : op->getResultTypes())
+      collectSymbols(type, bound);
+    if (op->hasAttr(attr::kClaim)) {
+      op->removeAttr(attr::kDeclined);
+      return;
+    }
+    if (std::string reason = legalize(call); reason.empty())
+      ++numLegalized;
+    else
+      op->setAttr(attr::kDeclined, StringAttr::get(&getContext(), reason));
   }
 
   void countDeclined(bool isDelegated) {

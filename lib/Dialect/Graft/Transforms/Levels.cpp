@@ -30,6 +30,7 @@ std::deque<Level> graft::assignLevels(Block &block) {
   std::deque<Level> levels;
   Placement lastEffect;
   // What follows a check may rely on it, as an index on a test of its range.
+  // Likewise it may use a size that has been read.
   unsigned lastCheck = 0;
   for (Operation &op : block.without_terminator()) {
     Placement placement{getClaim(&op), lastCheck};
@@ -39,7 +40,7 @@ std::deque<Level> graft::assignLevels(Block &block) {
       placement.level = std::max(placement.level, earlier.level + leaves);
     };
     op.walk([&](Operation *nested) {
-      checks |= isa<CheckOp>(nested);
+      checks |= isa<CheckOp, ExpectOp, ReadSizeOp>(nested);
       for (Value operand : nested->getOperands()) {
         auto producer = live.find(operand.getDefiningOp());
         if (producer == live.end())
@@ -71,7 +72,7 @@ std::deque<Level> graft::assignLevels(Block &block) {
 }
 
 bool graft::hasHostRegions(Operation *op) {
-  return isa<IfOp, WhileOp>(op) && !op->hasAttr(attr::kClaim);
+  return isa<ForOp, IfOp, WhileOp>(op) && !op->hasAttr(attr::kClaim);
 }
 
 SmallVector<Block *> graft::getHostBlocks(Operation *function) {

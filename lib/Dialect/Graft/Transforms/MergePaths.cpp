@@ -116,12 +116,12 @@ FailureOr<Outcome> Merger::join(ArrayRef<TracedPath *> alike, unsigned depth) {
   for (TracedPath *path : alike) {
     if (path->decisions.size() <= depth ||
         path->decisions[depth].condition != first.decisions[depth].condition)
-      return emitErrorInScope(
-                 first.decisions.empty()
-                     ? first.function.getLoc()
-                     : first.decisions[std::min<size_t>(
-                                           depth, first.decisions.size() - 1)]
-                           .op.getLoc())
+      return emitErrorInScope(first.decisions.empty()
+                                  ? first.function.getLoc()
+                                  : first
+                                        .decisions[std::min<size_t>(
+                                            depth, first.decisions.size() - 1)]
+                                        .op.getLoc())
              << "the code before this branch on a tensor's value differs from "
                 "one trace to the next, so it must depend on Python state that "
                 "it changes; keep that in a buffer, or use torch.compile";
@@ -238,7 +238,8 @@ static LogicalResult mergePaths(ModuleOp module, StringAttr name,
   for (func::FuncOp function : functions) {
     if (failed(verifyProgramBody(function)))
       return failure();
-    if (function.getNumArguments() != func::FuncOp(functions[0]).getNumArguments())
+    if (function.getNumArguments() !=
+        func::FuncOp(functions[0]).getNumArguments())
       return emitError(function.getLoc())
              << "each path of " << name << " must take the same arguments";
   }

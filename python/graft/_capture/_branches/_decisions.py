@@ -157,6 +157,15 @@ class Decisions(TorchFunctionMode):
             self._items[symbol] = tensor.detach().reshape(()).to(wide, copy=True)
         return item
 
+    def _take_bounds(self, index: Any) -> Any:
+        """Give a slice the items of its tensors, of which it would need the values."""
+        if isinstance(index, tuple):
+            return tuple(map(self._take_bounds, index))
+        if not isinstance(index, slice):
+            return index
+        bounds = index.start, index.stop, index.step
+        return slice(*(self._take_item(x) if torch.is_tensor(x) else x for x in bounds))
+
     def _take_number(self, convert: Callable[[torch.Tensor], Any], tensor: torch.Tensor) -> Any:
         if _torch.get_data_symbol(tensor.item()) is None:
             return convert(tensor)
@@ -180,6 +189,8 @@ class Decisions(TorchFunctionMode):
             return first.shape == second.shape and self._decide((first == second).all())
         if function is torch.Tensor.item:
             return self._take_item(args[0])
+        if function in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):
+            args = args[0], self._take_bounds(args[1]), *args[2:]
         if function in (torch.Tensor.__int__, torch.Tensor.__float__):
             return self._take_number(function, args[0])
         if self.taken and function in (torch.Tensor.__format__, torch.Tensor.__repr__):

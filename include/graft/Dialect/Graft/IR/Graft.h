@@ -31,7 +31,7 @@ Shape getShape(mlir::Type type);
 inline Shape getShape(mlir::Value value) { return getShape(value.getType()); }
 mlir::RankedTensorType getTensorType(llvm::ArrayRef<IndexExpr> shape,
                                      mlir::Type element);
-/// The type that elements are computed in: f32 for the half types.
+/// The type that elements are computed in: f32 for narrower floats.
 mlir::Type getComputeType(mlir::Type element);
 /// The bytes that one element takes in memory.
 unsigned getElementBytes(mlir::Type element);
@@ -82,6 +82,11 @@ mlir::Speculation::Speculatability findSpeculatability(mlir::Operation *op);
 #include "graft/Dialect/Graft/IR/GraftOps.h.inc"
 
 namespace graft {
+/// Its operands are what it carries, and its last region is its body.
+inline bool isLoop(mlir::Operation *op) {
+  return llvm::isa<ForOp, WhileOp>(op);
+}
+
 inline Shape getInputIndex(mlir::Operation *movement,
                            llvm::ArrayRef<IndexExpr> index,
                            unsigned input = 0) {

@@ -38,6 +38,7 @@ def Graft_Dialect : Dialect {
     | `graft.origin` | argument | `#graft.parameter`, `buffer`, `constant` or `argument` |
     | `graft.keys` | argument | strings: other keys under which checkpoints hold it |
     | `graft.value` | argument | an integer's `#graft.size`, an object's guarded value, or a tensor's initial bytes |
+    | `graft.seed` | argument | a `tensor<i64>` from which the random numbers of a call follow |
     | `graft.static` | argument | its address is expected to stay put |
     | `graft.frozen` | argument | its contents are constant, so may be folded or packed |
     | `graft.quantized` | argument | some op reads it rounded to integers |

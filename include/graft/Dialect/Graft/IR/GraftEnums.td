@@ -27,7 +27,7 @@ def Graft_BinaryKind : Graft_Enum<"BinaryKind", "function of two elements", [
   ["Add", "add"], ["And", "and"], ["Atan2", "atan2"], ["Copysign", "copysign"],
   ["Div", "div"], ["Max", "max"], ["Min", "min"], ["Mul", "mul"], ["Or", "or"],
   ["Pow", "pow"], ["Rem", "rem"], ["Shl", "shl"], ["Shr", "shr"],
-  ["Sub", "sub"], ["Xor", "xor"]]>;
+  ["Sub", "sub"], ["Xor", "xor"], ["Philox", "philox"]]>;
 
 def Graft_Predicate : Graft_Enum<"Predicate", "comparison", [
   ["Eq", "eq"], ["Ne", "ne"], ["Lt", "lt"], ["Le", "le"], ["Gt", "gt"],

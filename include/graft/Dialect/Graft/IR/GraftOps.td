@@ -13,7 +13,7 @@ class Graft_Op<string mnemonic, list<Trait> traits = []>
     : Op<Graft_Dialect, mnemonic, traits>;
 
 def Graft_Element : Type<CPred<"::graft::isElementType($_self)">,
-                         "i1, i8, i16, i32, i64, f16, bf16, f32 or f64">;
+                         "i1, i8, i16, i32, i64, f8E4M3FN, f8E5M2, f16, bf16, f32 or f64">;
 
 class Graft_TensorOf<Pred element, string summary>
     : Type<And<[CPred<"::graft::isSizedTensor($_self)">,
@@ -45,7 +45,7 @@ class Graft_PureOp<string mnemonic, list<Trait> traits = []>
 }
 
 // A typed op: pure, with one tensor result. Operands are never broadcast or
-// promoted implicitly. Half types compute in f32 and round once.
+// promoted implicitly. Floats below 32 bits compute in f32 and round once.
 class Graft_TensorOp<string mnemonic, list<Trait> traits = []>
     : Graft_PureOp<mnemonic, traits> {
   let results = (outs Graft_Tensor:$result);
@@ -168,7 +168,8 @@ def Graft_BinaryOp : Graft_TensorOp<"binary",
     integers. NaN wins `max` and `min`, and `add` on i1 is `or`. Integers wrap;
     their `div` rounds towards zero, and gives zero for a divisor of zero. `rem`
     has the sign of the dividend. A shift by a negative count, or by the width
-    or more, shifts every bit out.
+    or more, shifts every bit out. `philox` takes two i64, a key and a counter,
+    and gives the first 64 bits of Philox4x32-10.
 
     ```mlir
     %0 = graft.binary add %x, %y : tensor<4xf32>
@@ -235,6 +236,49 @@ def Graft_CastOp : Graft_OneInputOp<"cast", [Graft_Pointwise]> {
     ```mlir
     %0 = graft.cast %x : tensor<4xi64> -> tensor<4xf32>
     ```
+  }];
+  let hasFolder = 1;
+}
+
+def Graft_BitcastOp : Graft_OneInputOp<"bitcast", [Graft_Pointwise]> {
+  let summary = "takes the bits of each element as another type of that width";
+  let description = [{
+    One of the types is an integer. A NaN need not keep its payload.
+
+    ```mlir
+    %0 = graft.bitcast %x : tensor<4xf32> -> tensor<4xi32>
+    ```
+  }];
+}
+
+def Graft_ComplexOp : Graft_PureOp<"complex", [SameTypeOperands]> {
+  let summary = "makes complex numbers of their parts";
+  let description = [{
+    Other typed ops compute on the parts, so only the complex tensors that enter
+    or leave the compiled code are ever stored.
+
+    ```mlir
+    %0 = graft.complex %re, %im : tensor<4xf32> -> tensor<4xcomplex<f32>>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$real, Graft_FloatTensor:$imaginary);
+  let results = (outs Graft_AnyTensor:$result);
+  let assemblyFormat =
+      "$real `,` $imaginary attr-dict `:` type($real) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Graft_ComplexPartOp : Graft_TensorOp<"complex_part"> {
+  let summary = "the real or the imaginary part of each element";
+  let description = [{
+    ```mlir
+    %0 = graft.complex_part imaginary %z : tensor<4xcomplex<f32>> -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_AnyTensor:$input, UnitAttr:$imaginary);
+  let assemblyFormat = [{
+    (`imaginary` $imaginary^)? $input attr-dict
+    `:` type($input) `->` type($result)
   }];
   let hasFolder = 1;
 }
@@ -443,6 +487,23 @@ def Graft_MatmulOp : Graft_CompositeOp<"matmul"> {
   let arguments = (ins Graft_FloatTensor:$lhs, Graft_FloatTensor:$rhs);
 }
 
+def Graft_GroupedMatmulOp : Graft_CompositeOp<"grouped_matmul"> {
+  let summary = "multiplies each group of rows by a matrix of its own";
+  let description = [{
+    `lhs` is `[m, k]` and `rhs` is `[g, k, n]`, both f32 or f64. `ends` is `[g]`,
+    and must not fall. Group `i` has the rows from the end of the one before up to
+    `ends[i]`, but the last has all that remain. The matrix of a group with no rows
+    is not read.
+
+    ```mlir
+    %0 = graft.grouped_matmul %tokens, %experts, %ends
+        : (tensor<6x3xf32>, tensor<4x3x5xf32>, tensor<4xi64>) -> tensor<6x5xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$lhs, Graft_FloatTensor:$rhs,
+                       Graft_IndexTensor:$ends);
+}
+
 def Graft_IntegerMatmulOp
     : Graft_TensorOp<"integer_matmul", [AttrSizedOperandSegments]> {
   let summary = "a matrix of int8 times one of 8 or 4 bits, group by group";
@@ -609,6 +670,9 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
 def Graft_Condition : 0DTensorOf<[I1]>,
     BuildableType<"::mlir::RankedTensorType::get({}, $_builder.getI1Type())">;
 
+def Graft_Count : 0DTensorOf<[I64]>,
+    BuildableType<"::mlir::RankedTensorType::get({}, $_builder.getI64Type())">;
+
 def Graft_IfOp : Graft_Op<"if",
     [RecursiveMemoryEffects, SingleBlock, NoRegionArguments]> {
   let summary = "runs one of two regions";
@@ -666,6 +730,74 @@ def Graft_WhileOp : Graft_Op<"while",
   }];
   let hasCanonicalizeMethod = 1;
   let hasRegionVerifier = 1;
+}
+
+def Graft_ForOp : Graft_Op<"for",
+    [RecursiveMemoryEffects, SingleBlock,
+     DeclareOpInterfaceMethods<LoopLikeOpInterface, ["getRegionIterArgs"]>,
+     RangedTypesMatchWith<"gives the types that it carries", "inits", "outputs",
+                          "$_self">]> {
+  let summary = "repeats a region for a number of rounds that is a size";
+  let description = [{
+    Inside the region, the symbol `counter` is the number of the round, from zero.
+    The region takes the carried tensors, and yields those for the next round. The
+    host reads nothing from the device to run it.
+
+    ```mlir
+    %0 = graft.for <s1> below <s0> (%zero : tensor<1xf32>) {
+    ^bb0(%sum: tensor<1xf32>):
+      %1 = graft.slice %x dim 0 from <s1> by 1
+          : tensor<?xf32, #graft.sizes<s0>> -> tensor<1xf32>
+      %2 = graft.binary add %sum, %1 : tensor<1xf32>
+      graft.yield %2 : tensor<1xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Graft_SizeAttr:$counter, Graft_SizeAttr:$count,
+                       Variadic<Graft_AnyTensor>:$inits);
+  let results = (outs Variadic<Graft_AnyTensor>:$outputs);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $counter `below` $count ` ` `(` $inits `:` type($inits) `)`
+    attr-dict-with-keyword $region
+  }];
+  let extraClassDeclaration = [{
+    unsigned getSymbol() { return getCounter().getValue().getSymbol().value_or(0); }
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Graft_ReadSizeOp : Graft_Op<"read_size", [MemoryEffects<[MemWrite]>]> {
+  let summary = "gives a symbol the value of a tensor";
+  let description = [{
+    The host waits for the tensor and reads it. The call fails if the value is
+    outside the symbol's range. The ops after this one in its block may use the
+    symbol.
+
+    ```mlir
+    graft.read_size %count as <s1>
+    ```
+  }];
+  let arguments = (ins Graft_Count:$tensor, Graft_SizeAttr:$size);
+  let assemblyFormat = "$tensor `as` $size attr-dict";
+  let extraClassDeclaration = [{
+    unsigned getSymbol() { return getSize().getValue().getSymbol().value_or(0); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Graft_ExpectOp : Graft_Op<"expect", [MemoryEffects<[MemWrite]>]> {
+  let summary = "fails the call if a size expression is negative";
+  let description = [{
+    It is a guard on sizes that are not known when the call starts. The host
+    tests it without waiting for the device. Earlier writes may have been made.
+
+    ```mlir
+    graft.expect <s0 - s1> "the slice ends inside x"
+    ```
+  }];
+  let arguments = (ins Graft_SizeAttr:$margin, StrAttr:$message);
+  let assemblyFormat = "$margin $message attr-dict";
 }
 
 def Graft_CheckOp : Graft_Op<"check", [MemoryEffects<[MemWrite]>]> {
@@ -745,7 +877,7 @@ def Graft_DelegateOp : Graft_Op<"delegate",
 }
 
 def Graft_YieldOp : Graft_Op<"yield",
-    [Pure, Terminator, ParentOneOf<["DelegateOp", "IfOp", "WhileOp"]>]> {
+    [Pure, Terminator, ParentOneOf<["DelegateOp", "ForOp", "IfOp", "WhileOp"]>]> {
   let summary = "gives the results of a region";
   let description = [{
     ```mlir

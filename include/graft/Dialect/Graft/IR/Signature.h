@@ -30,6 +30,7 @@ inline constexpr llvm::StringLiteral kQuantized = "graft.quantized";
 inline constexpr llvm::StringLiteral kRecompute = "graft.recompute";
 inline constexpr llvm::StringLiteral kRowRank = "graft.row_rank";
 inline constexpr llvm::StringLiteral kSchedule = "graft.schedule";
+inline constexpr llvm::StringLiteral kSeed = "graft.seed";
 inline constexpr llvm::StringLiteral kStage = "graft.stage";
 inline constexpr llvm::StringLiteral kStatic = "graft.static";
 inline constexpr llvm::StringLiteral kStorage = "graft.storage";
@@ -87,9 +88,14 @@ void collectSymbols(mlir::Operation *root,
 mlir::AttrTypeReplacer
 makeSymbolReplacer(const llvm::DenseMap<unsigned, IndexExpr> &symbols);
 
-/// The symbols that a function's inputs bind, sorted. Any other takes its value
-/// from a delegate's result.
+/// The symbols that a function's inputs bind, sorted. Any other is late: it
+/// takes its value from a `graft.read_size`, a `graft.for` or a delegate's
+/// result.
 llvm::SmallVector<unsigned> getInputSymbols(mlir::func::FuncOp function);
+
+/// Declares one more symbol in a function.
+IndexExpr addSymbol(mlir::func::FuncOp function, int64_t min, int64_t max,
+                    int64_t hint);
 
 /// What is known of a function's symbols before it runs.
 class SymbolRanges {

@@ -62,6 +62,10 @@ def LegalizeAten : Pass<"graft-legalize-aten", "::mlir::func::FuncOp"> {
     typed form stays a `graft.aten`, with the reason in `graft.declined`. An
     operator with a `graft.claim` also stays.
 
+    A size that depends on data is counted by typed ops, and bound by a
+    `graft.read_size`. Complex numbers become pairs of real ones. A function that
+    draws `native` random numbers gains a last argument, with `graft.seed`.
+
     For example, `graft-opt --graft-legalize-aten` takes
 
     ```mlir
@@ -82,7 +86,10 @@ def LegalizeAten : Pass<"graft-legalize-aten", "::mlir::func::FuncOp"> {
   }];
   let options = [
     Option<"fallback", "fallback", "bool", "true",
-           "Leave such ops to PyTorch instead of reporting an error">];
+           "Leave such ops to PyTorch instead of reporting an error">,
+    Option<"random", "random", "std::string", "",
+           "`eager` leaves random operators to PyTorch, and `native` compiles "
+           "them. The default is the first with `fallback`, else the second">];
   let statistics = [
     Statistic<"numLegalized", "legalized", "Operators made typed ops">,
     Statistic<"numDeclined", "declined", "Operators left to PyTorch">];
@@ -142,6 +149,9 @@ def Quantize : Pass<"graft-quantize", "::mlir::ModuleOp"> {
     activations are rounded to int8 group by group. `w8a8` has a scale for each
     output channel, and also takes convolutions of one group. `int4` has a scale
     for each 32 weights. Layers that read the same input become one product.
+
+    The experts of a `graft.grouped_matmul` are stored with 8 or 4 bits likewise,
+    but their activations stay floats.
 
     The ops that quantize depend only on frozen inputs, so they run once, in the
     initializer. A tied weight is quantized once. A weight that the program
@@ -431,7 +441,8 @@ def GuardViews : Pass<"graft-guard-views", "::mlir::func::FuncOp"> {
     do not prove that a view is in bounds, the pass adds a `#graft.guard`, which
     the runtime checks before any step runs. A program with symbols is then
     marked `graft.guarded`. `graft-fuse` adds the guards to a program without
-    that mark.
+    that mark. A view whose bounds depend on data gets a `graft.expect` instead.
+    Any guard or `graft.expect` that the ranges prove is dropped.
 
     For example, `graft-opt --graft-guard-views` takes
 

@@ -1,6 +1,7 @@
 //===- AtenCall.cpp - What a legalization rule sees -----------------------===//
 
 #include "AtenCall.h"
+#include "Masks.h"
 
 using namespace mlir;
 using namespace graft;
@@ -59,7 +60,7 @@ std::optional<IndexExpr> AtenCall::getInteger(Attribute argument) const {
 
 bool AtenCall::isReal(StringRef name) const {
   Value value = getOperand(lookup(name));
-  return value ? isPythonFloat(value)
+  return value ? isa_and_present<FloatType>(getPythonScalarType(value))
                : isa_and_present<FloatAttr>(lookup(name));
 }
 
@@ -115,8 +116,8 @@ Formula AtenCall::operand(StringRef name, Type element) {
     return of(full({}, element, argument));
   if (std::optional<IndexExpr> value = getInteger(argument))
     return of(size(*value, element));
-  if (isReal(name))
-    return buildPythonFloat(*this, getOperand(argument)).to(element);
+  if (Value value = getOperand(argument); value && getPythonScalarType(value))
+    return buildPythonScalar(*this, value).to(element);
   reject(name, "a tensor or a real number");
   return of(full({}, element, 0.0));
 }
@@ -133,11 +134,7 @@ Formula AtenCall::computed(StringRef name) {
 }
 
 Formula AtenCall::indices(Value tensor) {
-  auto cast = tensor.getDefiningOp<CastOp>();
-  Type element = getElementTypeOrSelf(tensor);
-  if (element.isInteger(1) ||
-      (cast && cast.getLoc() == getLoc() &&
-       getElementTypeOrSelf(cast.getInput()).isUnsignedInteger()))
+  if (isMask(*this, tensor))
     decline("it indexes with a mask");
   return of(convert(tensor, getI64Type()));
 }
@@ -294,6 +291,48 @@ void AtenCall::give(unsigned result, Value value) {
   laterResults.resize(std::max<size_t>(laterResults.size(), result));
   if (isResultUsed(result))
     laterResults[result - 1] = finish(value, result);
+}
+
+void AtenCall::expect(Value holds, StringRef message, StringRef raises) {
+  holds = reduce(BinaryKind::Min, holds,
+                 llvm::to_vector(llvm::seq(getRank(holds))));
+  CheckOp::create(*this, holds, message,
+                  raises.empty() ? StringAttr() : getStringAttr(raises));
+}
+
+void AtenCall::bindSize(const IndexExpr &size, Value count) {
+  std::optional<unsigned> symbol = size.getSymbol();
+  if (!symbol || !llvm::is_contained(unbound, *symbol))
+    return expect(of(count) == size,
+                  "a size that depends on data is not what the model requires");
+  llvm::erase(unbound, *symbol);
+  ReadSizeOp::create(*this, count, SizeAttr::get(getContext(), size));
+}
+
+static IndexExpr addSize(Operation *op) {
+  constexpr int64_t kTypical = 64;
+  return addSymbol(op->getParentOfType<func::FuncOp>(), 0, INT64_MAX, kTypical);
+}
+
+IndexExpr AtenCall::readSize(Value count) {
+  IndexExpr size = addSize(op);
+  ReadSizeOp::create(*this, count, SizeAttr::get(getContext(), size));
+  return size;
+}
+
+AtenCall::Values AtenCall::repeat(const IndexExpr &count, const Values &inits,
+                                  Round body) {
+  if (count == 0)
+    return inits;
+  IndexExpr round = addSize(op);
+  auto loop = ForOp::create(*this, ValueRange(inits).getTypes(),
+                            SizeAttr::get(getContext(), round),
+                            SizeAttr::get(getContext(), count), inits);
+  InsertionGuard guard(*this);
+  Block *block = createBlock(&loop.getRegion(), {}, loop.getResultTypes(),
+                             SmallVector<Location>(inits.size(), getLoc()));
+  YieldOp::create(*this, body(round, Values(block->getArguments())));
+  return loop.getResults();
 }
 
 void AtenCall::giveZerosFrom(unsigned result) {

@@ -12,6 +12,8 @@
 
 namespace graft {
 
+class Draws;
+
 /// Reads the arguments of a `graft.aten` by name, and builds its replacement.
 ///
 /// Asking for an argument that is missing or of another kind declines the call
@@ -23,6 +25,8 @@ class AtenCall : public TensorBuilder {
 public:
   AtenCall(AtenOp op, const SymbolRanges &ranges)
       : TensorBuilder(op), ranges(ranges), op(op) {}
+
+  AtenOp getOp() const { return op; }
 
   /// Whether the argument is given and is not None.
   bool has(llvm::StringRef name) const;
@@ -71,18 +75,39 @@ public:
   /// Gives zeros for those used results that only PyTorch's own kernels read.
   void giveZerosFrom(unsigned result);
 
+  /// Says that `count`, an i64 of rank zero, is the value of a traced size.
+  /// That binds the size if it is one of `unbound`, and is checked otherwise.
+  void bindSize(const IndexExpr &size, Value count);
+  /// A new size, of at least zero, with the value of such a tensor.
+  IndexExpr readSize(Value count);
+  /// Fails the call unless every element is true.
+  void expect(Value holds, llvm::StringRef message,
+              llvm::StringRef raises = "");
+
+  using Values = llvm::SmallVector<Value>;
+  using Round = llvm::function_ref<Values(const IndexExpr &, const Values &)>;
+  /// Builds a loop whose body takes the number of the round, and what it
+  /// carries.
+  Values repeat(const IndexExpr &count, const Values &inits, Round body);
+
   /// Records the first reason given. Returns null, for a rule to return.
   Value decline(const llvm::Twine &reason);
   bool isDeclined() const { return !declineReason.empty(); }
 
   const SymbolRanges &ranges;
+  /// The symbols that no earlier op binds, of those in the results.
+  llvm::SmallVector<unsigned> unbound;
+  /// Null unless kernels are to draw random numbers.
+  Draws *draws = nullptr;
   std::string declineReason;
   /// The results after the first, which is what a rule returns.
   llvm::SmallVector<Value> laterResults;
 
-private:
+  /// An argument as it stands in the op, and the operand that it is, or null.
   mlir::Attribute lookup(llvm::StringRef name) const;
   Value getOperand(mlir::Attribute argument) const;
+
+private:
   bool isReal(llvm::StringRef name) const;
   Value getTensor(mlir::Attribute argument) const;
   Value makeSigned(Value tensor);
@@ -105,16 +130,26 @@ public:
 };
 
 void addAttentionRules(AtenRules &rules);
+void addBesselRules(AtenRules &rules);
+void addBitRules(AtenRules &rules);
 void addConvolutionRules(AtenRules &rules);
+void addCountingRules(AtenRules &rules);
 void addCreationRules(AtenRules &rules);
 void addDequantizationRules(AtenRules &rules);
 void addDivisionRules(AtenRules &rules);
 void addElementwiseRules(AtenRules &rules);
+void addErrorFunctionRules(AtenRules &rules);
+void addFractionalPoolingRules(AtenRules &rules);
+void addGammaRules(AtenRules &rules);
 void addGatherRules(AtenRules &rules);
+void addLinearSystemRules(AtenRules &rules);
 void addNormalizationRules(AtenRules &rules);
 void addOrderingRules(AtenRules &rules);
+void addPolynomialRules(AtenRules &rules);
 void addPoolingRules(AtenRules &rules);
 void addProductRules(AtenRules &rules);
+void addRandomRules(AtenRules &rules);
+void addRecurrenceRules(AtenRules &rules);
 void addReductionRules(AtenRules &rules);
 void addScatterRules(AtenRules &rules);
 void addTransformerRules(AtenRules &rules);
@@ -123,10 +158,19 @@ void addViewRules(AtenRules &rules);
 /// The expression that an integer operand stands for, if it has one.
 std::optional<IndexExpr> getKnownSize(mlir::Value value);
 
-/// Whether the value is a float that Python computes from sizes and constants.
-bool isPythonFloat(mlir::Value value);
-/// Such a float, as an f64 tensor of rank zero.
-Formula buildPythonFloat(TensorBuilder &b, mlir::Value value);
+/// If Python computes the value from sizes, constants and the items of tensors:
+/// f64, i64 or i1. Otherwise null.
+mlir::Type getPythonScalarType(mlir::Value value);
+/// Such a number, as a tensor of rank zero.
+Formula buildPythonScalar(TensorBuilder &b, mlir::Value value);
+
+/// `sqrt(first^2 + second^2)`, which overflows only if the result does.
+Formula getHypotenuse(const Formula &first, const Formula &second);
+
+/// How many elements of each rising row are below those of `wanted`, or with
+/// `right` are not above them. No row may be empty.
+Formula searchSorted(AtenCall &call, mlir::Value sorted, const Formula &wanted,
+                     bool right);
 
 /// The argument 'dim' in rising order. None or an empty list is every one.
 llvm::SmallVector<int64_t> getReducedDims(AtenCall &call, mlir::Value input);

@@ -44,6 +44,14 @@ void graft::addCreationRules(AtenRules &rules) {
                     StringAttr());
     return Value();
   });
+  rules.add("_assert_scalar", [](AtenCall &call) {
+    call.expect(call.operand("self", call.getI1Type()),
+                call.string("assert_msg"));
+    return Value();
+  });
+  // The range of a size is in the table of symbols.
+  rules.add("sym_constrain_range sym_constrain_range_for_size",
+            [](AtenCall &) { return Value(); });
   // The types that this would check at run time are fixed in the IR.
   rules.add("_assert_tensor_metadata", [](AtenCall &) { return Value(); });
 }

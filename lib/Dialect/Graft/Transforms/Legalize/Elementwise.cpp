@@ -89,15 +89,13 @@ static Value sign(AtenCall &call) {
   return (x > 0).to(x.getElement()) - (x < 0).to(x.getElement());
 }
 
-static Value hypotenuse(AtenCall &call) {
-  Formula x = call.computed("self").apply(UnaryKind::Abs);
-  Formula y = call.computed("other").apply(UnaryKind::Abs);
+Formula graft::getHypotenuse(const Formula &first, const Formula &second) {
+  Formula x = first.apply(UnaryKind::Abs), y = second.apply(UnaryKind::Abs);
   Formula high = x.apply(Binary::Max, y),
           ratio = x.apply(Binary::Min, y) / high;
   Formula length =
       (high * (ratio * ratio + 1).apply(UnaryKind::Sqrt)).where(high != 0, 0);
-  return call.finish(
-      length.where((x != kInfinity) & (y != kInfinity), kInfinity));
+  return length.where((x != kInfinity) & (y != kInfinity), kInfinity);
 }
 
 /// NaN loses, unless both are NaN.
@@ -138,7 +136,15 @@ static void addComposedRules(AtenRules &rules) {
       return call.full(getShape(x), call.getI1Type(), 0.0);
     return x.apply(UnaryKind::Abs) == kInfinity;
   });
-  rules.add("hypot", hypotenuse);
+  rules.add("hypot", [](AtenCall &call) {
+    Formula x = call.computed("self");
+    return call.finish(getHypotenuse(x, call.computed("other")));
+  });
+  rules.add("angle", [](AtenCall &call) {
+    Formula x = call.computed("self");
+    return call.finish(
+        x.where(x.isNan(), (x < 0).to(x.getElement()) * llvm::numbers::pi));
+  });
   rules.add("fmax", extremeOfNumbers(Binary::Max));
   rules.add("fmin", extremeOfNumbers(Binary::Min));
   rules.add("elu", elu);

@@ -1,5 +1,6 @@
 //===- Gather.cpp - Rules for reading by position -------------------------===//
 
+#include "Masks.h"
 #include "Selection.h"
 
 using namespace mlir;
@@ -21,6 +22,17 @@ static Value takeMasked(AtenCall &call) {
   Value picked = call.gather(source, Value(taken.where(mask, 0)));
   return call.finish(call.select(
       mask, picked, call.reshape(call.broadcast(target, shape), count)));
+}
+
+static Value takeIndexed(AtenCall &call) {
+  Value source = call.tensor("self");
+  SmallVector<Value> indices = call.tensors("indices");
+  Shape shape = call.getResultShape();
+  if (auto end = static_cast<size_t>(findJointEnd(call, indices));
+      end < shape.size())
+    indices = expandMasks(call, indices, shape[end]);
+  return call.gather(source, selectAdvanced(call, source, indices).indices,
+                     /*wrap=*/true);
 }
 
 /// The number that every element of an integer tensor is, if that is known.
@@ -155,12 +167,7 @@ void graft::addGatherRules(AtenRules &rules) {
         table, selectAdvanced(call, table, {call.tensor("indices")}).indices);
   });
   rules.add("_embedding_bag _embedding_bag_forward_only", embedBags);
-  rules.add("index.Tensor _unsafe_index.Tensor", [](AtenCall &call) {
-    Value source = call.tensor("self");
-    return call.gather(
-        source, selectAdvanced(call, source, call.tensors("indices")).indices,
-        /*wrap=*/true);
-  });
+  rules.add("index.Tensor _unsafe_index.Tensor", takeIndexed);
   rules.add("index_select", [](AtenCall &call) {
     Value source = getIndexed(call, "self");
     return call.finish(call.gather(source, selectRows(call, source).indices));

@@ -1,6 +1,6 @@
 //===- Ordering.cpp - Rules for scans, sorting and searching --------------===//
 
-#include "AtenCall.h"
+#include "Selection.h"
 
 using namespace mlir;
 using namespace graft;
@@ -112,43 +112,74 @@ static AtenRule median(bool skipsNan) {
 }
 
 /// A binary search, with a step for each bit of the greatest length.
+Formula graft::searchSorted(AtenCall &call, Value sorted, const Formula &wanted,
+                            bool right) {
+  Shape shape = getShape(wanted);
+  IndexExpr length = getShape(sorted).back();
+  SmallVector<Value> indices;
+  for (int64_t dim : llvm::seq(getRank(sorted) - 1))
+    indices.push_back(call.iota(shape, dim));
+  indices.emplace_back();
+  Formula passed = call.of(call.full(shape, call.getI64Type(), 0.0));
+  constexpr int64_t kLongest = int64_t{1} << 40;
+  auto longest =
+      static_cast<uint64_t>(call.ranges.getMaximum(length).value_or(kLongest));
+  for (auto step = static_cast<int64_t>(llvm::bit_floor(longest)); step;
+       step /= 2) {
+    Formula next = passed + step;
+    indices.back() = next.apply(BinaryKind::Min, length) - 1;
+    Formula probe = call.of(call.gather(sorted, indices));
+    passed = next.where(
+        (next <= length) & ~(right ? probe > wanted : probe >= wanted), passed);
+  }
+  return passed;
+}
+
 static AtenRule search(StringRef sequenceName) {
   return [=](AtenCall &call) {
     Type element = call.promote(sequenceName, "self");
     Value sorted = call.convert(call.tensor(sequenceName, 1), element);
     Formula wanted = call.operand("self", element);
-    Shape shape = getShape(wanted);
     IndexExpr length = getShape(sorted).back();
-    if (call.has("sorter") ||
-        (getRank(sorted) > 1 && getRank(sorted) != getRank(wanted)))
-      return call.decline("it has a sorter, or rows of another rank");
+    if (getRank(sorted) > 1 && getRank(sorted) != getRank(wanted))
+      return call.decline("it has rows of another rank");
     if (length != 0 && !call.ranges.isAtMost(1, length))
       return call.decline("its sequence may be empty");
-    bool right = call.flag("right") || call.string("side") == "right";
-    SmallVector<Value> indices;
-    for (int64_t dim : llvm::seq(getRank(sorted) - 1))
-      indices.push_back(call.iota(shape, dim));
-    indices.emplace_back();
-    Formula passed = call.of(call.full(shape, call.getI64Type(), 0.0));
-    constexpr int64_t kLongest = int64_t{1} << 40;
-    auto longest = static_cast<uint64_t>(
-        call.ranges.getMaximum(length).value_or(kLongest));
-    for (auto step = static_cast<int64_t>(llvm::bit_floor(longest)); step;
-         step /= 2) {
-      Formula next = passed + step;
-      indices.back() = next.apply(BinaryKind::Min, length) - 1;
-      Formula probe = call.of(call.gather(sorted, indices));
-      passed = next.where((next <= length) &
-                              ~(right ? probe > wanted : probe >= wanted),
-                          passed);
-    }
-    return call.finish(passed);
+    if (call.has("sorter"))
+      sorted = call.gather(
+          sorted, selectAlong(call, call.tensor("sorter"), getRank(sorted) - 1)
+                      .indices);
+    return call.finish(
+        searchSorted(call, sorted, wanted,
+                     call.flag("right") || call.string("side") == "right"));
   };
+}
+
+/// Each step doubles the run of elements that an element has taken in.
+static Value accumulateLogarithms(AtenCall &call) {
+  Formula x = call.computed("self");
+  if (!getRank(x))
+    return call.finish(x);
+  int64_t dim = call.dim("dim", getRank(x));
+  IndexExpr length = getShape(x)[dim];
+  std::optional<int64_t> longest = call.ranges.getMaximum(length);
+  if (!longest)
+    return call.decline("its length has no bound");
+  for (int64_t run = 1; run < *longest; run *= 2) {
+    Formula before = call.of(call.slice(
+        call.pad(x, dim, run, 0, x.like(-kInfinity)), dim, 0, length));
+    Formula high = x.apply(BinaryKind::Max, before);
+    Formula gap = x.apply(BinaryKind::Min, before) - high;
+    x = (high + gap.apply(UnaryKind::Exp).apply(UnaryKind::Log1p))
+            .where(high.apply(UnaryKind::Abs) != kInfinity, high);
+  }
+  return call.finish(x);
 }
 
 void graft::addOrderingRules(AtenRules &rules) {
   rules.add("cumsum", cumulative(BinaryKind::Add));
   rules.add("cumprod", cumulative(BinaryKind::Mul));
+  rules.add("logcumsumexp", accumulateLogarithms);
   rules.add("cummax", runningExtreme(BinaryKind::Max));
   rules.add("cummin", runningExtreme(BinaryKind::Min));
   rules.add("sort sort.stable", [](AtenCall &call) {

@@ -81,7 +81,61 @@ static Value multiplyBytes(AtenCall &call) {
              INT8_MIN;
 }
 
+/// Rows past the last offset are in no group, and give zeros.
+static AtenRule multiplyGroups(StringRef lhsName, StringRef rhsName) {
+  return [=](AtenCall &call) {
+    Value lhs = call.widen(call.tensor(lhsName, 2));
+    Value rhs = call.widen(call.tensor(rhsName, 3));
+    if (!call.has("offs") && !call.has("bias"))
+      return call.finish(call.matmul(lhs, rhs));
+    Value ends = call.convert(call.tensor("offs", 1), call.getI64Type());
+    if (call.has("bias") || getRank(lhs) != 2)
+      return call.decline("it has a bias, or groups that are not of rows");
+    Shape shape = call.getResultShape();
+    Formula product = call.of(GroupedMatmulOp::create(
+        call, getTensorType(shape, getElementTypeOrSelf(lhs)), lhs, rhs, ends));
+    Value end = call.slice(ends, 0, getShape(ends)[0] - 1, 1);
+    return call.finish(product.where(call.of(call.iota(shape, 0)) < end, 0));
+  };
+}
+
+static Value addProductsOfBatches(AtenCall &call) {
+  Value lhs = call.widen(call.tensor("batch1", 3));
+  Value rhs = call.widen(call.tensor("batch2", 3));
+  Formula sum =
+      call.of(call.reduce(BinaryKind::Add, multiply(call, lhs, rhs), 0)) *
+      call.computed("alpha");
+  if (call.number("beta", 1) != 0)
+    sum = sum + call.computed("self") * call.computed("beta");
+  return call.finish(sum);
+}
+
+/// The sum of a product of three tensors. It is how `nn.Bilinear` arrives.
+static Value multiplyThree(AtenCall &call) {
+  Value x = call.widen(call.tensor("i1")),
+        weight = call.widen(call.tensor("i2"));
+  Value y = call.widen(call.tensor("i3"));
+  if (call.integers("expand1") != Shape{1, 3} ||
+      call.integers("expand2") != Shape{0} ||
+      call.integers("expand3") != Shape{1, 2} ||
+      call.integers("sumdim") != Shape{2, 3} || getRank(weight) != 3 ||
+      getRank(x) != 2 || getRank(y) != 2)
+    return call.decline("it is not a bilinear layer");
+  Shape shape = getShape(weight);
+  Value halves =
+      call.linear(y, call.reshape(weight, {shape[0] * shape[1], shape[2]}), {});
+  Formula terms =
+      call.of(call.reshape(halves, {getShape(y)[0], shape[0], shape[1]})) *
+      call.unsqueeze(x, 1);
+  return call.finish(call.reduce(BinaryKind::Add, terms, 2));
+}
+
 void graft::addProductRules(AtenRules &rules) {
+  rules.add("_grouped_mm", multiplyGroups("self", "mat2"));
+  rules["transformers.grouped_mm_fallback.default"] =
+      multiplyGroups("input", "weight");
+  rules.add("addbmm", addProductsOfBatches);
+  rules.add("_trilinear", multiplyThree);
   rules.add("_int_mm", multiplyBytes);
   rules.add("mm bmm", [](AtenCall &call) {
     Value lhs = call.tensor("self"), rhs = call.tensor("mat2");

@@ -1,5 +1,6 @@
 //===- Scatter.cpp - Rules for writing by position ------------------------===//
 
+#include "Masks.h"
 #include "Selection.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -95,28 +96,50 @@ static Value scatterStrided(AtenCall &call, Value updates, int64_t dim,
   return scatter(call, updates, target, selectAlong(call, index, dim));
 }
 
-/// One value put wherever a mask holds needs no count of those places.
+/// The same values put wherever a mask holds need no count of those places.
 static Value putMasked(AtenCall &call, const Formula &target, Value mask,
-                       int64_t firstDim) {
-  Value values = call.operand("values", target.getElement());
-  if (IndexExpr::product(getShape(values)) != 1 ||
-      firstDim + getRank(mask) > getRank(target))
-    return call.decline("it indexes with a mask");
-  Shape shape = getShape(mask);
-  shape.append(getRank(target) - firstDim - getRank(mask), 1);
-  Formula value = call.of(call.reshape(values, {}));
+                       int64_t trailing) {
+  Shape shape = getShape(mask), own = getShape(call.tensor("values"));
+  shape.append(trailing, 1);
+  while (!own.empty() && own.front() == 1)
+    own.erase(own.begin());
+  if (static_cast<int64_t>(own.size()) > trailing)
+    return {};
+  Formula value =
+      call.of(call.reshape(call.operand("values", target.getElement()), own));
   return (call.flag("accumulate") ? target + value : value)
-      .where(call.reshape(mask, shape), target);
+      .where(call.reshape(call.convert(mask, call.getI1Type()), shape), target);
 }
 
 static Value putIndexed(AtenCall &call) {
   Formula target = call.tensor("self");
   SmallVector<Value> indices = call.tensors("indices");
-  if (!indices.empty() && indices.back() &&
-      getElementTypeOrSelf(indices.back()).isInteger(1) &&
-      static_cast<size_t>(llvm::count(indices, Value())) == indices.size() - 1)
-    return putMasked(call, target, indices.back(),
-                     static_cast<int64_t>(indices.size()) - 1);
+  int64_t trailing = getRank(target), given = 0;
+  for (Value index : indices) {
+    trailing -= isMask(call, index) ? getRank(index) : 1;
+    given += index != nullptr;
+  }
+  if (indices.empty() || trailing < 0)
+    return call.decline("it has no indices, or too many");
+  if (given == 1 && isMask(call, indices.back()))
+    if (Value chosen = putMasked(call, target, indices.back(), trailing))
+      return chosen;
+  // Whatever must agree with a mask says how often that holds.
+  std::optional<IndexExpr> count;
+  int64_t rank = trailing + llvm::count(indices, Value()) + 1;
+  for (Value index : indices) {
+    if (!index || isMask(call, index) || !getRank(index))
+      continue;
+    rank = std::max(rank,
+                    trailing + llvm::count(indices, Value()) + getRank(index));
+    if (getShape(index).back() != 1)
+      count = getShape(index).back();
+  }
+  Shape values = getShape(call.tensor("values"));
+  if (auto back = static_cast<size_t>(rank - findJointEnd(call, indices));
+      back <= values.size() && values[values.size() - back] != 1)
+    count = values[values.size() - back];
+  indices = expandMasks(call, indices, count);
   return scatter(call, call.tensor("values"), target,
                  selectAdvanced(call, target, indices),
                  call.flag("accumulate") ? Combiner(BinaryKind::Add)
@@ -125,12 +148,10 @@ static Value putIndexed(AtenCall &call) {
 }
 
 static Value putFlat(AtenCall &call) {
-  auto flatten = [&](StringRef name) {
-    Value tensor = call.tensor(name);
-    return call.reshape(tensor, IndexExpr::product(getShape(tensor)));
-  };
-  Value target = flatten("self"), updates = flatten("source");
-  return scatter(call, updates, target, selectAlong(call, flatten("index"), 0),
+  Value target = flatten(call, call.tensor("self"));
+  Value updates = flatten(call, call.tensor("source"));
+  return scatter(call, updates, target,
+                 selectAlong(call, flatten(call, call.tensor("index")), 0),
                  call.flag("accumulate") ? Combiner(BinaryKind::Add)
                                          : Combiner(),
                  /*wrap=*/true);

@@ -25,8 +25,19 @@ static Value slice(AtenCall &call) {
   Shape shape = call.getResultShape();
   if (shape.size() != getShape(input).size())
     return call.decline("it changes the rank");
-  return call.slice(input, dim, getSliceStart(call, getShape(input)[dim]),
-                    shape[dim], shape[dim] == 1 ? 1 : call.constant("step", 1));
+  IndexExpr extent = getShape(input)[dim], start = getSliceStart(call, extent);
+  // Tracing does not follow how bounds that depend on data are clamped.
+  if (!call.unbound.empty()) {
+    IndexExpr end =
+        call.has("end") && call.integer("end") != INT64_MAX
+            ? IndexExpr::min(call.wrap(call.integer("end"), extent), extent)
+            : extent;
+    IndexExpr count =
+        IndexExpr::max(end - start, 0).ceilDiv(call.constant("step", 1));
+    call.bindSize(shape[dim], call.size(count, call.getI64Type()));
+  }
+  return call.slice(input, dim, start, shape[dim],
+                    shape[dim] == 1 ? 1 : call.constant("step", 1));
 }
 
 static Value selectOne(AtenCall &call) {
@@ -179,6 +190,7 @@ void graft::addViewRules(AtenRules &rules) {
             [](AtenCall &call) {
               return call.reshape(call.tensor("self"), call.getResultShape());
             });
+  rules.add("_neg_view", [](AtenCall &call) { return -call.tensor("self"); });
   rules.add("expand", [](AtenCall &call) {
     return call.broadcast(call.tensor("self"), call.getResultShape());
   });

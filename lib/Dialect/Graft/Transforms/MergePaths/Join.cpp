@@ -102,8 +102,12 @@ Ref Join::join(Ref first, Ref second) {
       for (auto [x, y] : llvm::zip_equal(a.term->operands, b.term->operands))
         pending.emplace_back(x, y);
   }
-  llvm::stable_sort(fresh, [](const Pair &lhs, const Pair &rhs) {
-    return lhs.first.term->number < rhs.first.term->number;
+  auto getOrder = [](const Pair &pair) {
+    return std::tuple(pair.first.term->number, pair.second.term->number,
+                      pair.first.index, pair.second.index);
+  };
+  llvm::sort(fresh, [&](const Pair &lhs, const Pair &rhs) {
+    return getOrder(lhs) < getOrder(rhs);
   });
   for (auto [a, b] : fresh) {
     Ref both = canMerge(a, b) ? merge(a, b) : choose(a, b);

@@ -17,8 +17,9 @@ void TermEmitter::emit(ArrayRef<Ref> wanted) {
   SmallVector<Term *> order;
   for (unsigned number : pending.set_bits())
     order.push_back(terms[number]);
-  llvm::stable_sort(order, [](const Term *lhs, const Term *rhs) {
-    return lhs->position < rhs->position;
+  llvm::sort(order, [](const Term *lhs, const Term *rhs) {
+    return std::tie(lhs->position, lhs->number) <
+           std::tie(rhs->position, rhs->number);
   });
   for (Term *term : order)
     emitWithOperands(term);

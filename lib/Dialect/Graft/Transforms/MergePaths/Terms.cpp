@@ -136,8 +136,9 @@ Term *Terms::addOp(Operation *op, ArrayRef<Ref> values,
   term.numValues = values.size();
   collectSymbols(op, term.symbols);
   llvm::erase_if(term.symbols, [&](unsigned id) { return !isLate(id); });
-  llvm::stable_sort(term.symbols, [&](unsigned lhs, unsigned rhs) {
-    return sizes.contains(lhs) && !sizes.contains(rhs);
+  llvm::sort(term.symbols, [&](unsigned lhs, unsigned rhs) {
+    return std::pair(!sizes.contains(lhs), lhs) <
+           std::pair(!sizes.contains(rhs), rhs);
   });
   for (unsigned symbol : term.symbols) {
     if (sizes.contains(symbol))

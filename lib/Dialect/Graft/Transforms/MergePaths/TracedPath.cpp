@@ -22,8 +22,8 @@ static bool isAssertion(Operation *op) {
 static bool hasEffect(Operation *root) {
   WalkResult walk = root->walk([](Operation *op) {
     auto aten = dyn_cast<AtenOp>(op);
-    bool isPure =
-        aten ? !aten.getOrdered() : op->getNumRegions() || isMemoryEffectFree(op);
+    bool isPure = aten ? !aten.getOrdered()
+                       : op->getNumRegions() || isMemoryEffectFree(op);
     return isPure ? WalkResult::advance() : WalkResult::interrupt();
   });
   return walk.wasInterrupted();
@@ -76,6 +76,7 @@ TracedPath::TracedPath(func::FuncOp function, Terms &terms)
     effects.push_back(last);
   results = llvm::map_to_vector(function.front().back().getOperands(), lookUp);
   for (auto [position, result] : llvm::enumerate(results))
-    if (std::optional<unsigned> written = getWrittenArgument(function, position))
+    if (std::optional<unsigned> written =
+            getWrittenArgument(function, position))
       writes[*written] = result;
 }

@@ -3,6 +3,7 @@
 #include "Quantizer.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Signature.h"
+#include "graft/Dialect/Graft/Transforms/GroupedProduct.h"
 #include "graft/Dialect/Graft/Transforms/Patches.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -19,15 +20,17 @@ static bool isFixedFloat(Value tensor) {
 Quantizer::Weight Quantizer::findWeight(Operation *op, Scheme scheme) {
   auto convolution = dyn_cast<ConvolutionOp>(op);
   if (convolution ? scheme != Scheme::W8A8 || convolution.getGroups() != 1
-                  : !isa<LinearOp, MatmulOp, GatherOp>(op))
+                  : !isa<GroupedMatmulOp, LinearOp, MatmulOp, GatherOp>(op))
     return {};
   Value tensor = op->getOperand(isa<GatherOp>(op) ? 0 : 1);
-  unsigned outputDim = isa<MatmulOp>(op) ? 1 : 0;
-  if (!convolution && getRank(tensor) != 2)
+  bool isGrouped = isa<GroupedMatmulOp>(op);
+  unsigned outputDim = isGrouped ? 2 : isa<MatmulOp>(op);
+  if (!convolution && !isGrouped && getRank(tensor) != 2)
     return {};
   while (isFixedFloat(tensor) && tensor.getDefiningOp() && !isa<GatherOp>(op)) {
     Operation *source = tensor.getDefiningOp();
-    if (auto permute = dyn_cast<PermuteOp>(source); permute && !convolution)
+    if (auto permute = dyn_cast<PermuteOp>(source);
+        permute && !convolution && !(isGrouped && permute.getOrder()[0]))
       outputDim = permute.getOrder()[outputDim];
     else if (!isa<CastOp>(source))
       return {};
@@ -160,6 +163,33 @@ Value Quantizer::convolve(const Layer &layer) {
                    invertPermutationVector(order));
 }
 
+/// The weights are expanded as the product reads them, and the rows stay
+/// floats.
+Value Quantizer::multiplyGroups(const Layer &layer) {
+  auto op = cast<GroupedMatmulOp>(layer.ops.front());
+  TensorBuilder b = buildAtStart(layer);
+  auto [stack, outputDim] = layer.weights.front();
+  Value weights = b.convert(b.transpose(stack, 1, outputDim), b.getF32Type());
+  Shape shape = getShape(weights);
+  Formula rows(b, b.reshape(weights, {shape[0] * shape[1], shape[2]}));
+  Type element = op.getType().getElementType();
+  auto multiply = [&](Value matrices) {
+    b.setInsertionPoint(op);
+    matrices = b.convert(b.transpose(b.reshape(matrices, shape)), element);
+    return Formula(b, GroupedMatmulOp::create(b, op.getType(), op.getLhs(),
+                                              matrices, op.getEnds()));
+  };
+  if (layer.scheme == Scheme::Int4)
+    return multiply(storeAsNibbles(b, rows));
+  auto [integers, scales] = roundRows(rows, b);
+  Formula product = multiply(MaterializeOp::create(b, integers));
+  Shape result = getShape(product);
+  Value group = b.unsqueeze(findGroupsOfRows(b, op.getEnds(), result[0]), 1);
+  return product * b.convert(b.gather(b.reshape(scales, {shape[0], shape[1]}),
+                                      {group, b.iota(result, 1)}),
+                             element);
+}
+
 static Value getBias(Operation *op) {
   auto linear = dyn_cast<LinearOp>(op);
   return linear ? linear.getBias() : Value();
@@ -223,7 +253,9 @@ void Quantizer::multiply(const Layer &layer) {
 void Quantizer::rewrite() {
   for (const Layer &layer : layers) {
     Operation *op = layer.ops.front();
-    if (isa<GatherOp, ConvolutionOp>(op))
+    if (isa<GroupedMatmulOp>(op))
+      op->getResult(0).replaceAllUsesWith(multiplyGroups(layer));
+    else if (isa<GatherOp, ConvolutionOp>(op))
       op->getResult(0).replaceAllUsesWith(isa<GatherOp>(op) ? gather(layer)
                                                             : convolve(layer));
     else

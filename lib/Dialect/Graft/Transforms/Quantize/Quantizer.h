@@ -47,6 +47,7 @@ private:
   const RoundedWeights &getRounded(const Layer &layer);
   Value gather(const Layer &layer);
   Value convolve(const Layer &layer);
+  Value multiplyGroups(const Layer &layer);
   void multiply(const Layer &layer);
 
   mlir::func::FuncOp program;

@@ -72,6 +72,37 @@ static int64_t chooseGroup(int64_t channels, int64_t bits) {
   return channels % kLarge ? kSmall : kLarge;
 }
 
+/// The scales of a matrix's groups, as stored, and its integers in those
+/// groups.
+static std::pair<Value, Formula> roundToNibbles(TensorBuilder &b, Value matrix,
+                                                int64_t group) {
+  Formula groups(b, splitGroups(b, matrix, group));
+  Value scales = MaterializeOp::create(
+      b, b.reshape(findNibbleScales(b, groups),
+                   ArrayRef(getShape(groups)).drop_back()));
+  Formula steps = roundToNibble(
+      groups / orOne(groups.like(b.widen(b.unsqueeze(scales, 2)))));
+  return {scales, steps.where(~steps.isNan(), 0).to(b.getI8Type())};
+}
+
+Value graft::storeAsNibbles(TensorBuilder &b, const Formula &rows) {
+  int64_t group = chooseGroup(0, 4);
+  Value padded = padToMultiple(b, rows, group);
+  auto [scales, integers] = roundToNibbles(b, padded, group);
+  Shape shape = getShape(padded), pairs{shape[0], shape[1].floorDiv(2), 2};
+  auto getHalf = [&, &integers = integers](int64_t half) {
+    return Formula(b, b.slice(b.reshape(integers, pairs), 2, half, 1));
+  };
+  Formula bytes(b, MaterializeOp::create(b, getHalf(0).apply(Binary::Shl, 4) |
+                                                (getHalf(1) & 15)));
+  // The second of a pair moves up first, so that each keeps its sign.
+  Formula shifts = (Formula(b, b.iota(IndexExpr(2), 0)) * 4).to(b.getI8Type());
+  Formula steps = bytes.apply(Binary::Shl, shifts).apply(Binary::Shr, 4);
+  Formula weights = Formula(b, b.reshape(steps, shape)).to(b.getF32Type()) *
+                    b.widen(b.repeatEach(scales, 1, group));
+  return b.slice(weights, 1, 0, getShape(rows)[1]);
+}
+
 RoundedWeights::RoundedWeights(TensorBuilder &b, Value weights, int64_t bits) {
   // Beside so many outputs, the product with the centres is not felt.
   constexpr int64_t kOutputsToCentre = 8192;
@@ -98,14 +129,8 @@ RoundedWeights::RoundedWeights(TensorBuilder &b, Value weights, int64_t bits) {
   if (bits == 8) {
     std::tie(integers, scales) = roundRows(balanced, b);
   } else {
-    Formula groups(b, splitGroups(b, balanced, group));
-    scales = MaterializeOp::create(
-        b, b.reshape(findNibbleScales(b, groups),
-                     {matrix[0], matrix[1].floorDiv(group)}));
-    Formula steps = roundToNibble(
-        groups / orOne(groups.like(b.widen(b.unsqueeze(scales, 2)))));
-    integers =
-        b.reshape(steps.where(~steps.isNan(), 0).to(b.getI8Type()), matrix);
+    std::tie(scales, integers) = roundToNibbles(b, balanced, group);
+    integers = b.reshape(integers, matrix);
   }
   packed = PackedRows::pack(b, integers, bits);
 }

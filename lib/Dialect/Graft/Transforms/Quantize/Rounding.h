@@ -42,6 +42,10 @@ private:
 std::pair<mlir::Value, mlir::Value> roundRows(const Formula &rows,
                                               TensorBuilder &b);
 
+/// The rows again, computed from 4 bits for each element and a scale for
+/// each 32.
+mlir::Value storeAsNibbles(TensorBuilder &b, const Formula &rows);
+
 } // namespace graft
 
 #endif // GRAFT_LIB_DIALECT_GRAFT_TRANSFORMS_QUANTIZE_ROUNDING_H

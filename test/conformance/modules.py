@@ -1,0 +1,56 @@
+"""The entries of PyTorch's `module_db`, and samples of each in evaluation mode."""
+
+import contextlib
+import random
+
+import judging
+import torch
+from torch.testing._internal.common_modules import module_db
+
+import graft
+
+
+def get_entries(dtype):
+    return {x.name: x for x in module_db if dtype in x.dtypes}
+
+
+def _call(module, *args, **kwargs):
+    return module(*args, **kwargs)
+
+
+def _judge_programs(calls, target, otherwise):
+    """`graft.compile` can capture some modules of which dynamo makes no single graph."""
+    for (module, *args), kwargs in calls:
+        try:
+            program = graft.compile(module, args, kwargs, target=target, fallback=False)
+        except graft.GraftError:
+            return otherwise
+        try:
+            judging.assert_same(program(*args, **kwargs), module(*args, **kwargs))
+        except (AssertionError, graft.GraftError) as error:
+            return judging.Verdict(judging.WRONG, judging.summarize(error))
+    return judging.Verdict(judging.COMPILED)
+
+
+@torch.no_grad()
+def judge_entry(entry, dtype, target, count, seed=0):
+    """Judge the forward pass on up to `count` of an entry's samples that eager can run."""
+    device, calls = "cuda" if target == "cuda" else "cpu", []
+    torch.manual_seed(seed)
+    samples = entry.module_inputs_func(
+        entry, device=device, dtype=dtype, requires_grad=False, training=False
+    )
+    samples = [each for each in samples if each.forward_input]
+    for sample in random.Random(seed).sample(samples, min(count, len(samples))):
+        made, given = sample.constructor_input, sample.forward_input
+        with contextlib.suppress(Exception):
+            module = entry.module_cls(*made.args, **made.kwargs).to(device, dtype).eval()
+            call = (module, *given.args), given.kwargs
+            judging.run(_call, [call])
+            calls.append(call)
+    if not calls:
+        return judging.Verdict(judging.UNTRACEABLE)
+    with torch._dynamo.config.patch(allow_rnn=True):
+        verdict = judging.judge(_call, calls, target)
+    is_open = verdict.kind == judging.UNTRACEABLE or verdict.detail == judging.BREAKS
+    return _judge_programs(calls, target, verdict) if is_open else verdict
