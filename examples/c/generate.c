@@ -177,8 +177,10 @@ int main(int argc, char **argv) {
   GraftWeights *weights;
   check(graftWeightsOpen(program, 0, joinPath(folder, "weights.safetensors"),
                          &weights));
-  Step prefill = openStep(program, "prefill", weights, NULL);
-  Step decode = openStep(program, "decode", weights, prefill.instance);
+  Step decode = openStep(program, "decode", weights, NULL);
+  // A recurrent model reads its prompt a token at a time.
+  Step prefill = openStep(program, chunk > 1 ? "prefill" : "decode", weights,
+                          decode.instance);
 
   Prediction prediction = {0};
   for (int64_t start = 0; start < length; start += chunk) {
@@ -196,8 +198,8 @@ int main(int argc, char **argv) {
     run(&decode, &token, 1, length++, &prediction);
   }
 
-  closeStep(&decode);
   closeStep(&prefill);
+  closeStep(&decode);
   graftWeightsDestroy(weights);
   graftProgramDestroy(program);
   free(prediction.logits);

@@ -18,6 +18,14 @@ def _call(module, *args, **kwargs):
     return module(*args, **kwargs)
 
 
+def _survives_export(module, args, kwargs):
+    exported = torch.export.export(module, tuple(args), kwargs).run_decompositions().module()
+    with contextlib.suppress(AssertionError):
+        judging.assert_same(exported(*args, **kwargs), module(*args, **kwargs))
+        return True
+    return False
+
+
 def _judge_programs(calls, target, otherwise):
     """`graft.compile` can capture some modules of which dynamo makes no single graph."""
     for (module, *args), kwargs in calls:
@@ -28,6 +36,8 @@ def _judge_programs(calls, target, otherwise):
         try:
             judging.assert_same(program(*args, **kwargs), module(*args, **kwargs))
         except (AssertionError, graft.GraftError) as error:
+            if not _survives_export(module, args, kwargs):
+                return otherwise
             return judging.Verdict(judging.WRONG, judging.summarize(error))
     return judging.Verdict(judging.COMPILED)
 

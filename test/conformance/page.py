@@ -8,18 +8,23 @@ from judging import COMPILED, FELL_BACK, UNTRACEABLE, WRONG
 INTRODUCTION = """# Operator support
 
 `./dev conformance --page docs/operators.md` writes this page. It calls each overload of core ATen
-once, and each entry of PyTorch's `op_db` on up to {samples} of its {dtype} samples, under
-`torch.compile` for `{target}` with torch {version}, and compares with eager.
+once, and each entry of PyTorch's `op_db` and `module_db` on up to {samples} of its {dtype} samples,
+under `torch.compile` for `{target}` with torch {version}, and compares with eager. A module runs forward,
+in evaluation mode. One of which dynamo makes no single graph goes through `graft.compile`.
 
 | Verdict | Meaning |
 |---|---|
 | compiled | One graph with `fallback=False` gives eager's results on every sample |
 | fell back | The results are right, but PyTorch computes some of them |
-| untraceable | Dynamo's own `aot_eager` back end fails on a sample too; Graft gets the rest |
+| untraceable | Dynamo's `aot_eager` back end, or `torch.export`, fails on a sample too; Graft gets the rest |
 | wrong | Any other difference, error or crash |
 
 Integers, NaN and infinity must be equal. A float32 has a relative tolerance of 1e-4. Its absolute
 tolerance is 1e-5 times the largest result, and is kept between 1e-5 and 1e-3.
+
+Kernels draw other random numbers than eager. So an entry that draws counts as compiled if it gives
+eager's shapes and types with `fallback=False`, and eager's values where PyTorch draws.
+`test/python/test_random.py` tests the distributions.
 """
 KINDS = (COMPILED, FELL_BACK, UNTRACEABLE, WRONG)
 

@@ -38,6 +38,12 @@ CONFIGS = {
             "long_factor": [4.0, 5.0, 6.0, 7.0],
         },
     ),
+    "mixtral": lambda: hf.MixtralConfig(**GROUPED, num_local_experts=4),
+    "qwen3-moe": lambda: hf.Qwen3MoeConfig(
+        **GROUPED, num_experts=8, num_experts_per_tok=3, moe_intermediate_size=16
+    ),
+    "mamba": lambda: hf.MambaConfig(**TOKENS, hidden_size=32, num_hidden_layers=2, state_size=4),
+    "lfm2": lambda: hf.Lfm2Config(**DEEP, layer_types=["conv", "full_attention"]),
     "gpt2": lambda: hf.GPT2Config(**SIZES, n_positions=40),
     "gpt-neox": lambda: hf.GPTNeoXConfig(**SIZES, intermediate_size=48),
     "opt": lambda: hf.OPTConfig(**SIZES, ffn_dim=48, word_embed_proj_dim=16),

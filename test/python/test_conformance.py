@@ -4,6 +4,7 @@ import random
 
 import core
 import judging
+import modules
 import pytest
 import samples
 import torch
@@ -12,9 +13,10 @@ from graft._compiler import _driver
 
 OVERLOADS = core.get_overloads()
 ENTRIES = samples.get_entries(torch.float32)
-# They draw random numbers, give complex ones, or give what only Python can hold.
-LEFT_TO_PYTORCH = {
-    *("native_dropout", "rand", "randn", "randperm", "_fft_c2r", "_fft_r2c", "nonzero"),
+MODULES = modules.get_entries(torch.float32)
+# They draw random numbers, or give what only Python can hold.
+JUDGED_APART = {
+    *("native_dropout", "rand", "randn", "randperm"),
     *("_local_scalar_dense", "sym_is_contiguous", "sym_numel", "sym_storage_offset"),
 }
 
@@ -24,7 +26,7 @@ def test_core_overloads_compile(share, target):
     def call_each(calls):
         return [functions[name](*args, **kwargs) for name, (args, kwargs) in calls.items()]
 
-    names = [name for name in OVERLOADS if name not in LEFT_TO_PYTORCH and core.has_values(name)]
+    names = [name for name in OVERLOADS if name not in JUDGED_APART and core.has_values(name)]
     calls = {name: core.make_call(name, target) for name in names[share::4]}
     functions = {name: core.get_function(name) for name in calls}
     assert judging.judge(call_each, [((calls,), {})], target) == judging.Verdict(judging.COMPILED)
@@ -36,6 +38,12 @@ def test_op_db_entry(name, target):
     assert verdict.kind != judging.WRONG, verdict.detail
 
 
+@pytest.mark.parametrize("name", random.Random(0).sample(sorted(MODULES), 8))
+def test_module_db_entry(name):
+    verdict = modules.judge_entry(MODULES[name], torch.float32, "cpu", count=2)
+    assert verdict.kind != judging.WRONG, verdict.detail
+
+
 def test_a_wrong_result_is_told_apart(monkeypatch):
     compile_ir = _driver.compile_ir
     monkeypatch.setattr(
@@ -43,6 +51,6 @@ def test_a_wrong_result_is_told_apart(monkeypatch):
         "compile_ir",
         lambda ir, options: compile_ir(ir.replace("aten.sin", "aten.tanh"), options),
     )
-    calls = [((torch.ones(3),), {})]
-    kinds = [judging.judge(x, calls).kind for x in (torch.sin, torch.cos, torch.special.bessel_j0)]
+    calls = [((torch.eye(3),), {})]
+    kinds = [judging.judge(x, calls).kind for x in (torch.sin, torch.cos, torch.linalg.eigvalsh)]
     assert kinds == [judging.WRONG, judging.COMPILED, judging.FELL_BACK]

@@ -185,3 +185,20 @@ def test_sizes_computed_through_floats(function, target):
     )
     for length in 10, 20, 21, 30, 49:
         assert_agrees(program, function, torch.randn(1, 2, length))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, at: x.narrow(2, at, 2),
+        lambda x, at: x[1:, at.item() :],
+        lambda x, at: x.select(1, at.item())[1:],
+        lambda x, at: (y := x + 1, y[:, at.item() :, 1]),
+    ],
+    ids=["narrow", "slice", "select", "of a result"],
+)
+def test_a_returned_view_that_starts_where_the_data_says(function):
+    compiled = torch.compile(function, backend="graft", fullgraph=True, options={"fallback": False})
+    x = torch.randn(5, 5, 5)
+    for at in map(torch.tensor, (1, 2, -2, 0)):
+        torch.testing.assert_close(compiled(x, at), function(x, at))

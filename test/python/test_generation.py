@@ -76,7 +76,7 @@ def test_greedy(name):
     check_greedy(*make(name))
 
 
-@pytest.mark.parametrize("name", ["mistral", "t5"])
+@pytest.mark.parametrize("name", ["mistral", "t5", "lfm2"])
 def test_greedy_on_a_gpu(name, gpu):
     check_greedy(*make(name, target=gpu, max_length=MAX_LENGTH))
 
@@ -145,6 +145,17 @@ def test_a_second_turn_reads_only_what_is_new(llama, fed):
         fed.clear()
         assert_generates_alike(*llama, {"input_ids": ids}, **settings)
         assert fed == [new, 1, 1]
+
+
+def test_a_recurrent_state_is_reused_only_whole(fed):
+    pair, settings = make("mamba"), {"max_new_tokens": 3, "min_new_tokens": 3}
+    settings["suppress_tokens"] = [0]
+    first = assert_generates_alike(*pair, make_inputs(pair[1], 1), **settings)
+    second = torch.cat([first, torch.tensor([[5, 6, 7, 8]])], 1)
+    for new in 5, second.shape[1]:
+        fed.clear()
+        assert_generates_alike(*pair, {"input_ids": second}, **settings)
+        assert fed == [1] * (new + 2)
 
 
 def test_a_call_that_fails_leaves_no_stale_prefix(llama):
@@ -275,12 +286,7 @@ def test_options_follow_the_model_and_leave_it_unchanged():
     [
         (lambda: torch.nn.Linear(2, 2), {}, "not a Linear"),
         (lambda: hf.LlamaModel(CONFIGS["llama"]()), {}, "not a LlamaModel"),
-        (lambda: build(hf.MambaConfig(**TOKENS, hidden_size=8)), {}, "no past_key_values"),
-        (
-            lambda: build(hf.Lfm2Config(**DEEP, layer_types=["conv", "full_attention"])),
-            {},
-            "only the keys and values",
-        ),
+        (lambda: build(hf.RwkvConfig(**DEEP)), {}, "no past_key_values or cache_params"),
         (
             lambda: build(
                 hf.GPTNeoConfig(**SIZES, attention_types=[[["local"], 1]], window_size=8)

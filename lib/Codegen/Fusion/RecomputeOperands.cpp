@@ -47,7 +47,7 @@ private:
   struct Cut {
     double bytes = 0;
     unsigned ops = 0;
-    /// The type of one that has as many elements as the matrix.
+    /// The type of one that has the matrix's elements, singly or in pairs.
     Type narrow;
     bool computes = false;
   };
@@ -74,8 +74,9 @@ Expansion::Cut Expansion::findCut(Value tensor, unsigned depth) {
     return known->second;
   Type element = getElementTypeOrSelf(tensor);
   bool isWhole = count(tensor) >= count(matrix);
+  bool hasPairs = element.isInteger(8) && 2 * count(tensor) >= count(matrix);
   Cut own{count(tensor) * getElementBytes(element), 0,
-          isWhole ? element : nullptr};
+          isWhole || hasPairs ? element : nullptr};
   Operation *op = tensor.getDefiningOp();
   if (isa_and_present<FullOp>(op))
     return {};
@@ -95,8 +96,7 @@ Expansion::Cut Expansion::findCut(Value tensor, unsigned depth) {
            sum.narrow ? sum.narrow : part.narrow,
            sum.computes || part.computes};
   }
-  bool saves =
-      sum.narrow && sum.ops <= kMaxOps && sum.bytes <= kSaving * own.bytes;
+  bool saves = sum.ops <= kMaxOps && sum.bytes <= kSaving * own.bytes;
   if (saves)
     expanded.insert(op);
   return cuts[tensor] = saves ? sum : own;

@@ -8,9 +8,16 @@ import torch
 from torch import nn
 from transformers import cache_utils
 
+from graft._generation._states import States, StatesView
 from graft._support._errors import GraftError
 
-_PLAIN_LAYERS = cache_utils.DynamicLayer, cache_utils.DynamicSlidingWindowLayer
+_KNOWN_LAYERS = (
+    cache_utils.DynamicLayer,
+    cache_utils.DynamicSlidingWindowLayer,
+    cache_utils.LinearAttentionAndFullAttentionLayer,
+    cache_utils.LinearAttentionAndSlidingWindowAttentionLayer,
+    cache_utils.LinearAttentionLayer,
+)
 
 
 def _make_slots(example: torch.Tensor, dim: int, count: int, dtype: Any) -> torch.Tensor:
@@ -24,16 +31,23 @@ def _write(slots: torch.Tensor, dim: int, start: torch.Tensor | int, new: torch.
     slots.index_copy_(dim % slots.ndim, places, new.to(slots.dtype))
 
 
+def _is_recurrent(layer: Any) -> bool:
+    return isinstance(layer, cache_utils.LinearAttentionLayer)
+
+
 class _Layer(nn.Module):
     keys: torch.Tensor
     values: torch.Tensor
 
     def __init__(self, example: Any, count: int, dtype: torch.dtype | None) -> None:
         super().__init__()
-        self.dtype = example.keys.dtype
-        for name in "keys", "values":
-            slots = _make_slots(getattr(example, name), -2, count, dtype)
-            self.register_buffer(name, slots, persistent=False)
+        self.states = States(example) if _is_recurrent(example) else None
+        self.attends = isinstance(example, cache_utils.DynamicLayer)
+        if self.attends:
+            self.dtype = example.keys.dtype
+            for name in "keys", "values":
+                slots = _make_slots(getattr(example, name), -2, count, dtype)
+                self.register_buffer(name, slots, persistent=False)
 
     def write(self, start: torch.Tensor | int, keys: torch.Tensor, values: torch.Tensor) -> None:
         _write(self.keys, -2, start, keys)
@@ -50,7 +64,7 @@ class _LayerView(cache_utils.CacheLayerMixin):  # type: ignore[misc]
     is_sliding = False
 
     def __init__(self, layer: _Layer, filled: torch.Tensor | int) -> None:
-        super().__init__()
+        cache_utils.CacheLayerMixin.__init__(self)
         self._layer, self._filled = layer, filled
         self.keys, self.values = layer.read()
         self.is_initialized = True
@@ -76,17 +90,30 @@ class _LayerView(cache_utils.CacheLayerMixin):  # type: ignore[misc]
         return self._layer.keys.shape[-2]
 
 
+class _MixedView(_LayerView, StatesView):
+    def __init__(self, layer: _Layer, states: States, filled: torch.Tensor | int) -> None:
+        _LayerView.__init__(self, layer, filled)
+        StatesView.__init__(self, states, filled)
+
+
+def _view(layer: _Layer, filled: torch.Tensor | int) -> Any:
+    if layer.states is None:
+        return _LayerView(layer, filled)
+    if layer.attends:
+        return _MixedView(layer, layer.states, filled)
+    return StatesView(layer.states, filled)
+
+
 def _get_filled_layers(cache: Any) -> list[Any]:
-    """Refuse any state but keys and values, since only those can be rewound to a prefix."""
     layers = getattr(cache, "layers", [cache])
     for layer in layers:
-        if type(layer) not in _PLAIN_LAYERS:
+        if type(layer) not in _KNOWN_LAYERS:
             raise GraftError(
                 f"the model keeps its state in a {type(layer).__name__}, but a Generator holds "
-                "only the keys and values of attention"
+                "only the keys and values of attention, and recurrent or convolutional states"
             )
     # transformers may give a decoder as many layers as its encoder has.
-    filled = [layer for layer in layers if layer.is_initialized]
+    filled = [layer for layer in layers if _is_recurrent(layer) or layer.is_initialized]
     if not filled or filled != layers[: len(filled)]:
         raise GraftError("some of the model's layers keep no keys and values in its cache")
     return filled
@@ -104,7 +131,9 @@ class Slots(nn.Module):
         super().__init__()
         layers = _get_filled_layers(example)
         self.layers: Any = nn.ModuleList(_Layer(each, count, dtype) for each in layers)
-        shown = layers[0].keys.new_zeros(len(layers[0].keys), count, dtype=torch.bool)
+        self.is_recurrent = any(map(_is_recurrent, layers))
+        first = next(self.layers.buffers())
+        shown = first.new_zeros(len(first), count, dtype=torch.bool)
         self.register_buffer("shown", shown, persistent=False)
 
     def _get_before(self, start: torch.Tensor | int) -> torch.Tensor:
@@ -122,7 +151,13 @@ class Slots(nn.Module):
 
     def view(self, filled: torch.Tensor | int) -> Any:
         """Return a cache of transformers whose next token goes to the slot `filled`."""
-        return cache_utils.Cache(layers=[_LayerView(each, filled) for each in self.layers])
+        return cache_utils.Cache(layers=[_view(each, filled) for each in self.layers])
+
+    def keep(self, cache: Any, is_token: torch.Tensor) -> None:
+        """Store the recurrent states that the model has changed in a view, for a single token."""
+        for layer in cache.layers:
+            if isinstance(layer, StatesView):
+                layer.keep(is_token)
 
 
 class SourceSlots(Slots):

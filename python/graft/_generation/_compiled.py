@@ -44,6 +44,11 @@ class Layout:
     request: dict[str, str]
 
     @property
+    def is_recurrent(self) -> bool:
+        """Whether the cache has a state that cannot be rewound to an earlier slot."""
+        return self.chunk == 1
+
+    @property
     def device(self) -> torch.device:
         """Where the programs take their arguments."""
         return torch.device("cuda" if self.target == "cuda" else "cpu")
@@ -86,7 +91,7 @@ def compile_model(model: Any, request: Request) -> Compiled:
         max_length=steps.max_length,
         max_source_length=steps.max_source_length,
         batch_size=rows,
-        chunk=min(_steps.CHUNK, steps.max_length),
+        chunk=steps.chunk,
         request=request.describe(),
     )
     config, settings = copy.deepcopy((model.config, model.generation_config))

@@ -80,8 +80,11 @@ class _Lane:
     def _run(self, ids: torch.Tensor, columns: list[list[int]]) -> Prediction:
         self._slot[()] = len(self._held)
         entry = self.entries["prefill" if len(columns) > 1 else "decode"]
+        # A call that fails may have changed a recurrent state.
+        held, self._held = self._held, [] if self._layout.is_recurrent else self._held
         prediction: Prediction = entry(ids, self._start)
-        self._held += columns
+        held += columns
+        self._held = held
         return prediction
 
     def append(self, tokens: torch.Tensor, column: list[int]) -> Prediction:
@@ -97,6 +100,9 @@ class _Lane:
         columns, chunk = ids.T.tolist(), self._layout.chunk
         # The last token always runs, since its logits are not kept.
         shared = _count_shared(self._held, columns[:-1])
+        # A stepper that was interrupted has run further than it has said.
+        if self._layout.is_recurrent and (shared < len(self._held) or self.stepper):
+            shared = 0
         del self._held[shared:]
         for first in range(shared, len(columns), chunk):
             best, logits = self._run(ids[:, first : first + chunk], columns[first : first + chunk])

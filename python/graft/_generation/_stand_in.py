@@ -49,6 +49,7 @@ _CACHE_KINDS = None, "dynamic", "static", "hybrid", "sliding_window"
 _MODEL_INPUTS = {"input_ids", "attention_mask", "decoder_input_ids", "decoder_attention_mask"}
 # transformers adds these itself.
 _IMPLIED_INPUTS = {
+    "cache_params",
     "encoder_outputs",
     "logits_to_keep",
     "past_key_values",

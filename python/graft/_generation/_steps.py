@@ -33,11 +33,17 @@ def takes_positions(model: Any) -> bool:
     return "position_ids" in parameters and not model.config.is_encoder_decoder
 
 
+def _name_cache(model: Any) -> str | None:
+    parameters = inspect.signature(model.forward).parameters
+    return next((name for name in ("past_key_values", "cache_params") if name in parameters), None)
+
+
 def _step(model: Any, ids: torch.Tensor, start: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Put tokens in the slots from `start`. Return the best token to follow, and all the logits."""
     slots, is_token = model.graft_cache, ids >= 0
     slots.show(start, is_token)
-    mask, cache, ids = slots.shown.long(), slots.view(start), ids.clamp(min=0)
+    mask, own, ids = slots.shown.long(), slots.view(start), ids.clamp(min=0)
+    cache = own
     if model.config.is_encoder_decoder:
         source = model.graft_source
         cross = source.view(source.shown.shape[1])
@@ -49,10 +55,12 @@ def _step(model: Any, ids: torch.Tensor, start: torch.Tensor) -> tuple[torch.Ten
             "attention_mask": source.shown.long() if _reads_text(model) else None,
         }
     else:
-        inputs = {"input_ids": ids, "attention_mask": mask}
+        attends = any(layer.attends for layer in slots.layers)
+        inputs = {"input_ids": ids, "attention_mask": mask if attends else None}
     if takes_positions(model):
         inputs["position_ids"] = (slots.count(start) + is_token.cumsum(1) - 1).clamp(min=0)
-    output = model(**inputs, past_key_values=cache, use_cache=True, return_dict=True)
+    output = model(**inputs, **{_name_cache(model): cache}, use_cache=True, return_dict=True)
+    slots.keep(own, is_token)
     logits = output.logits[:, -1].float()
     return logits.argmax(1, keepdim=True), logits
 
@@ -102,10 +110,10 @@ class Steps:
         self, model: Any, max_length: int, batch_size: int, cache_dtype: torch.dtype | None
     ) -> None:
         self._name = type(model).__name__
-        if "past_key_values" not in inspect.signature(model.forward).parameters:
+        if not _name_cache(model):
             raise GraftError(
-                f"{self._name} takes no past_key_values, but a Generator holds only the keys and "
-                "values of attention"
+                f"{self._name} takes no past_key_values or cache_params, but a Generator holds "
+                "only the caches of transformers"
             )
         self._model = model = _adapting.copy_for_tracing(model)
         max_length = _adapting.fix_rotary_frequencies(model, max_length)
@@ -127,11 +135,13 @@ class Steps:
                 else output.encoder_last_hidden_state.shape[1]
             )
         self._add_cache(output, None)
+        # Only for a single token do all recurrent layers go on from their state, with no loop.
+        self.chunk = 1 if model.graft_cache.is_recurrent else min(CHUNK, self.max_length)
         self._try_cache(output.logits[:, -1])
         self._add_cache(output, cache_dtype)
 
     def _add_cache(self, example: Any, dtype: torch.dtype | None) -> None:
-        model, cache = self._model, example.get("past_key_values")
+        model, cache = self._model, example.get(_name_cache(self._model))
         if model.config.is_encoder_decoder:
             model.graft_source = SourceSlots(example, self.max_source_length, dtype)
             cache = cache.self_attention_cache
@@ -146,7 +156,8 @@ class Steps:
         try:
             if model.config.is_encoder_decoder:
                 _encode(model, self._source)
-            _step(model, ids[:, :-1], ids.new_tensor(0))
+            for first in range(0, ids.shape[1] - 1, self.chunk):
+                _step(model, ids[:, :-1][:, first : first + self.chunk], ids.new_tensor(first))
             logits = _step(model, ids[:, -1:], ids.new_tensor(ids.shape[1] - 1))[1]
         except Exception as error:
             raise self._refuse(f"{type(error).__name__}: {error}") from error
@@ -170,10 +181,8 @@ class Steps:
     def trace(self) -> dict[str, Graph]:
         """Return the graph of each entry point."""
         start = self._ids.new_tensor(0)
-        graphs = {
-            "prefill": self._trace_text(_step, min(CHUNK, self.max_length), start),
-            "decode": self._trace_text(_step, 1, start),
-        }
+        graphs = {"prefill": self._trace_text(_step, self.chunk, start)} if self.chunk > 1 else {}
+        graphs["decode"] = self._trace_text(_step, 1, start)
         if self.max_source_length and _reads_text(self._model):
             graphs["encode"] = self._trace_text(_encode, self.max_source_length)
         elif self.max_source_length:

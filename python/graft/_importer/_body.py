@@ -9,7 +9,6 @@ import operator
 from collections.abc import Iterator
 from typing import Any, TypeGuard
 
-import sympy
 import torch
 from torch import fx
 
@@ -56,8 +55,6 @@ class Body:
         self._claims = claims
         self._numbers = itertools.count()
         self._sizes: dict[str, Value] = {}
-        # Where views start that depend on data. What PyTorch asserts of those needs no test.
-        self._offsets: set[sympy.Expr] = set()
 
     def is_held(self, example: Any) -> TypeGuard[torch.Tensor]:
         """Tell whether a value is a tensor that the runtime can hold."""
@@ -240,9 +237,6 @@ class Body:
             size = self.add_size(self.symbols.write_known(number))
         except UnwritableError:
             assert isinstance(number, torch.SymInt)
-            if node.target is torch.ops.aten.sym_storage_offset.default:
-                self._offsets.add(_torch.get_expr(number))
-                return self._add_call(node)
             return self.read_size(node, self.add_count(node, self._add_call(node)), number)
         # Tracing has replaced the item with what the model asserts that it equals.
         if node.target is torch.ops.aten._local_scalar_dense.default and type(number) is not int:
@@ -259,10 +253,16 @@ class Body:
         try:
             margin = self.symbols.write_margin(condition, late=True)
         except UnwritableError:
-            return bool(self._offsets & condition.free_symbols)
+            return False
         text = _syntax.string(str(message))
         self.lines.append(f"graft.expect <{margin}> {text} {self.locations.write(node)}")
         return True
+
+    def _explain_offset(self, node: fx.Node) -> None:
+        """Say where a view starts. If that depends on data, PyTorch only gives it a symbol."""
+        whole, dim, start, *_ = fx.map_arg((*node.args, 0, 0), lambda each: each.meta["val"])
+        if isinstance(start, torch.SymInt):
+            self.symbols.explain_offset(node.meta["val"].storage_offset(), whole, dim, start)
 
     def add(self, node: fx.Node) -> None:
         """Import a node. Those of inputs must have their values already."""
@@ -280,3 +280,5 @@ class Body:
             self.values[node] = None
         else:
             self.values[node] = self._add_call(node)
+            if node.target in (torch.ops.aten.slice.Tensor, torch.ops.aten.select.int):
+                self._explain_offset(node)

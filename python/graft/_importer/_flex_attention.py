@@ -22,6 +22,18 @@ def _get_function(node: fx.Node) -> fx.GraphModule:
     return function
 
 
+def _index_plainly(function: fx.GraphModule) -> None:
+    """Export hides the indexing of a captured tensor in a call of an autograd function."""
+    graph = function.graph
+    for node in graph.find_nodes(op="call_function", target=torch.ops.higher_order.flat_apply):
+        hidden, (name, tensor, *indices) = node.all_input_nodes[:2], node.args[2:]
+        if str(name).endswith(".ModIndex"):
+            node.target, node.args = torch.ops.aten.index.Tensor, (tensor, indices)
+            for each in (each for each in hidden if not each.users):
+                graph.erase_node(each)
+    function.recompile()
+
+
 def _is_pointwise(function: fx.GraphModule) -> bool:
     """Tell whether it computes only scalars, so that it may be given grids of them instead."""
     calls = (x for x in function.graph.nodes if x.op in ("call_function", "call_method"))
@@ -131,6 +143,9 @@ def spell_out(module: fx.GraphModule) -> None:
     for owner in (each for each in module.modules() if isinstance(each, fx.GraphModule)):
         target = torch.ops.higher_order.flex_attention
         for node in owner.graph.find_nodes(op="call_function", target=target):
-            if all(_is_pointwise(_get_function(x)) for x in (node.args[3], node.args[4][-1])):
+            functions = [_get_function(each) for each in (node.args[3], node.args[4][-1])]
+            for function in functions:
+                _index_plainly(function)
+            if all(map(_is_pointwise, functions)):
                 _replace(node)
                 owner.recompile()

@@ -121,8 +121,11 @@ class _Importer:
     def _write_alias(self, kind: str, position: int, view: Any, owner: Any) -> list[str]:
         try:
             offset = self._symbols.write_known(view.storage_offset() - owner.storage_offset())
-        except UnwritableError:
-            return []
+        except UnwritableError as error:
+            if self._trace.standalone:
+                return []
+            # AOTAutograd would make the view anew, from the offset of a copy.
+            raise GraftError(f"cannot tell where a returned view starts: {error}") from None
         if view.dtype != owner.dtype or view.is_conj() or view.is_neg():
             return []
         return [f"graft.alias = #graft.alias<{kind} {position}, offset = {offset}>"]

@@ -87,6 +87,19 @@ class Symbols:
         self._declare(_torch.get_expr(number), number, signed=True)
         return self.write_known(number)
 
+    def explain_offset(self, offset: Size, whole: torch.Tensor, dim: int, start: Size) -> None:
+        """Give the offset of a slice its expression. A negative start counts from the end."""
+        symbol = _torch.get_expr(offset)
+        if not symbol.is_Symbol or symbol in self._names:
+            return
+        with contextlib.suppress(UnwritableError):
+            base, stride, size, first = (
+                f"({self.write_known(each)})"
+                for each in (whole.storage_offset(), whole.stride(dim), whole.shape[dim], start)
+            )
+            wrapped = f"{first} + {size} * min(1, max(0 - {first}, 0))"
+            self._names[symbol] = f"({base} + {stride} * min(max({wrapped}, 0), {size}))"
+
     def _declare(self, expr: sympy.Expr, like: torch.SymInt, *, signed: bool) -> None:
         low, high = self._ranges.get(expr) or _torch.get_range(like, expr)
         low = (-(2**63) if signed else 0) if low is None else low

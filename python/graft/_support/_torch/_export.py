@@ -75,10 +75,7 @@ def exporting() -> Iterator[None]:
     """Set export up. Left alone, it records only the lines of functions named `forward`."""
     frames = mock.patch.object(fx.proxy.TracerBase, "_filter_traceback_frames", _keep_model_frames)
     names = mock.patch.object(fx.graph, "_format_target", _format_target)
-    # Dynamo traces the functions of `flex_attention`, and would take a size that differed in an
-    # earlier trace to be dynamic.
-    static = torch._dynamo.config.patch(automatic_dynamic_shapes=False)
-    with tracing(), _guarding_sizes(), frames, names, static, warnings.catch_warnings():
+    with tracing(), _guarding_sizes(), frames, names, warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"The tensor attributes? \S+\._flat_weights\[")
         warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec", FutureWarning)
         yield

@@ -88,7 +88,8 @@ def copy_with_strides(tensor: torch.Tensor, device: torch.device) -> torch.Tenso
     """Return an aligned copy that has the same gaps and repeats."""
     span = get_span(tensor.shape, tensor.stride())
     memory = tensor.detach().as_strided((span,), (1,)).to(device, copy=True)
-    return memory.as_strided(tensor.shape, tensor.stride())
+    # Tracing would give the base of a view a size symbol of its own.
+    return memory.as_strided(tensor.shape, tensor.stride()).detach()
 
 
 def get_dim_order(tensor: torch.Tensor) -> list[int]:

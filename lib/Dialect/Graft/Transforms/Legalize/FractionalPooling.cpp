@@ -23,6 +23,9 @@ static AtenRule poolFractionally(int64_t count) {
     planes.append(count + 1, 1);
     taps.push_back(computeProduct(window));
 
+    if (first == 1)
+      samples = call.of(call.slice(samples, 0, 0, 1));
+
     SmallVector<Value> indices;
     for (int64_t dim : llvm::seq(first))
       indices.push_back(call.iota(taps, dim));
