@@ -164,6 +164,10 @@ Attribute CpuScheduler::chooseMatmul(const Kernel &kernel) const {
   Type element = getElementTypeOrSelf(matrix);
   int64_t lanes = getLanes(matrix);
   int64_t columns = processor.getTileColumns(element, shape.back());
+  // It may have been packed in panels of half the width.
+  if (PanelLayout wide(matrix, columns);
+      columns == 4 * lanes && wide.pitch && 2 * wide.pitch == wide.rowBytes)
+    columns /= 2;
   int64_t rows = processor.getTileRows(columns / lanes);
   IndexExpr tiles = shape.end()[-2].ceilDiv(rows);
   int64_t block =

@@ -115,8 +115,12 @@ void MatmulEmitter::multiplyTile(const Shape &tileRows,
   int64_t unit = panel.hasPairs ? 2 : 1;
   auto height = static_cast<int64_t>(tileRows.size());
   IndexExpr steps = run.floorDiv(unit);
-  int64_t streams = findDivisor(steps, kStreamedRows / height /
-                                           (isStreamed() ? panel.vectors : 1));
+  // Floats that are read as they lie come faster from the cache in two streams,
+  // and no slower from memory.
+  bool isPlain = panel.rowBytes == panel.width * getElementBytes(element);
+  int64_t fewer = isPlain ? std::min(panel.vectors, 2U) : panel.vectors;
+  int64_t streams =
+      findDivisor(steps, kStreamedRows / height / (isStreamed() ? fewer : 1));
   IndexExpr stream = steps.floorDiv(streams);
   int64_t unroll =
       findDivisor(stream, streams > 1 ? mostUnrolled / 2 : mostUnrolled / unit);

@@ -128,6 +128,20 @@ static void packWhole(OpOperand &right, int64_t width, bool frozen,
   right.set(b.convert(matrix, getElementTypeOrSelf(right.get())));
 }
 
+/// A recurrence reads its weights from the second-level cache in every round,
+/// once for each tile of rows. A narrower tile may have room for all the rows.
+static bool prefersHalfPanels(Operation *op, const Processor &processor,
+                              int64_t width) {
+  if (!isa<MatmulOp>(op) || !op->getParentOfType<ForOp>())
+    return false;
+  Shape shape = getShape(op->getResult(0));
+  int64_t rows = shape.end()[-2].getConstant().value_or(0);
+  int64_t vectors =
+      width / processor.getLanes(getElementTypeOrSelf(op->getOperand(1)));
+  return vectors == 4 && rows > processor.getTileRows(vectors) &&
+         rows <= processor.getTileRows(vectors / 2);
+}
+
 /// The op is a matmul, or a convolution of one group.
 static void packRightOperand(Operation *op, const Processor &processor,
                              const FrozenValues &constants) {
@@ -152,7 +166,8 @@ static void packRightOperand(Operation *op, const Processor &processor,
   TensorBuilder b(op);
   if (isRecomputed(right.get().getDefiningOp()))
     return right.set(packSources(b, right.get(), width));
-  packWhole(right, width, frozen, /*allowsPairs=*/true);
+  bool halves = prefersHalfPanels(op, processor, width);
+  packWhole(right, halves ? width / 2 : width, frozen, /*allowsPairs=*/!halves);
 }
 
 static void packIntegers(IntegerMatmulOp op, const Processor &processor,
