@@ -67,8 +67,6 @@ def _regnet_y():
 def _wav2vec2():
     """Two of its layers, on three seconds of sound."""
     model = hf.Wav2Vec2Model(hf.Wav2Vec2Config(num_hidden_layers=2))
-    # It draws a random number for layer drop even in evaluation, and PyTorch does that.
-    model.may_fall_back = True
     return model, torch.randn(1, 3 * 16_000)
 
 

@@ -17,21 +17,17 @@ def eager(model, args, kwargs):
     return run
 
 
-def _may_fall_back(model):
-    return getattr(model, "may_fall_back", False)
-
-
 def graft(model, args, kwargs, **options):
     import graft
 
-    program = graft.compile(model, args, kwargs, fallback=_may_fall_back(model), **options)
+    program = graft.compile(model, args, kwargs, fallback=False, **options)
     return eager(program, args, kwargs)
 
 
 def graft_backend(model, args, kwargs, freeze=True, dynamic=None):
     from graft._dynamo._backend import backend
 
-    options = {"fallback": _may_fall_back(model), "freeze": freeze}
+    options = {"fallback": False, "freeze": freeze}
     compiled = torch.compile(model, backend=backend, dynamic=dynamic, options=options)
     return eager(compiled, args, kwargs)
 

@@ -9,7 +9,7 @@
 // CHECK-NEXT:   aten.linear.default -> npu, region 0
 // CHECK-NEXT:   tanh -> graft; not npu: too curved
 // CHECK-NEXT: outside any module
-// CHECK-NEXT:   aten.i0.default -> pytorch, region 1; not graft: Graft has no rule for it
+// CHECK-NEXT:   aten.linalg_matrix_exp.default -> pytorch, region 1; not graft: Graft has no rule for it
 
 // JSON:      "bytes_owned": {
 // JSON-NEXT:   "npu": 48
@@ -26,6 +26,6 @@ func.func @forward(%w: tensor<3x4xf32> {graft.origin = #graft.parameter<"model.p
       : (tensor<2x4xf32>, tensor<3x4xf32>) -> !y loc(fused<#proj>[unknown])
   %1 = graft.aten "aten.tanh.default"(self = %0) {graft.verdicts = {npu = "too curved"}}
       : (!y) -> !y loc(fused<#proj>[unknown])
-  %2 = graft.aten "aten.i0.default"(self = %1) : (!y) -> !y
+  %2 = graft.aten "aten.linalg_matrix_exp.default"(self = %1) : (!y) -> !y
   return %2 : !y
 }

@@ -10,8 +10,8 @@
 // CHECK-NEXT: %[[SUM:[a-z0-9_]+]] = graft.binary add
 // CHECK-NEXT: call @[[REGION:.+]](%[[SUM]])
 // CHECK: func.func private @[[REGION]]({{.*}}graft.delegate = "pytorch"
-// CHECK-NEXT: aten.i0.default
-// STRICT: error: cannot compile 'aten.i0.default'
+// CHECK-NEXT: aten.linalg_matrix_exp.default
+// STRICT: error: cannot compile 'aten.linalg_matrix_exp.default'
 func.func @forward(
     %w: tensor<4xf32> {graft.origin = #graft.parameter<"model.weight">},
     %mode: !graft.object {graft.origin = #graft.argument<"mode">},
@@ -19,6 +19,6 @@ func.func @forward(
     -> tensor<4xf32> {
   %0 = graft.aten "aten.add.Tensor"(self = %x, other = %w)
       : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
-  %1 = graft.aten "aten.i0.default"(self = %0) : (tensor<4xf32>) -> tensor<4xf32>
+  %1 = graft.aten "aten.linalg_matrix_exp.default"(self = %0) : (tensor<4xf32>) -> tensor<4xf32>
   return %1 : tensor<4xf32>
 }

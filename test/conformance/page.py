@@ -9,14 +9,14 @@ INTRODUCTION = """# Operator support
 
 `./dev conformance --page docs/operators.md` writes this page. It calls each overload of core ATen
 once, and each entry of PyTorch's `op_db` and `module_db` on up to {samples} of its {dtype} samples,
-under `torch.compile` for `{target}` with torch {version}, and compares with eager. A module runs forward,
-in evaluation mode. One of which dynamo makes no single graph goes through `graft.compile`.
+under `torch.compile` for `{target}` with torch {version}, and compares with eager. A module runs
+forward, in evaluation mode, and through `graft.compile` if dynamo makes no single graph of it.
 
 | Verdict | Meaning |
 |---|---|
 | compiled | One graph with `fallback=False` gives eager's results on every sample |
 | fell back | The results are right, but PyTorch computes some of them |
-| untraceable | Dynamo's `aot_eager` back end, or `torch.export`, fails on a sample too; Graft gets the rest |
+| untraceable | PyTorch's `aot_eager` or export fails on a sample too; Graft gets the rest |
 | wrong | Any other difference, error or crash |
 
 Integers, NaN and infinity must be equal. A float32 has a relative tolerance of 1e-4. Its absolute

@@ -46,7 +46,23 @@ def narrow_by_item(x):
     return x.narrow(1, start, 2), x[x[0, 1].long().clamp(-4, 3).item()]
 
 
+def copy_between_tensors(x):
+    y, ends = torch.zeros_like(x), x[0].long()
+    y[:, ends[0] : ends[1]] = x[:, ends[0] : ends[1]].exp()
+    return y
+
+
+def add_parts_back(x):
+    count = (x[:, 0] > 0).sum().item()
+    first, second = x.split([count, (x[:, 0] <= 0).sum().item()])
+    places = torch.arange(x.shape[0], device=x.device).flip(0)
+    return x.index_add(0, places, torch.cat([first * 2, second]))
+
+
 FUNCTIONS = {
+    "one size, read twice": lambda x: x[~(x > 0)] + x[x <= 0].exp(),
+    "copy between slices": copy_between_tensors,
+    "parts that sum to a known size": add_parts_back,
     "nonzero": lambda x: (x > 0).nonzero(),
     "where": lambda x: torch.where(x > 0),
     "mask": lambda x: x[x > 0].exp(),
@@ -129,6 +145,14 @@ def test_a_number_that_cannot_be_a_size_fails_only_that_call(target):
         with pytest.raises(graft.GraftError, match=r"test_data_sizes.py:\d+"):
             program(*on(target, (x, torch.tensor(count))))
         assert_agrees(program, take, x, torch.tensor(6))
+
+
+def test_two_sizes_that_must_be_equal_are_checked(target):
+    x = torch.tensor([1.0, 2, -3, -4, 0, 0])
+    program = graft.compile(lambda x: x[x > 0] + x[x < 0], (x,), target=target, fallback=False)
+    with pytest.raises(graft.GraftError):
+        program(on(target, x + 1))
+    assert program(on(target, x)).tolist() == [-2, -2]
 
 
 def test_values_that_do_not_fit_a_mask_are_an_error(target):

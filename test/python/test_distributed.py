@@ -5,6 +5,7 @@ import os
 
 import torch
 import torch.distributed as dist
+import uncompiled
 from torch import nn
 from torch.distributed import _functional_collectives as collectives
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
@@ -48,7 +49,7 @@ def keep_collectives_in_order(rank):
     """Left free, the second would move ahead of the first on the rank where that must wait."""
 
     def exchange(x):
-        first = torch.special.bessel_j0(x * 0).exp().log() if rank else x * 0 + 1
+        first = uncompiled.exp(x * 0).exp().log() if rank else x * 0 + 1
         first = collectives.all_reduce(first, "sum", dist.group.WORLD)
         second = collectives.all_reduce(x, "sum", dist.group.WORLD)
         dist.all_reduce(x)

@@ -79,15 +79,15 @@ def test_branch_on_a_size_is_guarded():
 def test_no_fallback_names_operator_module_and_line():
     class Rare(nn.Module):
         def forward(self, x):
-            return torch.special.i0e(x)
+            return x.mode()[0]
 
     line = inspect.getsourcelines(Rare.forward)[1] + 1
     model = nn.ModuleDict({"layers": nn.Sequential(nn.ReLU(), Rare())})
     model.forward = lambda x: model["layers"](x)
-    message = rf"test_errors.py:{line}.*in model\['layers'\]\[1\]: cannot compile 'aten.special_i0e"
+    message = rf"test_errors.py:{line}.*in model\['layers'\]\[1\]: cannot compile 'aten.mode"
     with pytest.raises(GraftError, match=message):
         graft.compile(model, (X,), fallback=False)
-    with pytest.raises(Exception, match=rf"test_errors.py:{line}.*\[1\].*aten.special_i0e"):
+    with pytest.raises(Exception, match=rf"test_errors.py:{line}.*\[1\].*aten.mode"):
         torch.compile(model["layers"], backend="graft", options={"fallback": False})(X)
 
 

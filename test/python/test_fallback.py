@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+import uncompiled
 from agreement import assert_agrees, check
 from torch import nn
 
@@ -11,16 +12,16 @@ import graft
 pytestmark = pytest.mark.usefixtures("default_device")
 
 
-class LogGamma(nn.Module):
+class Exponential(nn.Module):
     def forward(self, x):
-        return x.lgamma()
+        return x.matrix_exp()
 
 
 def test_report_says_what_fell_back_and_why(target, tmp_path):
-    model, x = nn.Sequential(LogGamma(), nn.ReLU()), torch.rand(1, 2, 5)
+    model, x = nn.Sequential(Exponential(), nn.ReLU()), torch.rand(1, 5, 5)
     program = check(model, x, target=target, fallback=True)
     (fallback,) = program.explain().fallbacks
-    assert fallback.operator == "aten.lgamma.default"
+    assert fallback.operator == uncompiled.OPERATOR
     assert fallback.where.endswith("in model[0]")
     assert len(program.explain().launches) == 1
     program.save(tmp_path / "m.graft")
@@ -29,7 +30,7 @@ def test_report_says_what_fell_back_and_why(target, tmp_path):
 
 def test_sizes_that_depend_on_data(target):
     def pick(x):
-        kept = x[x > 0] * 2
+        kept = uncompiled.positives(x) * 2
         return kept, kept.sum() + x, torch.nonzero(x < 0) + 1, torch.ones(kept.shape[0] + 1)
 
     program = check(pick, torch.randn(9), target=target, fallback=True)
@@ -59,9 +60,13 @@ def test_random_numbers_follow_the_generator(target):
     torch.testing.assert_close(actual, noisy(x))
 
 
-def test_types_that_kernels_lack(target):
+def test_complex_numbers_pass_between_kernels_and_regions(target):
     def convert(z, pixels):
-        return (z * z).real * 2, torch.view_as_real(z.conj() + 1), (pixels + 200).float() / 255
+        return (
+            (z * z).acosh().real * 2,
+            torch.view_as_real(z.conj() + 1),
+            (pixels + 200).float() / 255,
+        )
 
     z, pixels = torch.randn(3, dtype=torch.complex64), torch.tensor([1, 99], dtype=torch.uint8)
     program = check(convert, z, pixels, target=target, fallback=True)
@@ -69,7 +74,7 @@ def test_types_that_kernels_lack(target):
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.complex64, torch.complex128])
-def test_types_that_kernels_lack_are_written_in_place(target, dtype):
+def test_rarer_types_are_written_in_place(target, dtype):
     def double(x):
         x.add_(x)
 

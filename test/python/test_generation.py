@@ -12,7 +12,6 @@ from language_models import (
     CONFIGS,
     DEEP,
     SIZES,
-    TOKENS,
     assert_generates_alike,
     build,
     forgetting,

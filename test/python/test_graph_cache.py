@@ -81,7 +81,7 @@ class Total(nn.Module):
 
     def forward(self, x):
         self.total.add_(x[0] * torch.tensor([2.0, 3.0]))
-        return x[1], self.total.lgamma()
+        return x[1], self.total.mode()[0]
 
 
 @pytest.mark.parametrize("freeze", [False, True])
@@ -93,7 +93,7 @@ def test_a_hit_writes_aliases_and_reports(freeze):
             results = restart(model, freeze=freeze)(x)
         torch.testing.assert_close((results, model.total), (twin(x), twin.total))
         assert results[0]._base is x and model.total._version > version
-        assert [each.operator for each in reports[0].fallbacks] == ["aten.lgamma.default"]
+        assert [each.operator for each in reports[0].fallbacks] == ["aten.mode.default"]
         assert count_traces() == traces
 
 

@@ -10,6 +10,7 @@ from linalg_tools import UPSTREAM, Exported, compile_in_graft, get_dialects
 from torch import nn
 from torch.export import Dim
 from torch.utils._pytree import tree_leaves
+from transformers.integrations import moe  # noqa: F401  It registers its operator.
 from zoo import ZOO
 
 import graft
@@ -101,6 +102,25 @@ def test_branch_and_loop(tmp_path):
         assert_close(program(x), expected)
 
 
+class Routed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.recurrent = nn.GRU(8, 8)
+        self.experts = nn.Parameter(torch.randn(3, 8, 4))
+
+    def forward(self, x, ends):
+        rows = self.recurrent(x)[0]
+        return torch.ops.transformers.grouped_mm_fallback(rows, self.experts, ends)
+
+
+@torch.no_grad()
+def test_a_recurrence_and_experts():
+    model, args = Routed(), (torch.randn(6, 8), torch.tensor([2, 2, 6], dtype=torch.int32))
+    text = export(model, args)
+    assert "scf.for" in text
+    assert_close(Exported(text, model)(*args), model(*args))
+
+
 class Operators(nn.Module):
     """What the zoo lacks."""
 
@@ -138,12 +158,12 @@ def test_other_operators(tmp_path):
 
 
 def test_a_fallback_is_refused_at_its_line():
-    def bessel(x):
-        return torch.special.bessel_j0(x)
+    def rare(x):
+        return x.mode()[0]
 
-    line = bessel.__code__.co_firstlineno + 1
-    with pytest.raises(graft.GraftError, match=rf"export.py:{line}:.*cannot export .*bessel_j0"):
-        graft.trace(bessel, (torch.ones(2),)).export("linalg")
+    line = rare.__code__.co_firstlineno + 1
+    with pytest.raises(graft.GraftError, match=rf"export.py:{line}:.*cannot export .*mode"):
+        graft.trace(rare, (torch.ones(2),)).export("linalg")
 
 
 def test_a_check_is_dropped_with_a_warning():

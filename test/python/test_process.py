@@ -70,6 +70,17 @@ def test_an_interrupt_stops_a_loop_that_never_ends(interrupt_soon):
     assert program(torch.zeros(())) == 3
 
 
+def test_an_interrupt_stops_a_loop_that_carries_an_integer(interrupt_soon):
+    def count(x):
+        return torch.while_loop(lambda n, y: y != 3, lambda n, y: (n + 1, y + 1), (0, x))[0]
+
+    program = graft.compile(count, (torch.zeros(()),), fallback=False)
+    with pytest.raises(KeyboardInterrupt):
+        interrupt_soon()
+        program(torch.tensor(0.5))
+    assert program(torch.zeros(())) == 3
+
+
 def test_a_signal_that_is_pending_as_a_callback_starts():
     kind = ctypes.CFUNCTYPE(ctypes.c_int)
     callback = kind(_callbacks.guard(lambda: 0, 7))

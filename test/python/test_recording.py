@@ -4,6 +4,7 @@ import logging
 
 import pytest
 import torch
+import uncompiled
 from torch import nn
 from torch.testing._internal.two_tensor import TwoTensor
 
@@ -11,7 +12,7 @@ import graft
 
 
 def model(x):
-    return torch.lgamma(x.exp()) * 2
+    return torch.matrix_exp(x.exp().view(3, 1, 1)) * 2
 
 
 def test_a_record_gains_each_graph_of_its_time():
@@ -23,7 +24,7 @@ def test_a_record_gains_each_graph_of_its_time():
         graft.compile(torch.sin, (x,))
     graft.compile(torch.cos, (x,))
     fallbacks = [[each.operator for each in report.fallbacks] for report in outer]
-    assert fallbacks == [["aten.lgamma.default"], ["aten.digamma.default"], []]
+    assert fallbacks == [[uncompiled.OPERATOR], [uncompiled.OPERATOR], []]
     assert inner == outer[:1]
 
 
@@ -32,7 +33,7 @@ def test_the_log_names_what_falls_back(caplog):
         torch.compile(model, backend="graft")(torch.ones(3))
     summary, fallback = (each.message for each in caplog.records if each.name == "graft")
     assert "for cpu" in summary and "launches: 2, operators that PyTorch runs: 1" in summary
-    assert "aten.lgamma.default (test_recording.py:" in fallback
+    assert f"{uncompiled.OPERATOR} (test_recording.py:" in fallback
 
 
 def test_the_profiler_has_ranges():

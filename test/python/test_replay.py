@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+import uncompiled
 from agreement import on
 from simulator import counting
 from torch import nn
@@ -116,7 +117,7 @@ def test_an_address_that_moves_is_recorded_again_until_it_moves_too_often(gpu):
 
 def test_regions_and_branches_split_the_recording(gpu):
     def model(x):
-        y = chain(x, x).add(2).lgamma()
+        y = uncompiled.exp(-chain(x, x).abs())
         y = chain(y, x)
         y = torch.cond(x[0, 0] > 0, lambda y: chain(y, x), lambda y: chain(-y, x), [y])
         return chain(y, x), y

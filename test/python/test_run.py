@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+import uncompiled
 from agreement import relative_error
 from torch import nn
 from torch.export import Dim
@@ -127,7 +128,7 @@ def test_a_result_follows_a_link_and_keeps_the_mode(runner, save, tmp_path):
 
 
 def test_delegates(runner, save):
-    words = save(lambda x: torch.lgamma(x), torch.ones(3))
+    words = save(uncompiled.exp, torch.ones(3))
     assert "this program needs PyTorch" in runner.refuse(*words)
     assert "  needs PyTorch\n" in runner.start(*words, "--describe").stdout
     model, x = nn.Linear(3, 2), torch.randn(4, 3)

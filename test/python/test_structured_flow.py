@@ -4,6 +4,7 @@ import re
 
 import pytest
 import torch
+import uncompiled
 from agreement import assert_agrees, on
 from torch import nn
 from torch.export import Dim
@@ -127,7 +128,7 @@ def test_gradients_through_cond():
 def test_a_region_of_pytorch_inside_a_loop(target):
     def shrink(x):
         def step(y):
-            return (y / 2 + y[y > 1].sum() / 100 + torch.special.bessel_j0(y) / 9,)
+            return (y / 2 + uncompiled.positives(y - 1).sum() / 100 + uncompiled.exp(-y.abs()) / 9,)
 
         return torch.while_loop(lambda y: y.max() > 1, step, (x,))[0]
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+import uncompiled
 from agreement import assert_agrees, check, on
 from delegation import Recording
 from safetensors.torch import save_file
@@ -67,7 +68,8 @@ def test_sparse_state():
 
 UNUSED_SELECTIONS = {
     "unused": lambda x: torch.ones_like(x[x > 0]),
-    "used inside a region": lambda x: (torch.zeros_like(y := x[x > 0]), y.lgamma().median()),
+    "used inside a region": lambda x: (torch.zeros_like(y := uncompiled.positives(x)), y.mode()[0]),
+    "unused, of a region": lambda x: torch.ones_like(uncompiled.positives(x)),
     "positions": lambda x: torch.arange(x.nonzero().shape[0]) * x[0],
 }
 
@@ -201,7 +203,7 @@ def test_a_cache_size_that_is_no_number_is_named(monkeypatch):
 
 def test_an_error_with_no_line_names_the_module_alone():
     with pytest.raises(graft.GraftError, match=r"^in model\[0\]: cannot compile"):
-        graft.compile(nn.Sequential(nn.RReLU()), (torch.ones(2),), fallback=False)
+        graft.compile(nn.Sequential(nn.RReLU()), (torch.ones(2),), fallback=False, random="eager")
 
 
 def test_a_last_write_that_converts_and_broadcasts(target):

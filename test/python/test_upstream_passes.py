@@ -7,6 +7,7 @@ import re
 import pytest
 import torch
 import torch.nn.functional as F
+import uncompiled
 from agreement import assert_agrees
 from stages import get_pipeline, run_tool
 from torch import nn
@@ -59,15 +60,15 @@ class Flow(nn.Module):
 
 
 class Regions(nn.Module):
-    """PyTorch runs the Bessel functions, and finds a size that nothing else uses."""
+    """PyTorch runs the exponentials, and finds a size that nothing else uses."""
 
     def __init__(self):
         super().__init__()
         self.scale = nn.Parameter(torch.rand(4))
 
     def forward(self, x):
-        y = torch.special.bessel_j0(self.scale) * torch.special.bessel_j1(x)
-        return y + torch.ones_like(x[x > 0]).sum()
+        y = uncompiled.exp(self.scale) * uncompiled.exp(x)
+        return y + torch.ones_like(uncompiled.positives(x)).sum()
 
 
 MODELS = {

@@ -103,3 +103,17 @@ func.func @mask(%q: tensor<2x9x4xf32>, %k: tensor<2x5x4xf32>, %m: tensor<9x5xi1>
       : (tensor<2x9x4xf32>, tensor<2x5x4xf32>, tensor<2x5x4xf32>, tensor<2x9x5xi1>) -> tensor<2x9x4xf32>
   return %1 : tensor<2x9x4xf32>
 }
+
+// In a loop, narrower panels let one tile take all eight rows.
+// CHECK-LABEL: @recurrent(
+func.func @recurrent(%x: tensor<8x256xf32>, %w: tensor<256x256xf32> {graft.frozen})
+    -> tensor<8x256xf32> attributes {graft.symbols = [#graft.symbol<>]} {
+  // AVX512: graft.materialize {{.*}} : tensor<8x256x32xf32>
+  // AVX2: graft.materialize {{.*}} : tensor<16x256x16xf32>
+  %0 = graft.for <s0> below <9> (%x : tensor<8x256xf32>) {
+  ^bb0(%h: tensor<8x256xf32>):
+    %1 = graft.matmul %h, %w : (tensor<8x256xf32>, tensor<256x256xf32>) -> tensor<8x256xf32>
+    graft.yield %1 : tensor<8x256xf32>
+  }
+  return %0 : tensor<8x256xf32>
+}

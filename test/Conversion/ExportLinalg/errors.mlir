@@ -3,8 +3,8 @@
 // CHECK: state is 'files', but must be arguments or globals
 
 func.func @fallback(%x: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @+1 {{cannot export 'aten.special_bessel_j0.default': Graft has no rule for it}}
-  %0 = graft.aten "aten.special_bessel_j0.default"(self = %x) : (tensor<4xf32>) -> tensor<4xf32>
+  // expected-error @+1 {{cannot export 'aten.linalg_matrix_exp.default': Graft has no rule for it}}
+  %0 = graft.aten "aten.linalg_matrix_exp.default"(self = %x) : (tensor<4xf32>) -> tensor<4xf32>
   return %0 : tensor<4xf32>
 }
 

@@ -59,12 +59,12 @@ func.func @checked(
 // CHECK-LABEL: plan.program
 // CHECK: %[[X:[a-z0-9_]+]] = plan.input
 // CHECK: %[[FOUND:[a-z0-9_]+]] = plan.alloc deferred
-// CHECK: plan.call "pytorch"(%[[X]]) <> -> (%[[FOUND]]) {payload = "{{.*}}aten.nonzero.default
+// CHECK: plan.call "pytorch"(%[[X]]) <> -> (%[[FOUND]]) {payload = "{{.*}}mine.find.default
 // CHECK: plan.launch "{{.*}}"(%[[FOUND]])
 func.func @deferred(%x: tensor<8xf32>)
     -> tensor<1xi64>
     attributes {graft.symbols = [#graft.symbol<max = 8>]} {
-  %0 = graft.aten "aten.nonzero.default"(self = %x)
+  %0 = graft.aten "mine.find.default"(self = %x)
       : (tensor<8xf32>) -> tensor<?x1xi64, #graft.sizes<s0>>
   %1 = graft.reduce add %0 [0] : tensor<?x1xi64, #graft.sizes<s0>> -> tensor<1xi64>
   return %1 : tensor<1xi64>
@@ -86,4 +86,25 @@ func.func @signature(
   %0 = graft.aten "aten.mul.Tensor"(self = %x, other = %n)
       : (tensor<4xf32>, i64) -> tensor<4xf32>
   return %0 : tensor<4xf32>
+}
+
+// -----
+
+// The host counts the rounds of a loop, and reads a size only where it is told to.
+// CHECK-LABEL: plan.program
+// CHECK: plan.read_size
+// CHECK: plan.expect
+// CHECK: plan.for
+// CHECK-NOT: plan.read_size
+// CHECK: plan.launch
+func.func @rounds(%x: tensor<8xf32>, %n: tensor<i64>) -> tensor<8xf32>
+    attributes {graft.symbols = [#graft.symbol<>, #graft.symbol<>]} {
+  graft.read_size %n as <s0>
+  graft.expect <9 - s0> "at most nine rounds"
+  %0 = graft.for <s1> below <s0> (%x : tensor<8xf32>) {
+  ^bb0(%h: tensor<8xf32>):
+    %1 = graft.unary exp %h : tensor<8xf32>
+    graft.yield %1 : tensor<8xf32>
+  }
+  return %0 : tensor<8xf32>
 }

@@ -25,7 +25,7 @@ plan.scalar "n" = <s0>
 // -----
 
 // So does a step.
-// expected-error @below {{expects parent op to be one of 'plan.program, plan.initializer, plan.if, plan.while'}}
+// expected-error @below {{expects parent op to be one of 'plan.program, plan.initializer, plan.for, plan.if, plan.while'}}
 "plan.call"() <{delegate = "d", operandSegmentSizes = array<i32: 0, 0, 0>, payload = "", sizes = #graft.sizes<>}> : () -> ()
 
 // -----

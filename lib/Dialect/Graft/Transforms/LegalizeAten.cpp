@@ -86,6 +86,25 @@ static std::string checkValue(Value value, bool isOpaque = false) {
   return reason;
 }
 
+/// Tracing takes two sizes that meet in an operator to be equal, though they
+/// may have been read from different data. The call then tests that.
+static void equateSizes(BroadcastOp op) {
+  Shape to = getShape(op), from = getShape(op.getInput());
+  if (from.size() > to.size())
+    return;
+  TensorBuilder b(op);
+  for (auto [dim, size, wanted] :
+       llvm::enumerate(from, ArrayRef(to).take_back(from.size()))) {
+    if (size == 1 || (size - wanted).getConstant())
+      continue;
+    IndexExpr margin = IndexExpr::min(size - wanted, wanted - size);
+    ExpectOp::create(b, SizeAttr::get(b.getContext(), margin),
+                     "the sizes of this operator's tensors do not match");
+    op.getInputMutable().assign(
+        b.slice(op.getInput(), static_cast<int64_t>(dim), 0, wanted));
+  }
+}
+
 /// Says why `values` cannot replace the results of `op`, or nothing.
 static std::string checkReplacement(AtenOp op, ArrayRef<Value> values,
                                     iterator_range<Block::iterator> built) {
@@ -143,12 +162,17 @@ static std::string legalize(AtenCall &call) {
   for (auto [value, type] : llvm::zip(values, op.getResultTypes()))
     if (value && getElementTypeOrSelf(type).isUnsignedInteger())
       value = call.convert(value, getElementTypeOrSelf(type));
-  Block::iterator first =
-      previous ? std::next(previous->getIterator()) : op->getBlock()->begin();
-  std::string reason =
-      call.isDeclined()
-          ? call.declineReason
-          : checkReplacement(op, values, {first, op->getIterator()});
+  auto getBuilt = [&] {
+    return llvm::make_range(previous ? std::next(previous->getIterator())
+                                     : op->getBlock()->begin(),
+                            op->getIterator());
+  };
+  for (Operation &typed : getBuilt())
+    if (auto broadcast = dyn_cast<BroadcastOp>(typed))
+      equateSizes(broadcast);
+  std::string reason = call.isDeclined()
+                           ? call.declineReason
+                           : checkReplacement(op, values, getBuilt());
   if (!reason.empty()) {
     while (op->getPrevNode() != previous)
       op->getPrevNode()->erase();
@@ -156,7 +180,7 @@ static std::string legalize(AtenCall &call) {
   }
   for (StringRef name : {attr::kId, attr::kVerdicts})
     if (Attribute inherited = op->getAttr(name))
-      for (Operation &typed : llvm::make_range(first, op->getIterator()))
+      for (Operation &typed : getBuilt())
         typed.walk([&](Operation *each) { each->setAttr(name, inherited); });
   for (auto [result, value] : llvm::zip(op.getResults(), values))
     if (!result.use_empty())

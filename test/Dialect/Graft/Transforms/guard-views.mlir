@@ -51,20 +51,24 @@ func.func @reshape(%x: !rows) attributes {graft.symbols = [#graft.symbol<min = 1
   return
 }
 
-// Earlier guards stay first, and equal conditions share a guard.
+// Earlier guards stay first, unless they hold for every size in range. Equal
+// conditions share a guard.
 // CHECK-LABEL: @appended(
-// CHECK-SAME: graft.guards = [#graft.guard<s0 - 2, "n > 1">, #graft.guard<max(s0 - 4, -4), "{{[^"]*}}">]
+// CHECK-SAME: graft.guards = [#graft.guard<s0 - 3, "n > 2">, #graft.guard<max(s0 - 4, -4), "{{[^"]*}}">]
 func.func @appended(%x: !rows)
-    attributes {graft.guards = [#graft.guard<s0 - 2, "n > 1">],
+    attributes {graft.guards = [#graft.guard<s0 - 2, "n > 1">, #graft.guard<s0 - 3, "n > 2">],
                 graft.symbols = [#graft.symbol<min = 2>]} {
   %0 = graft.slice %x dim 0 from <0> by 1 : !rows -> tensor<4xf32>
   %1 = graft.slice %x dim 0 from <3> by -1 : !rows -> tensor<4xf32>
   return
 }
 
-// A size that depends on data is not known at the call, so it gets no guard.
+// A size that depends on data is not known at the call, so it is tested where
+// it is used.
 // CHECK-LABEL: @data_dependent(
 // CHECK-NOT: graft.guards
+// CHECK: graft.expect <{{.*}}s0 - 4{{.*}}> "a slice reaches outside its input"
+// CHECK-NEXT: graft.slice
 func.func @data_dependent(%x: tensor<8xf32>) attributes {graft.symbols = [#graft.symbol<min = 0>]} {
   %0 = graft.aten "aten.unique.default"(self = %x) : (tensor<8xf32>) -> !rows
   %1 = graft.slice %0 dim 0 from <0> by 1 : !rows -> tensor<4xf32>

@@ -129,6 +129,9 @@ static std::optional<Kind> findKind(Value value, unsigned depth) {
   const Function *function = findFunction(op);
   std::optional<Kind> joint =
       function ? findJointKind(op, function->least, depth) : std::nullopt;
+  // Python's integers have no bounds, and a negative power of one is a float.
+  if (joint == Kind::Int && op.getCallee().ends_with(".pow"))
+    return std::nullopt;
   return joint && function->gives ? function->gives : joint;
 }
 

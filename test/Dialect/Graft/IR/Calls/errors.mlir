@@ -81,7 +81,7 @@ func.func @f() {
 
 // A yield ends only a region.
 func.func @f() {
-  // expected-error @below {{expects parent op to be one of 'graft.delegate, graft.if, graft.while'}}
+  // expected-error @below {{expects parent op to be one of 'graft.delegate, graft.for, graft.if, graft.while'}}
   graft.yield
 }
 

@@ -315,3 +315,12 @@ func.func @f(%a: tensor<2x64xi8>, %b: tensor<16x5xi32>, %offsets: tensor<2x1xi32
       : (tensor<2x64xi8>, tensor<16x5xi32>, tensor<2x1xi32>) -> tensor<2x5xf32>
   return
 }
+
+// -----
+
+func.func @groups(%x: tensor<6x3xf32>, %w: tensor<4x3x5xf32>, %ends: tensor<3xi64>) {
+  // expected-error @below {{'graft.grouped_matmul' op}}
+  %0 = graft.grouped_matmul %x, %w, %ends
+      : (tensor<6x3xf32>, tensor<4x3x5xf32>, tensor<3xi64>) -> tensor<6x5xf32>
+  return
+}

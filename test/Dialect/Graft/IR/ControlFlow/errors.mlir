@@ -69,3 +69,23 @@ func.func @f(%c: tensor<i1>) {
   }
   return
 }
+
+// -----
+
+func.func @read_into_expression(%n: tensor<i64>) attributes {graft.symbols = [#graft.symbol<>]} {
+  // expected-error @below {{symbol}}
+  graft.read_size %n as <s0 + 1>
+  return
+}
+
+// -----
+
+func.func @other_yield(%x: tensor<8xf32>, %y: tensor<4xf32>)
+    attributes {graft.symbols = [#graft.symbol<>]} {
+  // expected-error @below {{'graft.for' op}}
+  %0 = graft.for <s0> below <3> (%x : tensor<8xf32>) {
+  ^bb0(%h: tensor<8xf32>):
+    graft.yield %y : tensor<4xf32>
+  }
+  return
+}

@@ -96,3 +96,11 @@ func.func @f(%x: tensor<4xf32>) {
   %0 = graft.cast %x : tensor<4xf32> -> tensor<2x2xf16>
   return
 }
+
+// -----
+
+func.func @width(%x: tensor<4xf32>) {
+  // expected-error @below {{'graft.bitcast' op}}
+  %0 = graft.bitcast %x : tensor<4xf32> -> tensor<4xi64>
+  return
+}

@@ -18,11 +18,11 @@ func.func @claimed(%x: tensor<4xf32>) -> tensor<4xf32> {
   return %0 : tensor<4xf32>
 }
 
-// Kernels have no complex numbers.
+// Complex numbers are computed on their parts, which needs a rule of its own.
 // CHECK-LABEL: @complex(
 func.func @complex(%x: tensor<4xcomplex<f32>>) -> tensor<4xcomplex<f32>> {
-  // CHECK: graft.declined = "it works on elements of type complex<f32>"
-  %0 = graft.aten "aten.neg.default"(self = %x)
+  // CHECK: graft.declined = "{{.*}}complex
+  %0 = graft.aten "aten.acosh.default"(self = %x)
       : (tensor<4xcomplex<f32>>) -> tensor<4xcomplex<f32>>
   return %0 : tensor<4xcomplex<f32>>
 }
@@ -36,17 +36,6 @@ func.func @object(%x: tensor<4xf32>, %item: !graft.object) -> tensor<4xf32> {
   return %0 : tensor<4xf32>
 }
 
-// Only a delegate can give a symbol its value.
-// CHECK-LABEL: @data_dependent(
-func.func @data_dependent(%x: tensor<4xf32>, %mask: tensor<4xi1>)
-    -> tensor<?xf32, #graft.sizes<s0>>
-    attributes {graft.symbols = [#graft.symbol<min = 1>]} {
-  // CHECK: graft.declined = "the size of its result depends on data"
-  %0 = graft.aten "aten.index.Tensor"(self = %x, indices = [%mask])
-      : (tensor<4xf32>, tensor<4xi1>) -> tensor<?xf32, #graft.sizes<s0>>
-  return %0 : tensor<?xf32, #graft.sizes<s0>>
-}
-
 // A rule may decline some forms of its operator.
 // CHECK-LABEL: @dropout(
 func.func @dropout(%q: tensor<3x4xf32>) -> tensor<3x4xf32> {
@@ -54,16 +43,6 @@ func.func @dropout(%q: tensor<3x4xf32>) -> tensor<3x4xf32> {
   %0 = graft.aten "aten.scaled_dot_product_attention.default"(query = %q, key = %q, value = %q, dropout_p = 0.5)
       : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>) -> tensor<3x4xf32>
   return %0 : tensor<3x4xf32>
-}
-
-// A rule that declines late leaves none of its ops behind.
-// CHECK-LABEL: @mask(
-func.func @mask(%x: tensor<4xf32>, %mask: tensor<4xi1>, %v: tensor<2xf32>) -> tensor<4xf32> {
-  // CHECK-NEXT: graft.aten {{.*}}graft.declined = "it indexes with a mask"
-  // CHECK-NEXT: return
-  %0 = graft.aten "aten.index_put.default"(self = %x, indices = [%mask], values = %v)
-      : (tensor<4xf32>, tensor<4xi1>, tensor<2xf32>) -> tensor<4xf32>
-  return %0 : tensor<4xf32>
 }
 
 // A malformed argument is named.
@@ -75,10 +54,11 @@ func.func @bad_dimension(%x: tensor<4xf32>) -> tensor<4xf32> {
   return %0 : tensor<4xf32>
 }
 
-// A replacement must have the traced type.
+// A replacement must have the traced type, or none of its ops stay behind.
 // CHECK-LABEL: @other_type(
 func.func @other_type(%x: tensor<4xf32>) -> tensor<5xf32> {
-  // CHECK: graft.declined = "it gives tensor<4xf32>, not tensor<5xf32>"
+  // CHECK-NEXT: graft.declined = "it gives tensor<4xf32>, not tensor<5xf32>"
+  // CHECK-NEXT: return
   %0 = graft.aten "aten.exp.default"(self = %x) : (tensor<4xf32>) -> tensor<5xf32>
   return %0 : tensor<5xf32>
 }

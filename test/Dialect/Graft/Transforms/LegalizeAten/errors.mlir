@@ -2,8 +2,8 @@
 
 // Without fallback, every declined operator is reported.
 func.func @f(%x: tensor<4xf32>) -> tensor<3xf32> {
-  // expected-error @below {{cannot compile 'aten.i0.default': Graft has no rule for it}}
-  %0 = graft.aten "aten.i0.default"(self = %x) : (tensor<4xf32>) -> tensor<4xf32>
+  // expected-error @below {{cannot compile 'aten.linalg_matrix_exp.default': Graft has no rule for it}}
+  %0 = graft.aten "aten.linalg_matrix_exp.default"(self = %x) : (tensor<4xf32>) -> tensor<4xf32>
   // expected-error @below {{cannot compile 'aten.permute.default': 'dims' does not name every dimension}}
   %1 = graft.aten "aten.permute.default"(self = %0, dims = [])
       : (tensor<4xf32>) -> tensor<3xf32>
