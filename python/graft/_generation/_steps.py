@@ -33,9 +33,9 @@ def takes_positions(model: Any) -> bool:
     return "position_ids" in parameters and not model.config.is_encoder_decoder
 
 
-def _name_cache(model: Any) -> str | None:
+def _name_cache(model: Any) -> str:
     parameters = inspect.signature(model.forward).parameters
-    return next((name for name in ("past_key_values", "cache_params") if name in parameters), None)
+    return "cache_params" if "cache_params" in parameters else "past_key_values"
 
 
 def _step(model: Any, ids: torch.Tensor, start: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -110,7 +110,7 @@ class Steps:
         self, model: Any, max_length: int, batch_size: int, cache_dtype: torch.dtype | None
     ) -> None:
         self._name = type(model).__name__
-        if not _name_cache(model):
+        if _name_cache(model) not in inspect.signature(model.forward).parameters:
             raise GraftError(
                 f"{self._name} takes no past_key_values or cache_params, but a Generator holds "
                 "only the caches of transformers"

@@ -34,6 +34,10 @@ class Value:
     type: str
 
 
+def _get_examples(node: fx.Node) -> tuple[Any, ...]:
+    return fx.map_arg(node.args, lambda each: each.meta["val"])
+
+
 class Body:
     """The ops of the function, and the value of each node."""
 
@@ -248,7 +252,7 @@ class Body:
 
     def _add_expect(self, node: fx.Node) -> bool:
         """Add an assertion as a test of sizes, if it is one."""
-        truth, message = fx.map_arg(node.args, lambda each: each.meta["val"])
+        truth, message = _get_examples(node)
         condition = _torch.get_condition(truth)
         try:
             margin = self.symbols.write_margin(condition, late=True)
@@ -260,7 +264,7 @@ class Body:
 
     def _explain_offset(self, node: fx.Node) -> None:
         """Say where a view starts. If that depends on data, PyTorch only gives it a symbol."""
-        whole, dim, start, *_ = fx.map_arg((*node.args, 0, 0), lambda each: each.meta["val"])
+        whole, dim, start, *_ = *_get_examples(node), 0, 0
         if isinstance(start, torch.SymInt):
             self.symbols.explain_offset(node.meta["val"].storage_offset(), whole, dim, start)
 

@@ -106,7 +106,7 @@ def _mark_path(path: TracedPath, choices: dict[int, list[Any]]) -> Trace:
         if path.raised:
             graph.call_function(_trace.fail, (path.raised.message, path.raised.kind))
             return dataclasses.replace(trace, results=[])
-        kind = {"dtype": torch.int64, "device": trace.find_device()}
+        kind: dict[str, Any] = {"dtype": torch.int64, "device": trace.find_device()}
         for position, values in choices.items():
             number = list(map(repr, values)).index(repr(results[position]))
             results[position] = graph.call_function(
