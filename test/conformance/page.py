@@ -25,6 +25,13 @@ tolerance is 1e-5 times the largest result, and is kept between 1e-5 and 1e-3.
 Kernels draw other random numbers than eager. So an entry that draws counts as compiled if it gives
 eager's shapes and types with `fallback=False`, and eager's values where PyTorch draws.
 `test/python/test_random.py` tests the distributions.
+
+With `--dtype bfloat16`, `float16` or `int64`, these differ from eager:
+
+| Entry | Why |
+|---|---|
+| `topk`, `kthvalue` | Equal elements are common, and PyTorch does not say whose position it gives |
+| `grid_sample` in a half type | Eager rounds the coordinates to that type, and Graft does not |
 """
 KINDS = (COMPILED, FELL_BACK, UNTRACEABLE, WRONG)
 

@@ -181,3 +181,12 @@ def test_long_sums_do_not_drift(target):
 
 def test_relu_keeps_minus_zero(target):
     check(lambda x: 1 / x.relu(), torch.full((20,), -0.0), target=target)
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float32])
+def test_linspace(dtype, target):
+    def space(start, end):
+        kind = {"dtype": dtype, "device": start.device}
+        return [torch.linspace(start, end, steps, **kind) for steps in (0, 1, 2, 50)]
+
+    check(space, torch.tensor(-2.5), torch.tensor(47), target=target)

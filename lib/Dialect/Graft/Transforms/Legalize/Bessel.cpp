@@ -136,9 +136,9 @@ static Formula getAiry(const Formula &x) {
 
 void graft::addBesselRules(AtenRules &rules) {
   for (int order : {0, 1}) {
-    auto add = [&](StringRef pattern,
+    auto add = [&](const char *pattern,
                    Formula (*function)(const Formula &, int)) {
-      rules.add(llvm::formatv(pattern.data(), order).str(),
+      rules.add(llvm::formatv(pattern, order).str(),
                 computeInDouble(
                     [=](const Formula &x) { return function(x, order); }));
     };

@@ -158,7 +158,8 @@ static Value countInEvenBins(AtenCall &call) {
   if (call.number("min", 0) == call.number("max", 0)) {
     low = call.of(call.reduce(Binary::Min, x, 0));
     high = call.of(call.reduce(Binary::Max, x, 0));
-    call.expect((low - low == high - high) | (x.like(getShape(x)[0]) == 0),
+    call.expect(((low > -kInfinity) & (high < kInfinity)) |
+                    (x.like(getShape(x)[0]) == 0),
                 "torch.histc: the range of the input is not finite");
     Formula margin = (low == high).to(x.getElement());
     std::tie(low, high) = std::pair(low - margin, high + margin);

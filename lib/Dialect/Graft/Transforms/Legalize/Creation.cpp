@@ -24,7 +24,28 @@ static Value arange(AtenCall &call) {
   return call.convert(value, element);
 }
 
+/// As in eager, each half counts from its own end, and integers go by doubles.
+static Value spaceEvenly(AtenCall &call) {
+  Shape shape = call.getResultShape();
+  if (shape.size() != 1)
+    return call.decline("it does not give a vector");
+  Type element = getElementTypeOrSelf(call.getOp().getType(0));
+  Type real =
+      isa<FloatType>(element) ? getComputeType(element) : call.getF64Type();
+  Formula start = call.operand("start", element).to(real),
+          end = call.operand("end", element).to(real);
+  IndexExpr last = IndexExpr::max(shape[0] - 1, 1);
+  Formula place = call.of(call.iota(shape, 0)), step = (end - start) / last;
+  Formula left = (place.like(last) - place).to(real);
+  return call.finish((start + step * place.to(real))
+                         .where(place < IndexExpr::max(shape[0].floorDiv(2), 1),
+                                end - step * left));
+}
+
 void graft::addCreationRules(AtenRules &rules) {
+  for (StringRef overload :
+       {"", ".Scalar_Tensor", ".Tensor_Scalar", ".Tensor_Tensor"})
+    rules.add(("linspace" + overload).str(), spaceEvenly);
   rules.add("full full_like", fillWith("fill_value"));
   rules.add("scalar_tensor", fillWith("s"));
   rules.add("fill.Scalar fill.Tensor", fillWith("value"));
