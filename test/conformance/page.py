@@ -32,6 +32,8 @@ With `--dtype bfloat16`, `float16` or `int64`, these differ from eager:
 |---|---|
 | `topk`, `kthvalue` | Equal elements are common, and PyTorch does not say whose position it gives |
 | `grid_sample` in a half type | Eager rounds the coordinates to that type, and Graft does not |
+| `conv_transpose3d` in `float16` | Graft sums in `float32`, and is nearer the exact result |
+| `soft_margin_loss` in `float16` | Its exponential overflows in eager, but not in `float32` |
 """
 KINDS = (COMPILED, FELL_BACK, UNTRACEABLE, WRONG)
 
