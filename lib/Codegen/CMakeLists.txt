@@ -1,6 +1,8 @@
 graft_library(GraftCodegen
   CPU/Attention.cpp
   CPU/AttentionEmitter.cpp
+  CPU/AttentionGradient.cpp
+  CPU/BlockAttention.cpp
   CPU/ConstantMasks.cpp
   CPU/Convolution.cpp
   CPU/CpuEmitter.cpp
@@ -44,6 +46,7 @@ graft_library(GraftCodegen
   Fusion/AssignDestinations.cpp
   Fusion/Decompose.cpp
   Fusion/FindKeyRanges.cpp
+  Fusion/FormSweeps.cpp
   Fusion/Fuse.cpp
   Fusion/FuseSiblings.cpp
   Fusion/Grouping.cpp
@@ -51,6 +54,7 @@ graft_library(GraftCodegen
   Fusion/KernelPair.cpp
   Fusion/Layouts.cpp
   Fusion/MergeKernels.cpp
+  Fusion/NarrowGathers.cpp
   Fusion/OpRoles.cpp
   Fusion/Prologues.cpp
   Fusion/RecomputeOperands.cpp
@@ -58,8 +62,10 @@ graft_library(GraftCodegen
   Fusion/RowGroups.cpp
   Fusion/Sources.cpp
   Fusion/SplitKeys.cpp
+  Fusion/SplitReductions.cpp
   Fusion/UseChannelsLast.cpp
   GPU/AssembleCuda.cpp
+  GPU/AttentionGradient.cpp
   GPU/BatchLaunches.cpp
   GPU/Columns.cpp
   GPU/DecodeAttention.cpp
@@ -79,7 +85,6 @@ graft_library(GraftCodegen
   GPU/Ptxas.cpp
   GPU/Rows.cpp
   GPU/Selection.cpp
-  GPU/SplitReductions.cpp
   GPU/Team.cpp
   GPU/TensorCores.cpp
   GPU/Tile.cpp

@@ -55,6 +55,10 @@ static bool needsPython(AtenOp op) {
 }
 
 bool NativeDelegate::canShow(Operation *op) const {
+  // A delegate would take the factors of a dropout for a mask.
+  if (auto attention = dyn_cast<AttentionOp>(op);
+      attention && attention.getDropout())
+    return false;
   auto aten = dyn_cast<AtenOp>(op);
   if (!aten)
     return isTyped(op, extensions.has(GRAFT_TAKES_SIZES));

@@ -183,7 +183,9 @@ NativeDelegate::Queries::getArguments(const GraftOp *op) {
       add(cast<StringAttr>(name), value);
   else
     for (NamedAttribute attribute : shown.op->getAttrs())
-      add(attribute.getName(), attribute.getValue());
+      if (attribute.getName() != "operandSegmentSizes" ||
+          !isa<AttentionOp>(shown.op))
+        add(attribute.getName(), attribute.getValue());
   return shown.arguments.emplace(ArrayRef(arguments).copy(shown.owner->memory));
 }
 

@@ -80,6 +80,10 @@ static void addKernelFormation(OpPassManager &passes,
                                      /*keepGpuAttention=*/!isCpu,
                                      /*keepPartialSorts=*/isCpu}));
   addSimplification(functions);
+  functions.addPass(createNarrowGathers());
+  // The CPU packs the parts of a product, and leaves thin ones whole.
+  if (isCpu)
+    functions.addPass(createSplitReductions());
   functions.addPass(createRecomputeOperands());
   if (isCpu)
     functions.addPass(createPackForCpu({options.arch}));
@@ -113,6 +117,7 @@ void graft::buildCompilePipeline(OpPassManager &passes,
                      ? createTuneSchedules({*options.tuningSeconds}, spent)
                      : createChooseSchedules());
   addUserPasses(passes, options, Point::Scheduled);
+  passes.addPass(createFormSweeps());
   if (options.target == Target::Cpu)
     buildCpuCodegenPipeline(passes, options.arch);
   else

@@ -8,10 +8,6 @@
 
 using namespace graft::runtime;
 
-struct GraftInstance : Instance {
-  using Instance::Instance;
-};
-
 struct GraftWeights : Weights {
   using Weights::Weights;
 };

@@ -17,6 +17,7 @@ add_library(GraftRuntimeCode OBJECT
   Frame.cpp
   Instance.cpp
   Interrupt.cpp
+  Loans.cpp
   Matching.cpp
   PackedWeights.cpp
   PrivateApi.cpp

@@ -29,7 +29,7 @@ public:
   Allocation allocate(size_t bytes) override;
   void launch(KernelCall &call) override {
     queue.add(kernels[call.kernel], call.parameters, call.tasks, call.work,
-              call.fault);
+              call.fault, call.isJoined);
   }
   void flush() override { queue.run(threads); }
   void wait() override { flush(); }

@@ -13,7 +13,9 @@
 #include <algorithm>
 #include <atomic>
 #include <dlfcn.h>
+#include <numeric>
 #include <thread>
+#include <utility>
 
 using graft::runtime::CpuQueue;
 
@@ -82,13 +84,13 @@ static int64_t claim(Counter &cursor, int64_t begin, int64_t end) {
 
 class CpuQueue::Team {
 public:
-  Team(const CpuQueue &queue, unsigned threads)
-      : queue(queue), cursors(threads) {}
+  Team(CpuQueue &queue, unsigned threads) : queue(queue), cursors(threads) {}
 
   void work(int64_t thread, int64_t threads) {
-    int64_t first = 0;
-    for (const Launch &launch : queue.launches) {
-      int64_t chunks = countChunks(launch, threads);
+    for (auto next = queue.launches.begin(); next != queue.launches.end();) {
+      auto launch = std::exchange(next, queue.findEnd(next));
+      int64_t first = launch->firstChunk;
+      int64_t chunks = next[-1].firstChunk + next[-1].chunks - first;
       // The first thread takes all small launches, whose data it has cached.
       int64_t runs = std::min(threads, chunks), finished = 0;
       int64_t visits = thread < runs ? std::min(runs, 1 + kNeighbours) : 0;
@@ -98,12 +100,13 @@ public:
         int64_t end = first + chunks * (run + 1) / runs;
         for (int64_t chunk = claim(cursors[run], begin, end); chunk != end;
              chunk = claim(cursors[run], begin, end), ++finished)
-          runChunk(launch, chunk - first, chunks, /*isCaller=*/thread == 0);
+          runChunk(findOwner(launch, next, chunk), chunk,
+                   /*isCaller=*/thread == 0);
       }
       if (finished)
         done.value.fetch_add(finished, std::memory_order_release);
-      waitUntil(done, first += chunks);
-      if (launch.fault && *launch.fault)
+      waitUntil(done, first + chunks);
+      if (launch->fault && *launch->fault)
         return;
     }
   }
@@ -112,18 +115,16 @@ public:
   std::atomic<bool> isStopped = false;
 
 private:
-  static int64_t countChunks(const Launch &launch, int64_t threads) {
-    int64_t shares = threads > 1 ? std::min(launch.work / kWorkOfChunk,
-                                            threads * kChunksPerThread)
-                                 : 1;
-    return std::clamp<int64_t>(std::max(shares, launch.work / kMaxWorkOfChunk),
-                               1, std::min(launch.tasks, kMaxChunks));
+  static const Launch &findOwner(Iterator first, Iterator end, int64_t chunk) {
+    return std::partition_point(first, end, [&](const Launch &each) {
+      return each.firstChunk <= chunk;
+    })[-1];
   }
 
-  void runChunk(const Launch &launch, int64_t chunk, int64_t chunks,
-                bool isCaller) {
+  void runChunk(const Launch &launch, int64_t number, bool isCaller) {
     if (isStopped.load(std::memory_order_relaxed))
       return;
+    int64_t chunk = number - launch.firstChunk, chunks = launch.chunks;
     launch.kernel(&queue.allParameters[launch.firstParameter],
                   launch.tasks * chunk / chunks,
                   launch.tasks * (chunk + 1) / chunks);
@@ -132,17 +133,47 @@ private:
   }
 
   Counter done;
-  const CpuQueue &queue;
+  CpuQueue &queue;
   std::vector<Counter> cursors;
 };
 
 void CpuQueue::add(Kernel kernel, const std::vector<int64_t> &parameters,
-                   int64_t tasks, int64_t work, const int32_t *fault) {
-  launches.push_back({kernel, allParameters.size(), tasks, work, fault});
+                   int64_t tasks, int64_t work, const int32_t *fault,
+                   bool isJoined) {
+  launches.push_back(
+      {kernel, allParameters.size(), tasks, work, fault, isJoined});
   allParameters.insert(allParameters.end(), parameters.begin(),
                        parameters.end());
-  if (tasks > 1 && work >= 2 * kWorkOfChunk)
+  if (isJoined || (tasks > 1 && work >= 2 * kWorkOfChunk))
     sharedWork += static_cast<double>(work);
+}
+
+CpuQueue::Iterator CpuQueue::findEnd(Iterator first) {
+  return std::find_if(first + 1, launches.end(),
+                      [](const Launch &each) { return !each.isJoined; });
+}
+
+/// Joined launches divide the chunks that one alone would have by their work.
+void CpuQueue::cutIntoChunks(int64_t threads) {
+  int64_t number = 0;
+  for (auto launch = launches.begin(); launch != launches.end();) {
+    auto end = findEnd(launch);
+    double total =
+        std::accumulate(launch, end, 0.0, [](double sum, const Launch &each) {
+          return sum + static_cast<double>(each.work);
+        });
+    for (; launch != end; ++launch) {
+      double part = total > 0 ? static_cast<double>(launch->work) / total : 0;
+      auto fair = static_cast<int64_t>(
+          part * static_cast<double>(threads * kChunksPerThread));
+      int64_t shares =
+          threads > 1 ? std::min(launch->work / kWorkOfChunk, fair) : 1;
+      launch->chunks =
+          std::clamp<int64_t>(std::max(shares, launch->work / kMaxWorkOfChunk),
+                              1, std::min(launch->tasks, kMaxChunks));
+      launch->firstChunk = std::exchange(number, number + launch->chunks);
+    }
+  }
 }
 
 void CpuQueue::clear() {
@@ -159,6 +190,7 @@ void CpuQueue::run(unsigned threads) {
     threads = 1;
   else if (!threads)
     threads = openMp.getMaxThreads();
+  cutIntoChunks(threads);
   Team team(*this, threads);
   auto work = [](void *shared) {
     static_cast<Team *>(shared)->work(openMp.getThread(), openMp.getThreads());

@@ -15,9 +15,10 @@ public:
   using Kernel = void (*)(const int64_t *parameters, int64_t begin,
                           int64_t end);
 
-  /// If the kernel sets `fault`, those after it do not run.
+  /// If the kernel sets `fault`, those after it do not run. A joined one
+  /// runs at the same time as the one before.
   void add(Kernel kernel, const std::vector<int64_t> &parameters, int64_t tasks,
-           int64_t work, const int32_t *fault);
+           int64_t work, const int32_t *fault, bool isJoined);
   /// Runs the launches in order, and forgets them. Zero `threads` stands for
   /// OpenMP's default. Fails if the host interrupts it.
   void run(unsigned threads);
@@ -29,8 +30,16 @@ private:
     size_t firstParameter;
     int64_t tasks, work;
     const int32_t *fault;
+    bool isJoined;
+    /// Its chunks, which are numbered through all launches.
+    int64_t firstChunk = 0, chunks = 0;
   };
+  using Iterator = std::vector<Launch>::iterator;
   class Team;
+
+  /// The end of the launches that are joined to one.
+  Iterator findEnd(Iterator first);
+  void cutIntoChunks(int64_t threads);
 
   std::vector<Launch> launches;
   std::vector<int64_t> allParameters;

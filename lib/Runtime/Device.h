@@ -27,6 +27,8 @@ struct KernelCall {
   const int32_t *fault = nullptr;
   /// Whether it may start before the launch ahead of it ends.
   bool overlaps = false;
+  /// On the CPU, whether it shares the threads with the launch ahead of it.
+  bool isJoined = false;
 };
 
 /// Devices that agree in this can use each other's memory: the target, the GPU,

@@ -243,6 +243,18 @@ int64_t Instance::addToLaunch(const LaunchT &step, int32_t *fault,
 
 void Instance::launch(const Steps &steps, size_t begin, size_t end,
                       const GraftCall &call) {
+  kernelCall.isJoined = false;
+  if (program->target != Target::Cpu)
+    return launchKernel(steps, begin, end, call);
+  // On the CPU each step keeps its own kernel. One that is empty is left out.
+  for (; begin < end; ++begin) {
+    launchKernel(steps, begin, begin + 1, call);
+    kernelCall.isJoined |= kernelCall.tasks != 0;
+  }
+}
+
+void Instance::launchKernel(const Steps &steps, size_t begin, size_t end,
+                            const GraftCall &call) {
   kernelCall.parameters.clear();
   kernelCall.ranges.clear();
   kernelCall.tasks = kernelCall.sharedBytes = 0;
@@ -464,6 +476,10 @@ void Instance::runSteps(size_t begin, size_t end, const GraftCall &call) {
       begin = next;
       flush();
     } else {
+      if (loans && loans->areWorthReturning(begin)) {
+        flush();
+        loans->giveBack();
+      }
       begin = runStep(begin, call);
     }
   }
@@ -480,12 +496,19 @@ void Instance::run(const GraftCall &call) {
     if (program->buffers[number]->storage == Storage::Output)
       frame.buffers[number].placed = false;
   replayer.noteAddresses();
+  if (loans)
+    loans->start();
   runSteps(0, program->steps.size(), call);
   flush();
   if (call.reportedSizes)
     std::transform(program->reported.begin(), program->reported.end(),
                    call.reportedSizes,
                    [&](uint32_t node) { return frame.getSize(node); });
+}
+
+void Instance::returnInputs(Loans::Release release) {
+  std::scoped_lock lock(turn);
+  loans.emplace(*program, frame, release);
 }
 
 void Instance::check() {

@@ -4,6 +4,7 @@
 #define GRAFT_LIB_RUNTIME_INSTANCE_H
 
 #include "Constants.h"
+#include "Loans.h"
 #include "Replayer.h"
 #include "Scratch.h"
 #include "Turn.h"
@@ -24,6 +25,8 @@ public:
   ~Instance() override { device->waitForCalls(); }
 
   void run(const GraftCall &call);
+  /// From now on, calls tell `release` of the inputs that they are done with.
+  void returnInputs(Loans::Release release);
   void check();
   GraftTensor getConstant(size_t step) const;
 
@@ -59,6 +62,8 @@ private:
                       Meetings &taken, const GraftCall &call);
   void launch(const Steps &steps, size_t begin, size_t end,
               const GraftCall &call);
+  void launchKernel(const Steps &steps, size_t begin, size_t end,
+                    const GraftCall &call);
   void callDelegate(const artifact::StepT &step, const GraftCall &call);
   bool readCondition(uint32_t buffer, const GraftCall &call);
   void readSize(const artifact::StepT &step, const GraftCall &call);
@@ -95,11 +100,16 @@ private:
   std::unordered_map<const artifact::StepT *, Region> regions;
   KernelCall kernelCall;
   Replayer replayer;
+  std::optional<Loans> loans;
   Turn turn;
   /// Whether each step is an NVTX range.
   bool namesSteps;
 };
 
 } // namespace graft::runtime
+
+struct GraftInstance : graft::runtime::Instance {
+  using Instance::Instance;
+};
 
 #endif // GRAFT_LIB_RUNTIME_INSTANCE_H

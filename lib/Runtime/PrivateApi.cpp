@@ -1,6 +1,6 @@
 //===- PrivateApi.cpp - What Python needs beyond the C API ----------------===//
 //
-// Only python/graft/_program/_private_api.py calls these. It ships with the
+// Only python/graft/_runtime/_private_api.py calls these. It ships with the
 // library, so they are in no header and may change in any release.
 //
 // Descriptions cross as JSON. A `reply` lasts until its thread's next call.
@@ -9,6 +9,7 @@
 
 #include "Api.h"
 #include "Embedded.h"
+#include "Instance.h"
 #include "Matching.h"
 #include "PackedWeights.h"
 #include "Recorder.h"
@@ -189,6 +190,13 @@ GRAFT_API GraftStatus graftPrivateDescribeSizes(const GraftProgram *program,
         sizes["outputs"][buffer->position] = describeBuffer(*buffer);
     *reply = keepReply(sizes);
   });
+}
+
+/// `release` takes the position of an input whose memory the call under way no
+/// longer needs. Work that is queued on the call's stream may still read it.
+GRAFT_API GraftStatus graftPrivateReturnInputs(GraftInstance *instance,
+                                               Loans::Release release) {
+  return report({instance}, [&] { instance->returnInputs(release); });
 }
 
 GRAFT_API GraftStatus graftPrivateOpenRecorder(const GraftProgram *program,

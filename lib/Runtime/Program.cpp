@@ -143,8 +143,9 @@ static void checkEntry(const ProgramT &program) {
   for (const auto &step : program.steps) {
     const LaunchT *launch = step->action.AsLaunch();
     expect(!launch || !launch->joined ||
-               (before && before->kernel == launch->kernel &&
-                program.target != Target::Cpu),
+               (before && (program.target == Target::Cpu
+                               ? !before->checks && !launch->checks
+                               : before->kernel == launch->kernel)),
            "a launch joins none that it could");
     before = launch;
   }
@@ -215,26 +216,28 @@ graft::runtime::findEndsOfParts(const ProgramT &program, size_t step) {
   return std::nullopt;
 }
 
+std::vector<uint32_t> graft::runtime::getBuffers(const StepT &step) {
+  if (const LaunchT *launch = step.action.AsLaunch())
+    return launch->buffers;
+  if (const CallT *call = step.action.AsCall()) {
+    std::vector<uint32_t> buffers = call->constants;
+    buffers.insert(buffers.end(), call->inputs.begin(), call->inputs.end());
+    return buffers;
+  }
+  if (const ControlT *control = step.action.AsControl())
+    return {control->condition};
+  if (const CheckT *check = step.action.AsCheck())
+    return {check->condition};
+  if (const ReadSizeT *read = step.action.AsReadSize())
+    return {read->buffer};
+  return {};
+}
+
 std::vector<bool> graft::runtime::findBuffersOfCalls(const ProgramT &program) {
   std::vector<bool> used(program.buffers.size());
-  auto add = [&](const std::vector<uint32_t> &buffers) {
-    for (uint32_t buffer : buffers)
+  for (const auto &step : program.steps)
+    for (uint32_t buffer : getBuffers(*step))
       used[buffer] = true;
-  };
-  for (const auto &step : program.steps) {
-    if (const LaunchT *launch = step->action.AsLaunch()) {
-      add(launch->buffers);
-    } else if (const CallT *call = step->action.AsCall()) {
-      add(call->constants);
-      add(call->inputs);
-    } else if (const ControlT *control = step->action.AsControl()) {
-      add({control->condition});
-    } else if (const CheckT *check = step->action.AsCheck()) {
-      add({check->condition});
-    } else if (const ReadSizeT *read = step->action.AsReadSize()) {
-      add({read->buffer});
-    }
-  }
   return used;
 }
 

@@ -26,6 +26,9 @@ struct ProgramFile : Plan {
   mutable Turn turn;
 };
 
+/// Those that a step takes: all of a launch's, and what any other step reads.
+std::vector<uint32_t> getBuffers(const artifact::StepT &step);
+
 inline bool isJoined(const artifact::StepT &step) {
   return step.action.AsLaunch() && step.action.AsLaunch()->joined;
 }

@@ -123,7 +123,8 @@ double CpuTrial::run(const Code &code, int64_t count) {
       pass(&status);
     for (int32_t symbol : launch.getSymbols().asArrayRef())
       parameters.push_back(ranges.getHint(IndexExpr::symbol(symbol)));
-    queue.add(kernel.entry, parameters, tasks, work, /*fault=*/nullptr);
+    queue.add(kernel.entry, parameters, tasks, work, /*fault=*/nullptr,
+              /*isJoined=*/false);
   }
   Stopwatch clock;
   queue.run(threads);

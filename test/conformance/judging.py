@@ -55,6 +55,21 @@ def call_all(function, calls):
     return [function(*args, **kwargs) for args, kwargs in calls]
 
 
+def _differentiate(results, calls):
+    """Return the gradients of a weighted sum of the results, if they have any."""
+
+    def find_trained(tree):
+        leaves = tree_flatten(tree)[0]
+        leaves += [y for x in leaves if isinstance(x, torch.nn.Module) for y in x.parameters()]
+        return [x for x in leaves if isinstance(x, torch.Tensor) and x.requires_grad]
+
+    outputs = [x for x in find_trained(results) if x.layout == torch.strided]
+    if not outputs or not torch.is_grad_enabled():
+        return []
+    weights = [torch.arange(x.numel()).view(x.shape).add(1).sin().to(x) for x in outputs]
+    return torch.autograd.grad(outputs, find_trained(calls), weights, materialize_grads=True)
+
+
 def run(function, calls, seed=0, **options):
     """Make each call on copies. With options, they are all one graph of `torch.compile`'s."""
     torch.compiler.reset()
@@ -63,7 +78,8 @@ def run(function, calls, seed=0, **options):
     caller = torch.compile(call_all, dynamic=False, **options) if options else call_all
     results = caller(function, calls)
     # What a call does to its arguments counts too.
-    return results, [x for x in tree_flatten(calls)[0] if isinstance(x, torch.Tensor)]
+    arguments = [x for x in tree_flatten(calls)[0] if isinstance(x, torch.Tensor)]
+    return results, arguments, _differentiate(results, calls)
 
 
 def summarize(error):

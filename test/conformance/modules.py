@@ -1,4 +1,4 @@
-"""The entries of PyTorch's `module_db`, and samples of each in evaluation mode."""
+"""The entries of PyTorch's `module_db`, and samples of each."""
 
 import contextlib
 import random
@@ -42,19 +42,23 @@ def _judge_programs(calls, target, otherwise):
     return judging.Verdict(judging.COMPILED)
 
 
-@torch.no_grad()
-def judge_entry(entry, dtype, target, count, seed=0):
-    """Judge the forward pass on up to `count` of an entry's samples that eager can run."""
+def judge_entry(entry, dtype, target, count, seed=0, *, gradients=False):
+    """Judge up to `count` samples that eager can run. A module trains only for its gradients."""
+    with torch.set_grad_enabled(gradients):
+        return _judge_samples(entry, dtype, target, count, seed, gradients)
+
+
+def _judge_samples(entry, dtype, target, count, seed, gradients):
     device, calls = "cuda" if target == "cuda" else "cpu", []
     torch.manual_seed(seed)
     samples = entry.module_inputs_func(
-        entry, device=device, dtype=dtype, requires_grad=False, training=False
+        entry, device=device, dtype=dtype, requires_grad=gradients, training=gradients
     )
     samples = [each for each in samples if each.forward_input]
     for sample in random.Random(seed).sample(samples, min(count, len(samples))):
         made, given = sample.constructor_input, sample.forward_input
         with contextlib.suppress(Exception):
-            module = entry.module_cls(*made.args, **made.kwargs).to(device, dtype).eval()
+            module = entry.module_cls(*made.args, **made.kwargs).to(device, dtype).train(gradients)
             call = (module, *given.args), given.kwargs
             judging.run(_call, [call])
             calls.append(call)
@@ -63,4 +67,4 @@ def judge_entry(entry, dtype, target, count, seed=0):
     with torch._dynamo.config.patch(allow_rnn=True):
         verdict = judging.judge(_call, calls, target)
     is_open = verdict.kind == judging.UNTRACEABLE or verdict.detail == judging.BREAKS
-    return _judge_programs(calls, target, verdict) if is_open else verdict
+    return _judge_programs(calls, target, verdict) if is_open and not gradients else verdict

@@ -12,6 +12,10 @@ once, and each entry of PyTorch's `op_db` and `module_db` on up to {samples} of 
 under `torch.compile` for `{target}` with torch {version}, and compares with eager. A module runs
 forward, in evaluation mode, and through `graft.compile` if dynamo makes no single graph of it.
 
+Gradients are those of a weighted sum of the results, on up to {training_samples} samples. A module
+is then in training mode, and both graphs must compile. Each form of an optimizer in `optim_db`
+takes three steps with up to {training_samples} of its settings, and its state is compared too.
+
 | Verdict | Meaning |
 |---|---|
 | compiled | One graph with `fallback=False` gives eager's results on every sample |

@@ -1,4 +1,4 @@
-"""Compares Graft with eager PyTorch on core ATen and on PyTorch's `op_db` and `module_db`.
+"""Compares Graft with eager PyTorch on core ATen, `op_db`, `module_db` and `optim_db`.
 
 Each entry counts as compiled, fell back, wrong, or untraceable if dynamo's own `aot_eager` back end
 fails on it too. The exit status is 1 if any is wrong.
@@ -8,6 +8,7 @@ import argparse
 import collections
 import fnmatch
 import functools
+import json
 import logging
 import multiprocessing.connection
 import sys
@@ -18,11 +19,20 @@ from pathlib import Path
 import core
 import judging
 import modules
+import optimizers
 import page
 import samples
 import torch
 
 TIMEOUT_SECONDS = 600
+TITLES = {
+    "core": "core ATen",
+    "": "op_db",
+    "module": "module_db",
+    "gradient": "gradients of op_db",
+    "training": "gradients of module_db",
+    "optimizer": "optim_db",
+}
 
 
 def _serve(job, pipe):
@@ -59,15 +69,43 @@ def run_jobs(jobs, processes):
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "patterns", nargs="*", default=["*"], help="names such as 'core:add*', 'nn.*' or 'module:*'"
+        "patterns",
+        nargs="*",
+        default=["*"],
+        help=f"'nn.*', or with a prefix of {[*TITLES]}",
     )
     parser.add_argument("--target", choices=["cpu", "cuda", "cuda-sim"], default="cpu")
     parser.add_argument("--dtype", default="float32", help="of the samples")
     parser.add_argument("--samples", type=int, default=10, help="the most for one entry")
+    parser.add_argument("--training-samples", type=int, default=5, help="the same, in training")
+    parser.add_argument("--keep", type=Path, help="a file of verdicts, which this run adds to")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, default=multiprocessing.cpu_count())
     parser.add_argument("--page", type=Path, help="write the page of operator support here")
     return parser.parse_args()
+
+
+def list_jobs(options):
+    dtype, target = getattr(torch, options.dtype), options.target
+    device = "cuda" if target == "cuda" else "cpu"
+    jobs = {
+        f"core:{name}": functools.partial(core.judge_overload, name, target)
+        for name in (core.get_overloads() if dtype == torch.float32 else ())
+    }
+
+    def add(prefix, judge, entries, count, **more):
+        for name, entry in entries.items():
+            arguments = entry, dtype, target, count, options.seed
+            jobs[prefix + name] = functools.partial(judge, *arguments, **more)
+
+    add("", samples.judge_entry, samples.get_entries(dtype, device), options.samples)
+    add("module:", modules.judge_entry, modules.get_entries(dtype), options.samples)
+    if dtype.is_floating_point:
+        count, entries = options.training_samples, samples.get_differentiable_entries(dtype, device)
+        add("gradient:", samples.judge_entry, entries, count, gradients=True)
+        add("training:", modules.judge_entry, modules.get_entries(dtype), count, gradients=True)
+        add("optimizer:", optimizers.judge_entry, optimizers.get_entries(), count)
+    return jobs
 
 
 def main():
@@ -75,25 +113,10 @@ def main():
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     torch.set_num_threads(1)
-    dtype, target = getattr(torch, options.dtype), options.target
-    jobs = {
-        f"core:{name}": functools.partial(core.judge_overload, name, target)
-        for name in (core.get_overloads() if dtype == torch.float32 else ())
-    } | {
-        name: functools.partial(
-            samples.judge_entry, entry, dtype, target, options.samples, options.seed
-        )
-        for name, entry in samples.get_entries(dtype, "cuda" if target == "cuda" else "cpu").items()
-    }
-    jobs |= {
-        f"module:{name}": functools.partial(
-            modules.judge_entry, entry, dtype, target, options.samples, options.seed
-        )
-        for name, entry in modules.get_entries(dtype).items()
-    }
+    target = options.target
     jobs = {
         name: x
-        for name, x in jobs.items()
+        for name, x in list_jobs(options).items()
         if any(fnmatch.fnmatch(name, each) for each in options.patterns)
     }
     # The jobs inherit what a first compilation imports. One on a GPU could not be forked.
@@ -104,11 +127,16 @@ def main():
         verdicts[name] = verdict
         if verdict.kind != judging.COMPILED:
             print(f"{name}: {verdict.kind}: {verdict.detail}".removesuffix(": "), flush=True)
-    titles = {"core": "core ATen", "": "op_db", "module": "module_db"}
-    groups = {title: {} for title in titles.values()}
+    if options.keep:
+        kept = json.loads(options.keep.read_text()) if options.keep.exists() else {}
+        verdicts = {name: judging.Verdict(*x) for name, x in kept.items()} | verdicts
+        options.keep.write_text(
+            json.dumps({name: [x.kind, x.detail] for name, x in verdicts.items()})
+        )
+    groups = {title: {} for title in TITLES.values()}
     for name in sorted(verdicts, key=str.lower):
         prefix, _, own = name.rpartition(":")
-        groups[titles[prefix]][own] = verdicts[name]
+        groups[TITLES[prefix]][own] = verdicts[name]
     for title, group in groups.items():
         counts = collections.Counter(verdict.kind for verdict in group.values())
         print(f"{title}: {len(group)} entries, {dict(counts)}")

@@ -80,7 +80,8 @@ def UseChannelsLast : Pass<"graft-use-channels-last", "::mlir::func::FuncOp"> {
     is so in its operand's memory, so the next convolution needs no transpose. A
     1x1 convolution becomes a matmul, and a convolution with dynamic weights is
     left as it is. A pad with zeros joins the convolution that reads it. The
-    input is padded in memory where bounds checks would cost more.
+    input is padded in memory where bounds checks would cost more. A result with
+    `graft.any_strides` stays in the layout that it is computed in.
 
     For example, `graft-opt --graft-use-channels-last` takes
 
@@ -227,6 +228,9 @@ def RecomputeOperands
     them. Frozen integer weights always stay narrow. Any other operand is
     expanded once and stored if the matmul uses each element many times.
 
+    In training, the same goes for the mask and the dropout of an attention, if
+    cheap ops spread them out from vectors.
+
     For example, `graft-opt --graft-recompute-operands` takes
 
     ```mlir
@@ -252,6 +256,33 @@ def RecomputeOperands
   }];
   let statistics = [
     Statistic<"numRecomputed", "recomputed", "Operands that are never stored">];
+  let dependentDialects = ["::graft::GraftDialect"];
+}
+
+def NarrowGathers : Pass<"graft-narrow-gathers", "::mlir::func::FuncOp"> {
+  let summary = "Compute only those elements of an elementwise op that are gathered";
+  let description = [{
+    A gather that takes a small part of an elementwise op's result, which nothing
+    else reads, moves ahead of that op. So cross entropy picks one logit of each
+    row, and never stores the log-probabilities.
+
+    For example, `graft-opt --graft-narrow-gathers` takes
+
+    ```mlir
+    func.func @forward(%x: tensor<999xf32>, %i: tensor<2xi64>) -> tensor<2xf32> {
+      %0 = graft.unary exp %x : tensor<999xf32>
+      %1 = graft.gather %0[%i] : (tensor<999xf32>, tensor<2xi64>) -> tensor<2xf32>
+      return %1 : tensor<2xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %0 = graft.gather %x[%i] : (tensor<999xf32>, tensor<2xi64>) -> tensor<2xf32>
+    %1 = graft.unary exp %0 : tensor<2xf32>
+    ```
+  }];
   let dependentDialects = ["::graft::GraftDialect"];
 }
 
@@ -441,6 +472,42 @@ defvar KernelDialects = [
   "::mlir::arith::ArithDialect",
   "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
   "::mlir::vector::VectorDialect"];
+
+def FormSweeps : Pass<"graft-form-sweeps", "::mlir::ModuleOp"> {
+  let summary = "Gather the same step of many independent tensors into one launch";
+  let description = [{
+    An optimizer does a few elementwise steps and reductions for each of hundreds of
+    parameters. The pass finds the loop and row kernels that need only the
+    program's inputs and each other, and that take little scratch memory. It sorts
+    them by how many others must run first. Those with the same count are a sweep,
+    and get it as `plan.sweep`. Nothing changes unless a sweep would have `least`
+    members.
+
+    On the CPU a sweep is one launch, whose tasks the threads share with no barrier
+    between them. On a GPU, `graft-batch-launches` fits it into as few launches as
+    the limit on parameters allows.
+
+    For example, `graft-opt --graft-form-kernels --graft-form-sweeps=least=2` takes
+
+    ```mlir
+    func.func @forward(%x: tensor<4xf32>, %y: tensor<6xf32>)
+        -> (tensor<4xf32>, tensor<6xf32>) {
+      %0 = graft.unary sin %x : tensor<4xf32>
+      %1 = graft.unary cos %y : tensor<6xf32>
+      return %0, %1 : tensor<4xf32>, tensor<6xf32>
+    }
+    ```
+
+    and gives
+
+    ```mlir
+    %0 = graft.launch @loop_kernel(%x) {plan.batch_size = 2 : i64, plan.sweep = 0 : i64} : ...
+    %1 = graft.launch @loop_kernel_0(%y) {plan.joined, plan.sweep = 0 : i64} : ...
+    ```
+  }];
+  let options = [Option<"least", "least", "unsigned", "8",
+                        "The fewest members for which sweeps are formed">];
+}
 
 def ChooseSchedules : Pass<"graft-choose-schedules", "::mlir::ModuleOp"> {
   let summary = "Choose each kernel's emitter, tiles, vector width, stages and split-K";
@@ -664,7 +731,9 @@ defvar GpuArch = Option<"arch", "arch", "std::string", "",
 def SplitReductions : Pass<"graft-split-reductions", "::mlir::func::FuncOp"> {
   let summary = "Split a few long reductions into many short ones and a final one";
   let description = [{
-    Otherwise a few thread blocks would do all the work.
+    Otherwise a few thread blocks, or one thread of the CPU, would do all the work.
+    For the CPU it also splits a product whose right operand changes between calls,
+    and is too deep for a panel to stay in the cache, as in a weight's gradient.
 
     For example, `graft-opt --graft-split-reductions` takes
 

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "AttentionEmitter.h"
+#include "BlockAttention.h"
 #include "graft/Dialect/Graft/Transforms/Formula.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -18,25 +18,18 @@ using namespace graft;
 using Values = LoopBuilder::Values;
 
 namespace {
-class FlashAttention : AttentionEmitter {
+class FlashAttention : BlockAttention {
 public:
-  FlashAttention(CpuEmitter &b, schedule::CpuAttentionAttr schedule);
+  FlashAttention(CpuEmitter &b, schedule::CpuAttentionAttr schedule)
+      : BlockAttention(b, schedule), transposed(allocateRows(pad(depth))),
+        scores(allocateRows(otherBlock)), sums(allocateRows(pad(width))),
+        highest(allocateRows(1)) {}
   IndexExpr emit();
 
 private:
-  /// Where a vector of queries lies in a row of one of the buffers.
-  IndexExpr slot(const IndexExpr &row, int64_t vector) {
-    return row * queryBlock + b.getLane(lanes) + vector * lanes;
-  }
   Values filled(double value) {
     return Values(vectors, b.constant(element, value, lanes));
   }
-  void loadQueries();
-  std::pair<IndexExpr, IndexExpr> loadRanges();
-  Values multiply(function_ref<Value(unsigned row, const IndexExpr &step)> left,
-                  const Memory &right, const IndexExpr &steps,
-                  ValueRange inits);
-  void storeTile(const Memory &buffer, const Shape &rows, ValueRange tile);
   Values computeScores(const IndexExpr &firstKey, const IndexExpr &count,
                        ValueRange peaks);
   Values maskScores(const IndexExpr &firstKey, const IndexExpr &count,
@@ -48,96 +41,10 @@ private:
   void storeResults(ValueRange totals, const IndexExpr &count);
   void storeLogSumExp(ValueRange state, const IndexExpr &count);
 
-  unsigned vectors;
-  int64_t queryBlock, keyBlock, tileRows;
   /// Each has a row for every feature or key, and a column for every query.
   Memory transposed, scores, sums, highest;
-  /// One vector's queries, with a row for each.
-  Memory staged;
-  /// A row for the start of each query's key range, and one for its end.
-  Memory ranges;
-  IndexExpr firstQuery;
 };
 } // namespace
-
-FlashAttention::FlashAttention(CpuEmitter &b,
-                               schedule::CpuAttentionAttr schedule)
-    : AttentionEmitter(b, schedule.getWidth()),
-      vectors(schedule.getQueries() / lanes), queryBlock(schedule.getQueries()),
-      keyBlock(schedule.getKeys()), tileRows(schedule.getRows()),
-      transposed(b.allocate(element, pad(depth) * queryBlock)),
-      scores(b.allocate(element, keyBlock * queryBlock)),
-      sums(b.allocate(element, pad(width) * queryBlock)),
-      highest(b.allocate(element, queryBlock)),
-      staged(b.allocate(element, pad(std::max(depth, width)) * lanes)),
-      ranges(b.allocate(b.getI32Type(), 2 * queryBlock)) {}
-
-void FlashAttention::loadQueries() {
-  IndexExpr lane = b.getLane(lanes);
-  b.forEach(vectors, [&](const IndexExpr &vector) {
-    b.forEach(lanes, [&](const IndexExpr &query) {
-      IndexExpr row = b.clamp(firstQuery + vector * lanes + query, queries);
-      b.forEachVector(depth, lanes, [&](const IndexExpr &feature) {
-        b.store(staged, query * pad(depth) + feature,
-                b.read(op.getQuery(), at({row, feature})));
-      });
-    });
-    b.forEach(pad(depth) / lanes, [&](const IndexExpr &block) {
-      b.copyTransposed(
-          {staged, block * lanes + lane}, pad(depth),
-          {transposed, (block * queryBlock + vector) * lanes + lane},
-          queryBlock);
-    });
-  });
-  b.forEach(width * vectors, [&](const IndexExpr &vector) {
-    b.store(sums, vector * lanes + b.getLane(lanes), b.constant(element, 0));
-  });
-}
-
-/// Gives the keys that any query of the block may see.
-std::pair<IndexExpr, IndexExpr> FlashAttention::loadRanges() {
-  if (!op.getKeyRange())
-    return {0, keys};
-  KeyRange none = KeyRange::getEmpty(b);
-  Values all = b.loop(queryBlock, {none.begin, none.end},
-                      [&](const IndexExpr &query, ValueRange before) {
-                        auto own = KeyRange::read(
-                            b, at(b.clamp(firstQuery + query, queries)));
-                        b.store(ranges, query, own.begin);
-                        b.store(ranges, query + queryBlock, own.end);
-                        KeyRange joined = own.join(b, {before[0], before[1]});
-                        return Values{joined.begin, joined.end};
-                      });
-  return KeyRange{all[0], all[1]}.bind(b);
-}
-
-/// Multiplies a tile of keys or features by the rows of a buffer.
-Values FlashAttention::multiply(
-    function_ref<Value(unsigned row, const IndexExpr &step)> left,
-    const Memory &right, const IndexExpr &steps, ValueRange inits) {
-  int64_t unroll = steps.isMultipleOf(4) ? 4 : 1;
-  return b.loop(steps.floorDiv(unroll), inits,
-                [&](const IndexExpr &group, ValueRange running) {
-                  Values next = running;
-                  for (int64_t offset : llvm::seq(unroll)) {
-                    IndexExpr step = group * unroll + offset;
-                    Values factors;
-                    for (unsigned vector : llvm::seq(vectors))
-                      factors.push_back(b.load(right, slot(step, vector)));
-                    next = b.addProducts(
-                        [&](unsigned row) { return left(row, step); }, factors,
-                        next);
-                  }
-                  return next;
-                });
-}
-
-void FlashAttention::storeTile(const Memory &buffer, const Shape &rows,
-                               ValueRange tile) {
-  for (unsigned position : llvm::seq<unsigned>(tile.size()))
-    b.store(buffer, slot(rows[position / vectors], position % vectors),
-            tile[position]);
-}
 
 /// Stores the scaled scores, and gives the greatest so far.
 Values FlashAttention::computeScores(const IndexExpr &firstKey,
@@ -152,8 +59,7 @@ Values FlashAttention::computeScores(const IndexExpr &firstKey,
       auto key = [&](unsigned row, const IndexExpr &feature) {
         return b.read(op.getKey(), atShared(firstKey + rows[row], feature));
       };
-      Values zeros(rows.size() * vectors, b.constant(element, 0, lanes));
-      Values products = multiply(key, transposed, depth, zeros);
+      Values products = multiply(key, rows.size(), transposed, depth);
       for (Value &product : products)
         product = b.apply<arith::MulFOp>({product, scale});
       storeTile(scores, rows, products);
@@ -175,30 +81,16 @@ Values FlashAttention::computeScores(const IndexExpr &firstKey,
 /// Masks the scores in place, and gives the greatest so far.
 Values FlashAttention::maskScores(const IndexExpr &firstKey,
                                   const IndexExpr &count, ValueRange peaks) {
-  auto isVisible = [&](const IndexExpr &key, int64_t vector) {
-    IndexExpr query = firstQuery + slot(0, vector);
-    Value visible;
-    if (op.getKeyRange())
-      visible = KeyRange{b.load(ranges, slot(0, vector)),
-                         b.load(ranges, slot(1, vector))}
-                    .contains(b, key);
-    if (!op.getCausal())
-      return visible;
-    return b.both(visible,
-                  arith::CmpIOp::create(b, arith::CmpIPredicate::sle,
-                                        b.index(key - query, b.getI32Type()),
-                                        b.constant(b.getI32Type(), 0, lanes)));
-  };
   return b.loop(count, peaks, [&](const IndexExpr &key, ValueRange running) {
     Values next;
     for (int64_t vector : llvm::seq<int64_t>(vectors)) {
       Value score = b.load(scores, slot(key, vector));
-      IndexExpr query = firstQuery + slot(0, vector);
+      IndexExpr query = firstOwn + slot(0, vector);
       if (op.getMask())
         score = b.apply<arith::AddFOp>(
             {score,
              readBias(query, firstKey + key, b.isBelow(query, queries))});
-      score = hide(score, isVisible(firstKey + key, vector));
+      score = hide(score, seesKey(firstKey + key, vector));
       b.store(scores, slot(key, vector), score);
       next.push_back(keepHigher(score, running[vector]));
     }
@@ -214,8 +106,7 @@ void FlashAttention::addValues(const IndexExpr &firstKey,
       auto value = [&](unsigned row, const IndexExpr &key) {
         return b.read(op.getValue(), atShared(firstKey + key, features[row]));
       };
-      Values zeros(features.size() * vectors, b.constant(element, 0, lanes));
-      Values added = multiply(value, scores, count, zeros);
+      Values added = multiply(value, features.size(), scores, count);
       for (auto [position, sum] : llvm::enumerate(added)) {
         auto vector = static_cast<unsigned>(position % vectors);
         Value before = b.load(sums, slot(features[position / vectors], vector));
@@ -240,12 +131,18 @@ Values FlashAttention::attendTo(const IndexExpr &firstKey,
   }
   totals = b.loop(count, totals, [&](const IndexExpr &key, ValueRange running) {
     prefetchRow(op.getValue(), firstKey + key);
-    prefetchRow(op.getKey(), firstKey + key + keyBlock);
+    prefetchRow(op.getKey(), firstKey + key + otherBlock);
     Values next;
     for (unsigned vector : llvm::seq(vectors)) {
       Value weight = decay(b.load(scores, slot(key, vector)), shifts[vector]);
-      b.store(scores, slot(key, vector), weight);
       next.push_back(b.apply<arith::AddFOp>({running[vector], weight}));
+      if (Value dropout = op.getDropout()) {
+        IndexExpr query = firstOwn + slot(0, vector);
+        weight = b.apply<arith::MulFOp>(
+            {weight, readOfScores(dropout, query, firstKey + key,
+                                  b.isBelow(query, queries))});
+      }
+      b.store(scores, slot(key, vector), weight);
     }
     return next;
   });
@@ -259,18 +156,11 @@ Values FlashAttention::attendTo(const IndexExpr &firstKey,
 void FlashAttention::storeResults(ValueRange totals, const IndexExpr &count) {
   for (auto [vector, total] : llvm::enumerate(totals))
     b.store(scores, slot(0, static_cast<int64_t>(vector)), invert(total));
-  IndexExpr lane = b.getLane(lanes);
-  b.forEach(count.ceilDiv(lanes), [&](const IndexExpr &vector) {
-    b.forEach(pad(width) / lanes, [&](const IndexExpr &block) {
-      b.copyTransposed({sums, (block * queryBlock + vector) * lanes + lane},
-                       queryBlock, {staged, block * lanes + lane}, pad(width));
-    });
-    b.forEach(b.getBlockSize(vector, lanes, count), [&](const IndexExpr &own) {
-      IndexExpr query = vector * lanes + own;
-      emitRow(b.bind(b.index(firstQuery + query), queries),
-              {staged, own * pad(width)}, b.load(scores, query));
-    });
-  });
+  forEachColumn(sums, width, count,
+                [&](const IndexExpr &query, const CpuEmitter::Place &row) {
+                  emitRow(b.bind(b.index(firstOwn + query), queries), row,
+                          b.load(scores, query));
+                });
 }
 
 void FlashAttention::storeLogSumExp(ValueRange state, const IndexExpr &count) {
@@ -280,7 +170,7 @@ void FlashAttention::storeLogSumExp(ValueRange state, const IndexExpr &count) {
         b.apply<arith::AddFOp>(
             {state[vector], b.apply<math::LogOp>(state[vectors + vector])}));
   b.forEach(count, [&](const IndexExpr &query) {
-    b.emitEpilogue(at(b.bind(b.index(firstQuery + query), queries)),
+    b.emitEpilogue(at(b.bind(b.index(firstOwn + query), queries)),
                    b.load(scores, query), /*source=*/1);
   });
 }
@@ -288,46 +178,48 @@ void FlashAttention::storeLogSumExp(ValueRange state, const IndexExpr &count) {
 IndexExpr FlashAttention::emit() {
   Shape space = getShape(op.getQuery());
   space.pop_back_n(2);
-  space.push_back(queries.ceilDiv(queryBlock));
+  space.push_back(queries.ceilDiv(ownBlock));
   return b.forEachTask(space, [&](Shape task) {
     IndexExpr block = task.pop_back_val();
-    firstQuery = block * queryBlock;
+    firstOwn = block * ownBlock;
     sharedBatch = batch = task;
     if (int64_t group = op.getGroupSize(); group > 1)
       sharedBatch.back() = b.bind(b.index(batch.back().floorDiv(group)),
                                   getShape(op.getKey()).end()[-3]);
     auto [begin, end] = loadRanges();
-    if (op.getCausal())
-      end = IndexExpr::min(end, firstQuery + queryBlock);
-    IndexExpr whole = keys.floorDiv(keyBlock), seen = whole;
+    IndexExpr whole = keys.floorDiv(otherBlock), seen = whole;
     if (end != keys)
-      seen = b.bind(b.index(IndexExpr::min(whole, end.ceilDiv(keyBlock))),
+      seen = b.bind(b.index(IndexExpr::min(whole, end.ceilDiv(otherBlock))),
                     whole + 1);
-    loadQueries();
+    loadOwn(op.getQuery(), transposed);
+    clear(sums, width);
     Values state = filled(-kInfinity);
     state.append(filled(0));
     if (whole != 0)
-      state = b.loop(begin.floorDiv(keyBlock), seen, whole, state,
-                     [&](const IndexExpr &number, ValueRange running) {
-                       return attendTo(number * keyBlock, keyBlock, running);
-                     });
-    if (IndexExpr rest = keys.mod(keyBlock); rest != 0) {
-      IndexExpr firstKey = whole * keyBlock;
+      state =
+          b.loop(begin.floorDiv(otherBlock), seen, whole, state,
+                 [&](const IndexExpr &number, ValueRange running) {
+                   return attendTo(number * otherBlock, otherBlock, running);
+                 });
+    if (IndexExpr rest = keys.mod(otherBlock); rest != 0) {
+      IndexExpr firstKey = whole * otherBlock;
       Value isSeen = end == keys ? Value() : b.isBelow(firstKey, end);
       if (!rest.getConstant()) {
-        firstKey = b.bind(b.index(whole), whole + 1) * keyBlock;
-        rest = b.bind(b.index(rest), keyBlock);
+        firstKey = b.bind(b.index(whole), whole + 1) * otherBlock;
+        rest = b.bind(b.index(rest), otherBlock);
       }
       state = b.when(isSeen, state,
                      [&] { return attendTo(firstKey, rest, state); });
     }
-    IndexExpr count = b.getBlockSize(block, queryBlock, queries);
+    IndexExpr count = b.getBlockSize(block, ownBlock, queries);
     storeResults(ValueRange(state).drop_front(vectors), count);
-    if (op.getLogSumExp())
+    if (givesLogSumExp())
       storeLogSumExp(state, count);
   });
 }
 
 IndexExpr graft::emit(CpuEmitter &b, schedule::CpuAttentionAttr schedule) {
+  if (isa<AttentionGradientOp>(b.kernel.dominant))
+    return emitAttentionGradient(b, schedule);
   return FlashAttention(b, schedule).emit();
 }

@@ -12,12 +12,12 @@ using namespace mlir;
 using namespace graft;
 
 AttentionEmitter::AttentionEmitter(CpuEmitter &b, unsigned lanes)
-    : b(b), op(cast<AttentionOp>(b.kernel.dominant)),
-      element(getComputeType(op.getType().getElementType())),
+    : b(b), op(cast<AttentionOpInterface>(b.kernel.dominant)),
+      element(getComputeType(op.getQuery().getType().getElementType())),
       queries(getShape(op.getQuery()).end()[-2]),
       keys(getShape(op.getKey()).end()[-2]),
       depth(op.getQuery().getType().getShape().back()),
-      width(op.getType().getShape().back()), lanes(lanes) {}
+      width(op.getValue().getType().getShape().back()), lanes(lanes) {}
 
 Shape AttentionEmitter::at(ArrayRef<IndexExpr> position) const {
   Shape index = batch;
@@ -54,11 +54,16 @@ Value AttentionEmitter::equals(Value value, double number) {
       b.constant(element, number, getLaneCount(value)));
 }
 
-Value AttentionEmitter::readBias(const IndexExpr &query, const IndexExpr &key,
-                                 Value inside) {
+Value AttentionEmitter::readOfScores(Value tensor, const IndexExpr &query,
+                                     const IndexExpr &key, Value inside) {
   llvm::SaveAndRestore restore(b.mask,
                                inside ? b.splat(inside, lanes) : inside);
-  Value bias = b.read(op.getMask(), at({query, key}));
+  return b.read(tensor, at({query, key}));
+}
+
+Value AttentionEmitter::readBias(const IndexExpr &query, const IndexExpr &key,
+                                 Value inside) {
+  Value bias = readOfScores(op.getMask(), query, key, inside);
   return getElementTypeOrSelf(bias).isInteger(1)
              ? hide(b.constant(element, 0), bias)
              : bias;
@@ -101,7 +106,8 @@ void AttentionEmitter::emitRow(const IndexExpr &query,
         Value result = b.apply<arith::MulFOp>(
             {convert(b.load(sums.memory, sums.offset + feature), element),
              inverse});
-        if (Type stored = op.getType().getElementType(); stored != element)
+        if (Type stored = getElementTypeOrSelf(op->getResult(0));
+            stored != element)
           result = b.roundTo(result, stored);
         b.emitEpilogue(at({query, feature}), result);
       });

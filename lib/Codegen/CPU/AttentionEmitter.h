@@ -23,6 +23,10 @@ protected:
   }
   void prefetchRow(Value tensor, const IndexExpr &key);
 
+  bool givesLogSumExp() const { return op->getNumResults() > 1; }
+  /// An element for each of some scores, in the lanes that are `inside`.
+  Value readOfScores(Value tensor, const IndexExpr &query, const IndexExpr &key,
+                     Value inside);
   /// What the mask adds to some scores, in the lanes that are `inside`.
   Value readBias(const IndexExpr &query, const IndexExpr &key, Value inside);
   /// Makes scores minus infinity unless `visible` holds or is null.
@@ -41,7 +45,7 @@ protected:
                Value inverse);
 
   CpuEmitter &b;
-  AttentionOp op;
+  AttentionOpInterface op;
   mlir::Type element;
   IndexExpr queries, keys;
   int64_t depth, width;

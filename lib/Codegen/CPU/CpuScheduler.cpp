@@ -39,14 +39,14 @@ private:
   Attribute chooseIntegerMatmul(IntegerMatmulOp op) const;
   Attribute chooseConvolution(ChannelsLastConvolutionOp op) const;
   Attribute chooseWinograd(ChannelsLastConvolutionOp op) const;
-  Attribute chooseAttention(AttentionOp op) const;
+  Attribute chooseAttention(AttentionOpInterface op) const;
 
   Processor processor;
 };
 } // namespace
 
 LogicalResult CpuScheduler::checkOps(const Kernel &kernel) const {
-  auto attention = dyn_cast_if_present<AttentionOp>(kernel.dominant);
+  auto attention = dyn_cast_if_present<AttentionOpInterface>(kernel.dominant);
   if (attention && !suitsCpuAttention(attention))
     return emitError(attention.getLoc(), "this attention must be decomposed");
   return success();
@@ -164,10 +164,9 @@ Attribute CpuScheduler::chooseMatmul(const Kernel &kernel) const {
   Type element = getElementTypeOrSelf(matrix);
   int64_t lanes = getLanes(matrix);
   int64_t columns = processor.getTileColumns(element, shape.back());
-  // It may have been packed in panels of half the width.
-  if (PanelLayout wide(matrix, columns);
-      columns == 4 * lanes && wide.pitch && 2 * wide.pitch == wide.rowBytes)
-    columns /= 2;
+  if (int64_t packed = PanelLayout(matrix, columns).packedWidth;
+      packed && packed % lanes == 0)
+    columns = packed;
   int64_t rows = processor.getTileRows(columns / lanes);
   IndexExpr tiles = shape.end()[-2].ceilDiv(rows);
   int64_t block =
@@ -233,13 +232,13 @@ Attribute CpuScheduler::chooseWinograd(ChannelsLastConvolutionOp op) const {
       lanes);
 }
 
-Attribute CpuScheduler::chooseAttention(AttentionOp op) const {
+Attribute CpuScheduler::chooseAttention(AttentionOpInterface op) const {
   constexpr int64_t kKeyBlock = 64, kRows = 6, kFewQueries = 16;
   int64_t lanes = getLanes(op.getQuery());
   if (prefersCpuDecodeAttention(op))
     return CpuDecodeAttentionAttr::get(op.getContext(), kFewQueries, lanes);
   int64_t most = processor.getFamily().vectorRegisters / 8;
-  int64_t vectors = getShape(op.getQuery())
+  int64_t vectors = getShape(op->getResult(0))
                         .end()[-2]
                         .ceilDiv(lanes)
                         .getConstant()
@@ -257,7 +256,7 @@ Attribute CpuScheduler::choose(const Kernel &kernel) const {
     return chooseMatmul(kernel);
   if (auto op = dyn_cast_if_present<ChannelsLastConvolutionOp>(kernel.dominant))
     return op.getWinograd() ? chooseWinograd(op) : chooseConvolution(op);
-  if (auto op = dyn_cast_if_present<AttentionOp>(kernel.dominant))
+  if (auto op = dyn_cast_if_present<AttentionOpInterface>(kernel.dominant))
     return chooseAttention(op);
   if (kernel.accumulates || kernel.isOrdered)
     return chooseScatter(kernel);

@@ -198,7 +198,7 @@ void DecodeAttention::finish() {
         });
     Value total = convert(vector::ExtractOp::create(b, all, 0), element);
     emitRow(query, {sums, row * pad(width)}, invert(total));
-    if (op.getLogSumExp())
+    if (givesLogSumExp())
       b.emitEpilogue(at(query),
                      b.apply<arith::AddFOp>({b.load(peaks, row * lanes),
                                              b.apply<math::LogOp>(total)}),

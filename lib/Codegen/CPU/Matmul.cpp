@@ -1,6 +1,7 @@
 //===- Matmul.cpp - Register-blocked matrix products on the CPU -----------===//
 
 #include "TiledProduct.h"
+#include "graft/Codegen/Fusion/Sources.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -19,11 +20,10 @@ namespace {
 class MatmulEmitter : public TiledProduct {
 public:
   MatmulEmitter(CpuEmitter &b, schedule::CpuMatmulAttr schedule)
-      : TiledProduct(b, schedule), run(findRun()),
+      : TiledProduct(b, schedule), run(findRun(lhs, panel.hasPairs ? 2 : 1)),
         leftPairs(panel.hasPairs && hasLeftPairs()) {}
 
 private:
-  IndexExpr findRun();
   bool hasLeftPairs();
   Values addStep(const Shape &tileRows, const IndexExpr &step, ValueRange sums);
   Values addPair(const Shape &tileRows, const IndexExpr &pair, ValueRange sums);
@@ -35,23 +35,6 @@ private:
   bool leftPairs;
 };
 } // namespace
-
-/// The windows of a convolution, or heads laid side by side, are several runs.
-IndexExpr MatmulEmitter::findRun() {
-  constexpr int64_t kMaxRuns = 512;
-  int64_t depth = panel.depth.getConstant().value_or(0);
-  for (int64_t runs = 1; runs <= std::min(depth / 2, kMaxRuns); ++runs) {
-    int64_t length = depth / runs;
-    if (depth % runs || (panel.hasPairs && length % 2))
-      continue;
-    IndexExpr step =
-        IndexExpr::variable(1, runs) * length + IndexExpr::variable(0, length);
-    auto place = b.locate(lhs, at(IndexExpr::variable(2, rows), step));
-    if (!place || place->offset.splitLinear(0))
-      return length;
-  }
-  return panel.depth;
-}
 
 bool MatmulEmitter::hasLeftPairs() {
   Shape index;

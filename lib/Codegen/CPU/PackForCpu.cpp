@@ -170,6 +170,36 @@ static void packRightOperand(Operation *op, const Processor &processor,
   packWhole(right, halves ? width / 2 : width, frozen, /*allowsPairs=*/!halves);
 }
 
+/// In the gradient of a weight, each step reads another line of the left
+/// operand. That costs more than a transposed copy if the lines fall into few
+/// sets of the cache, or if bf16 could be multiplied in pairs.
+static void storeLeftOperand(MatmulOp op, const Processor &processor,
+                             const SymbolRanges &ranges) {
+  constexpr int64_t kManyColumns = 192, kManyRows = 32, kCrowdedPitch = 1024;
+  Value matrix = op.getLhs();
+  Shape shape = getShape(op.getType());
+  StoredForm form = getStoredForm(matrix);
+  if (form.hasContiguousRows || !form.hasContiguousColumns ||
+      ranges.getHint(shape.back()) < kManyColumns ||
+      ranges.getHint(shape.end()[-2]) < kManyRows)
+    return;
+  if (auto cast = matrix.getDefiningOp<CastOp>(); cast && isWidening(cast))
+    matrix = cast.getInput();
+  Type element = getElementTypeOrSelf(matrix);
+  Source source = findSource(matrix, getAnyIndex(getShape(matrix)));
+  auto address = source.getOffset().splitLinear(shape.size() - 1);
+  bool isCrowded = address && ranges.getHint(address->stride) *
+                                      getElementBytes(element) %
+                                      kCrowdedPitch ==
+                                  0;
+  if (isRecomputed(source.tensor.getDefiningOp()) ||
+      !(isCrowded || (element.isBF16() && processor.hasPairProduct())))
+    return;
+  TensorBuilder b(op);
+  op.getLhsMutable().assign(b.convert(MaterializeOp::create(b, matrix),
+                                      getElementTypeOrSelf(op.getLhs())));
+}
+
 static void packIntegers(IntegerMatmulOp op, const Processor &processor,
                          const FrozenValues &constants) {
   int64_t width = processor.getIntegerTileColumns(getShape(op.getType())[1]);
@@ -196,9 +226,13 @@ static void packFilters(ChannelsLastConvolutionOp op,
                                            op.getType().getElementType()));
 }
 
-static void transposeMask(AttentionOp op) {
+static void transposeMask(AttentionOpInterface op) {
   Value mask = op.getMask();
-  if (!mask || prefersCpuDecodeAttention(op))
+  auto gradient = dyn_cast<AttentionGradientOp>(*op);
+  if (!mask || prefersCpuDecodeAttention(op) ||
+      (gradient && gradient.isOfKeys()) ||
+      isRecomputed(
+          findSource(mask, getAnyIndex(getShape(mask))).tensor.getDefiningOp()))
     return;
   while (auto broadcast = mask.getDefiningOp<BroadcastOp>())
     mask = broadcast.getInput();
@@ -234,6 +268,9 @@ struct PackForCpu : graft::impl::PackForCpuBase<PackForCpu> {
       else if (auto product = dyn_cast<IntegerMatmulOp>(op))
         packIntegers(product, *processor, constants);
     });
+    SymbolRanges ranges(function);
+    function.walk(
+        [&](MatmulOp op) { storeLeftOperand(op, *processor, ranges); });
     function.walk(transposeMask);
   }
 };

@@ -74,6 +74,9 @@ PanelLayout::PanelLayout(Value matrix, int64_t width)
              isPackedInPairs();
   isTransposed = down == 1 && !hasPairs;
   pitch = across == 1 && down != width ? down * bytes : 0;
+  if (across == 1 && down > 0 && down < width &&
+      (shape.back() - down - 1).isNonNegative() && getDistance(0, down) != down)
+    packedWidth = down;
 }
 
 Panel::Panel(CpuEmitter &b, Value source, schedule::CpuMatmulAttr schedule)

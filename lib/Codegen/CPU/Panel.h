@@ -26,6 +26,8 @@ struct PanelLayout {
   int64_t rowBytes = 0;
   /// The bytes between two rows, or zero if a panel is one run of memory.
   int64_t pitch = 0;
+  /// The width of the narrower panels that it is packed in, or zero.
+  int64_t packedWidth = 0;
 };
 
 /// The columns of a product's right operand that one task multiplies by. They

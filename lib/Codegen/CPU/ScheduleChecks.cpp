@@ -83,6 +83,8 @@ std::string graft::checkCpuSchedule(const Kernel &kernel, Attribute schedule) {
       })
       .Case([&](CpuDecodeAttentionAttr) -> std::string {
         auto op = dyn_cast_if_present<AttentionOp>(kernel.dominant);
+        if (op && op.getDropout())
+          return "it has no dropout";
         return op && !getShape(op.getQuery()).end()[-2].getConstant()
                    ? "the number of queries must be fixed"
                    : expect(op != nullptr);

@@ -8,44 +8,49 @@
 using namespace mlir;
 using namespace graft;
 
-static bool hasHeadsUpTo(AttentionOp op, int64_t most) {
+static bool hasHeadsUpTo(AttentionOpInterface op, int64_t most) {
   auto fits = [&](Value tensor) {
     std::optional<int64_t> size = getShape(tensor).back().getConstant();
     return size && *size > 0 && *size <= most;
   };
-  return fits(op.getQuery()) && fits(op.getValue()) && !op.getLogSum();
+  auto forward = dyn_cast<AttentionOp>(*op);
+  return fits(op.getQuery()) && fits(op.getValue()) &&
+         !(forward && forward.getLogSum());
 }
 
-bool graft::suitsCpuAttention(AttentionOp op) { return hasHeadsUpTo(op, 256); }
+bool graft::suitsCpuAttention(AttentionOpInterface op) {
+  return hasHeadsUpTo(op, 256);
+}
 
-bool graft::prefersCpuDecodeAttention(AttentionOp op) {
+bool graft::prefersCpuDecodeAttention(AttentionOpInterface op) {
   return suitsCpuAttention(op) && hasFewQueries(op) &&
          getStoredForm(op.getKey()).hasContiguousRows &&
          getStoredForm(op.getValue()).hasContiguousRows;
 }
 
-bool graft::prefersCpuAttention(AttentionOp op) {
+bool graft::prefersCpuAttention(AttentionOpInterface op) {
   return prefersCpuDecodeAttention(op) ||
          (suitsCpuAttention(op) && getShape(op.getQuery()).end()[-2] != 1);
 }
 
-bool graft::suitsFlashAttention(AttentionOp op) {
+bool graft::suitsFlashAttention(AttentionOpInterface op) {
   // The smallest tiles of wider heads take this much shared memory in f32.
   constexpr int64_t kBytesForWideHeads = 80 << 10;
   llvm::Expected<const Gpu &> hardware = Gpu::get(getArch(op, kCudaTarget, ""));
   bool hasRoom = hardware && hardware->sharedBytes >= kBytesForWideHeads;
   llvm::consumeError(hardware.takeError());
   return hasHeadsUpTo(op, hasRoom ? 256 : 128) &&
-         !op.getType().getElementType().isF64();
+         !op.getQuery().getType().getElementType().isF64();
 }
 
 bool graft::suitsDecodeAttention(AttentionOp op) {
   return hasHeadsUpTo(op, 256);
 }
 
-bool graft::hasFewQueries(AttentionOp op) {
-  return getShape(op.getQuery()).end()[-2].getConstant().value_or(INT64_MAX) <=
-         4;
+bool graft::hasFewQueries(AttentionOpInterface op) {
+  return isa<AttentionOp>(*op) && !op.getDropout() &&
+         getShape(op.getQuery()).end()[-2].getConstant().value_or(INT64_MAX) <=
+             4;
 }
 
 int64_t graft::countHeadsOfBlock(AttentionOp op) {
@@ -56,7 +61,8 @@ int64_t graft::countHeadsOfBlock(AttentionOp op) {
   return heads;
 }
 
-bool graft::suitsGpuAttention(AttentionOp op) {
-  return IndexExpr::product(getShape(op.getType())) != 0 &&
-         (hasFewQueries(op) ? suitsDecodeAttention : suitsFlashAttention)(op);
+bool graft::suitsGpuAttention(AttentionOpInterface op) {
+  return IndexExpr::product(getShape(op->getResult(0))) != 0 &&
+         (hasFewQueries(op) ? suitsDecodeAttention(cast<AttentionOp>(*op))
+                            : suitsFlashAttention(op));
 }

@@ -123,8 +123,10 @@ IndexExpr Kernel::estimateWork() const {
   for (unsigned result : llvm::seq<unsigned>(results.size()))
     work = work + IndexExpr::product(getLoopShape(*this, result));
   for (Operation &op : function.front()) {
-    if (auto attention = dyn_cast<AttentionOp>(op))
-      work = work + IndexExpr::product(getShape(attention.getType())) *
+    if (auto attention = dyn_cast<AttentionOpInterface>(op))
+      work = work + IndexExpr::product(
+                        ArrayRef(getShape(attention.getQuery())).drop_back()) *
+                        getShape(attention.getValue()).back() *
                         getShape(attention.getKey()).end()[-2];
     if (auto convolution = dyn_cast<ChannelsLastConvolutionOp>(op))
       work = work + IndexExpr::product(getShape(convolution.getType())) *

@@ -8,8 +8,8 @@
 using namespace mlir;
 using namespace graft;
 
-static AttentionOp getOp(ElementEmitter &b) {
-  return cast<AttentionOp>(b.kernel.dominant);
+static AttentionOpInterface getOp(ElementEmitter &b) {
+  return cast<AttentionOpInterface>(b.kernel.dominant);
 }
 
 static IndexExpr countKeys(ElementEmitter &b) {
@@ -47,8 +47,40 @@ Value KeyRange::contains(ElementEmitter &b, const IndexExpr &key) const {
                 isBelow(arith::CmpIPredicate::slt, end));
 }
 
+KeyRange KeyRange::findQueries(ElementEmitter &b, ArrayRef<IndexExpr> batch,
+                               const IndexExpr &firstKey, int64_t keys,
+                               const IndexExpr &first, int64_t stride) {
+  KeyRange none = getEmpty(b);
+  IndexExpr queries = getShape(getOp(b).getQuery()).end()[-2];
+  auto integer = [&](const IndexExpr &value) {
+    return b.index(value, b.getI32Type());
+  };
+  auto found =
+      b.loop(queries.ceilDiv(stride), {none.begin, none.end},
+             [&](const IndexExpr &round, ValueRange before) {
+               Shape index(batch);
+               index.push_back(b.clamp(round * stride + first, queries));
+               KeyRange own = read(b, index);
+               Value meets = b.both(
+                   arith::CmpIOp::create(b, arith::CmpIPredicate::slt,
+                                         own.begin, integer(firstKey + keys)),
+                   arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, own.end,
+                                         integer(firstKey)));
+               KeyRange joined = KeyRange{before[0], before[1]}.join(
+                   b, {integer(index.back()), integer(index.back() + 1)});
+               return LoopBuilder::Values{
+                   b.apply<arith::SelectOp>({meets, joined.begin, before[0]}),
+                   b.apply<arith::SelectOp>({meets, joined.end, before[1]})};
+             });
+  return {found[0], found[1]};
+}
+
 std::pair<IndexExpr, IndexExpr> KeyRange::bind(ElementEmitter &b) const {
-  IndexExpr keys = countKeys(b);
+  return bind(b, countKeys(b));
+}
+
+std::pair<IndexExpr, IndexExpr> KeyRange::bind(ElementEmitter &b,
+                                               const IndexExpr &keys) const {
   if (!getOp(b).getKeyRange())
     return {0, keys};
   auto clamp = [&](Value edge, Value least) {

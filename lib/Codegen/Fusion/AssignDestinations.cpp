@@ -111,9 +111,9 @@ bool DestinationAssigner::mayOverwrite(Value value, Operation *op) {
 /// results at the same index. Attention stores its two results apart.
 bool DestinationAssigner::readsOnlyInPlace(LaunchOp launch, Value value) {
   func::FuncOp kernel = getKernel(launch);
-  bool storesApart =
-      llvm::any_of(kernel.getOps<AttentionOp>(),
-                   [](AttentionOp op) { return op.getNumResults() > 1; });
+  bool storesApart = llvm::any_of(
+      kernel.getOps<AttentionOpInterface>(),
+      [](AttentionOpInterface op) { return op->getNumResults() > 1; });
   for (auto [input, argument] :
        llvm::zip(launch.getInputs(), kernel.getArguments()))
     if (input == value && (storesApart || !isReadPointwise(argument)))

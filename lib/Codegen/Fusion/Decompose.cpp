@@ -109,7 +109,7 @@ static void decompose(AttentionOp op) {
   TensorBuilder b(op);
   Value scores = getScores(b, op);
   int64_t last = getRank(scores) - 1;
-  Value weights = softmax(b, scores, last, /*safe=*/true);
+  Value weights = applyDropout(b, op, softmax(b, scores, last, /*safe=*/true));
   Value result = b.matmul(weights, b.widen(b.repeatEach(op.getValue(), last - 2,
                                                         op.getGroupSize())));
   op.getResult().replaceAllUsesWith(
@@ -126,10 +126,10 @@ static AttentionOp separateLogSum(AttentionOp op) {
   Shape shape = getShape(op.getType());
   shape.back() = shape.back() - 1;
   Type element = op.getType().getElementType();
-  auto apart = AttentionOp::create(b, getTensorType(shape, element),
-                                   op.inferLogSumExpType(), op.getQuery(),
-                                   op.getKey(), op.getValue(), op.getLimits(),
-                                   op.getScale(), op.getCausal());
+  auto apart = AttentionOp::create(
+      b, getTensorType(shape, element), op.inferLogSumExpType(), op.getQuery(),
+      op.getKey(), op.getValue(), op.getLimits(), op.getDropout(),
+      op.getScale(), op.getCausal());
   int64_t last = getRank(op.getQuery()) - 1;
   Value column = b.unsqueeze(b.convert(apart.getLogSumExp(), element), last);
   op.getResult().replaceAllUsesWith(
@@ -159,6 +159,11 @@ namespace {
 struct Decompose : graft::impl::DecomposeBase<Decompose> {
   using Base::Base;
 
+  bool keeps(AttentionOpInterface op) const {
+    return (keepAttention && prefersCpuAttention(op)) ||
+           (keepGpuAttention && suitsGpuAttention(op));
+  }
+
   void runOnOperation() override {
     if (!isProgram(getOperation()))
       return;
@@ -168,12 +173,16 @@ struct Decompose : graft::impl::DecomposeBase<Decompose> {
       if (auto attention = dyn_cast<AttentionOp>(op)) {
         if (attention.getLogSum())
           attention = separateLogSum(attention);
-        if (!(keepAttention && prefersCpuAttention(attention)) &&
-            !(keepGpuAttention && suitsGpuAttention(attention)))
+        if (!keeps(attention))
           decompose(attention);
         return;
       }
       TensorBuilder builder(op);
+      if (auto gradient = dyn_cast<AttentionGradientOp>(op);
+          gradient && !keeps(gradient)) {
+        gradient.replaceAllUsesWith(expandGradient(builder, gradient));
+        return gradient.erase();
+      }
       if (auto sort = dyn_cast<ArgsortOp>(op); sort && !keepPartialSorts)
         completeSort(builder, sort);
       TypeSwitch<Operation *>(op)

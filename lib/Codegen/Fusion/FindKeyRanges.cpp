@@ -26,7 +26,7 @@ static Value findVisible(TensorBuilder &b, Value mask) {
   return ~(peak - bias > gap);
 }
 
-static void addKeyRange(AttentionOp op, const SymbolRanges &ranges) {
+static void addKeyRange(AttentionOpInterface op, const SymbolRanges &ranges) {
   Value mask = op.getMask();
   if (!mask || op.getKeyRange())
     return;
@@ -61,7 +61,8 @@ struct FindKeyRanges : graft::impl::FindKeyRangesBase<FindKeyRanges> {
     if (!isProgram(getOperation()))
       return;
     SymbolRanges ranges(getOperation());
-    getOperation().walk([&](AttentionOp op) { addKeyRange(op, ranges); });
+    getOperation().walk(
+        [&](AttentionOpInterface op) { addKeyRange(op, ranges); });
   }
 };
 } // namespace

@@ -59,7 +59,10 @@ SmallVector<LaunchOp> SiblingFuser::findPartners(LaunchOp launch) const {
   };
   for (Value input : launch.getInputs()) {
     add(input.getDefiningOp());
-    llvm::for_each(input.getUsers(), add);
+    // All the kernels of an optimizer read its learning rate.
+    if (IndexExpr::product(getShape(input)) != 1 ||
+        IndexExpr::product(getShape(launch.getResult(0))) == 1)
+      llvm::for_each(input.getUsers(), add);
   }
   SmallVector<LaunchOp> partners(found.takeVector());
   llvm::sort(partners, [](LaunchOp lhs, LaunchOp rhs) {

@@ -167,7 +167,53 @@ static void unmerge(Operation *op, Value whole) {
       b.permute(result, invertPermutationVector(order)), getShape(old)));
 }
 
+/// A scatter into a new tensor keeps innermost a dimension that it only copies.
+static void followLayout(ScatterOp op) {
+  std::optional<int64_t> inner = findMovedDim(op.getUpdates());
+  auto fill = op.getTarget().getDefiningOp<FullOp>();
+  auto kept = llvm::find_if(op.getIndices(), [&](Value indices) {
+    return findIotaDim(indices) == inner;
+  });
+  if (!inner || !fill || kept == op.getIndices().end())
+    return;
+  TensorBuilder b(op);
+  SmallVector<int64_t> from =
+      getOrderWithLast(getRank(op.getUpdates()), *inner);
+  SmallVector<int64_t> to =
+      getOrderWithLast(getRank(op), kept - op.getIndices().begin());
+  auto indices = llvm::map_to_vector(to, [&](int64_t dim) {
+    return permuteOnce(b, op.getIndices()[dim], from);
+  });
+  Value target = b.full(applyPermutation(getShape(op.getType()), to),
+                        op.getType().getElementType(), fill.getValue());
+  Value moved = b.scatter(permuteOnce(b, op.getUpdates(), from), target,
+                          indices, op.getCombiner(), op.getWrap());
+  op.replaceAllUsesWith(b.permute(moved, invertPermutationVector(to)));
+}
+
+void graft::keepLayoutOfResults(func::FuncOp program) {
+  for (auto [position, result] :
+       llvm::enumerate(program.front().back().getOperands())) {
+    if (!program.getResultAttr(position, attr::kAnyStrides) ||
+        !isSizedTensor(result.getType()))
+      continue;
+    std::optional<int64_t> inner = findMovedDim(result);
+    if (!inner)
+      continue;
+    SmallVector<int64_t> order = getOrderWithLast(getRank(result), *inner);
+    Shape strides =
+        getContiguousStrides(applyPermutation(getShape(result), order));
+    program.setResultAttr(
+        position, attr::kStrides,
+        SizesAttr::get(
+            program.getContext(),
+            applyPermutation(strides, invertPermutationVector(order))));
+  }
+}
+
 void graft::followLayout(Operation *op) {
+  if (auto scatter = dyn_cast<ScatterOp>(op))
+    return ::followLayout(scatter);
   if (auto reduction = dyn_cast<ReduceOp>(op))
     return ::followLayout(reduction);
   auto moveLast = [&](int64_t dim) {

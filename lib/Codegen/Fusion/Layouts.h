@@ -3,6 +3,7 @@
 #ifndef GRAFT_LIB_CODEGEN_FUSION_LAYOUTS_H
 #define GRAFT_LIB_CODEGEN_FUSION_LAYOUTS_H
 
+#include "graft/Dialect/Graft/IR/Signature.h"
 #include "graft/Dialect/Graft/Transforms/Patches.h"
 
 namespace graft {
@@ -14,6 +15,10 @@ mlir::Value permuteOnce(TensorBuilder &b, mlir::Value tensor,
 /// If an operand's memory has another dimension innermost than the last, gives
 /// the op's users a view of a result that is computed in that order.
 void followLayout(mlir::Operation *op);
+
+/// Gives each result with `graft.any_strides` the layout that it is computed
+/// in.
+void keepLayoutOfResults(mlir::func::FuncOp program);
 
 /// If the op ends a chain of permutations and reshapes that moves no element,
 /// gives its users one reshape, which an epilogue can pass through.

@@ -142,7 +142,7 @@ Role graft::getRole(Operation *op) {
     return Role::Pool;
   if (isa<ChannelsLastConvolutionOp>(op))
     return Role::Convolution;
-  if (isa<AttentionOp>(op))
+  if (isa<AttentionOpInterface>(op))
     return Role::Attention;
   if (isa<ScatterOp>(op))
     return Role::Scatter;

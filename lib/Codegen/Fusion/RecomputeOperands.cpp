@@ -1,6 +1,7 @@
 //===- RecomputeOperands.cpp - Expand narrow matrices as they are read ----===//
 
 #include "graft/Analysis/FrozenValues.h"
+#include "graft/Codegen/Emit/AttentionLimits.h"
 #include "graft/Codegen/Fusion/OpRoles.h"
 #include "graft/Codegen/Passes.h"
 #include "graft/Dialect/Graft/Transforms/DeadOps.h"
@@ -157,6 +158,41 @@ static bool isWorthRecomputing(Type narrow, bool isFrozen, bool isRight,
   return uses <= (isRight && !isFrozen ? kTileUses : kFewUses);
 }
 
+/// Collects the cheap ops that spread vectors out into a tensor. Fails if it
+/// needs anything that is nearly as large as those ops.
+static bool findSpreading(Value tensor, int64_t size,
+                          const SymbolRanges &ranges,
+                          SetVector<Operation *> &ops) {
+  constexpr size_t kMaxOps = 20;
+  constexpr int64_t kThinner = 8;
+  while (auto view = tensor.getDefiningOp<ViewOpInterface>())
+    tensor = view->getOperand(0);
+  Operation *op = tensor.getDefiningOp();
+  int64_t own = ranges.getHint(IndexExpr::product(getShape(tensor)));
+  if (isa_and_present<FullOp, IotaOp>(op) || ops.contains(op) ||
+      own * kThinner <= size)
+    return true;
+  return op && isCheap(op) && ops.insert(op) && ops.size() <= kMaxOps &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return findSpreading(operand, own, ranges, ops);
+         });
+}
+
+/// A stored mask would make the memory of training quadratic in the length.
+/// Inference keeps none for later, and shares one among all its layers.
+static bool recomputeLimit(AttentionOpInterface op, Value limit,
+                           const SymbolRanges &ranges) {
+  bool trains =
+      !isa<AttentionOp>(*op) || op->getNumResults() > 1 || op.getDropout();
+  SetVector<Operation *> ops;
+  if (!limit || !trains || hasFewQueries(op) ||
+      !findSpreading(limit, 0, ranges, ops))
+    return false;
+  for (Operation *each : ops)
+    mark(each->getResult(0));
+  return !ops.empty();
+}
+
 namespace {
 struct RecomputeOperands
     : graft::impl::RecomputeOperandsBase<RecomputeOperands> {
@@ -190,6 +226,10 @@ struct RecomputeOperands
                               "so it is expanded once and stored",
                               uses);
       }
+    });
+    program.walk([&](AttentionOpInterface op) {
+      for (Value limit : {op.getMask(), Value(op.getDropout())})
+        numRecomputed += recomputeLimit(op, limit, ranges);
     });
     for (Block &block : program.getBody())
       eraseDeadOps(block);

@@ -137,6 +137,31 @@ StoredForm graft::getStoredForm(Value tensor) {
   return {source.tensor, isContiguous(last), isContiguous(last - 1)};
 }
 
+IndexExpr graft::findRun(Value matrix, int64_t unit) {
+  constexpr int64_t kLongest = 1 << 16;
+  Shape shape = getShape(matrix), index = getAnyIndex(shape);
+  unsigned step = shape.size() - 1;
+  const IndexExpr &depth = shape.back();
+  auto isRegular = [&](const IndexExpr &length) {
+    index.back() = IndexExpr::variable(step, length);
+    if (length != depth)
+      index.back() =
+          index.back() +
+          IndexExpr::variable(step + 1, depth.floorDiv(length)) * length;
+    Source source = findSource(matrix, index);
+    return source.getOffset().splitLinear(step).has_value();
+  };
+  if (isRegular(depth))
+    return depth;
+  int64_t factor = 0;
+  for (const IndexExpr::Term &term : depth.getTerms())
+    factor = std::gcd(factor, term.coefficient);
+  for (int64_t length = std::min(factor, kLongest); length > 1; --length)
+    if (factor % length == 0 && length % unit == 0 && isRegular(length))
+      return length;
+  return depth;
+}
+
 bool graft::isReadPointwise(Value tensor) {
   SetVector<Value> derived;
   derived.insert(tensor);

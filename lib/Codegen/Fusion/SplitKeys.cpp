@@ -86,7 +86,7 @@ void graft::splitKeys(AttentionOp op, int64_t parts, int64_t unit) {
   auto partial = AttentionOp::create(
       b, getTensorType(shape, element),
       getTensorType(ArrayRef(shape).drop_back(), element), inputs[0], inputs[1],
-      inputs[2], limits, op.getScale());
+      inputs[2], limits, /*dropout=*/nullptr, op.getScale());
 
   Value sums = b.transpose(b.unsqueeze(partial.getLogSumExp(), rank), 0, rank);
   Formula shares(b, b.transpose(SoftmaxOp::create(b, sums.getType(), sums, rank,

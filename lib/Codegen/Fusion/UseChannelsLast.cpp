@@ -178,6 +178,7 @@ struct UseChannelsLast : graft::impl::UseChannelsLastBase<UseChannelsLast> {
       });
       program.walk(cancelPermutations);
       program.walk(storeBytes);
+      keepLayoutOfResults(program);
     }
     for (Block &block : program.getBody())
       eraseDeadOps(block);

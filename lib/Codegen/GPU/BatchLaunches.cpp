@@ -1,5 +1,6 @@
 //===- BatchLaunches.cpp - Run small kernels in one launch ----------------===//
 
+#include "../Fusion/MemoryUses.h"
 #include "../KernelDialects.h"
 #include "GpuEmitter.h"
 #include "JoinedKernels.h"
@@ -22,6 +23,8 @@ using namespace graft;
 static constexpr int64_t kMaxBlocks = 4096;
 /// Half of the 4 KiB of parameters that every GPU allows.
 static constexpr unsigned kMaxParameters = 256;
+/// A sweep takes nearly all of them, with any kernels of any size.
+static constexpr unsigned kMaxSweepParameters = 500;
 /// How far a launch may move, which lengthens the life of its result.
 static constexpr size_t kWindow = 6;
 /// Each kind of kernel in a batch has a copy of its code there.
@@ -35,26 +38,11 @@ static constexpr size_t kMaxChainLength = 24;
 using Kernels = SmallVector<gpu::GPUFuncOp>;
 
 namespace {
-/// The owners of the memory that launches use.
-struct Uses {
-  bool dependsOn(const Uses &other) const {
-    auto meets = [](const DenseSet<Value> &few, const DenseSet<Value> &many) {
-      return llvm::any_of(few, [&](Value each) { return many.contains(each); });
-    };
-    return meets(reads, other.writes) || meets(writes, other.writes) ||
-           meets(writes, other.reads);
-  }
-
-  void add(const Uses &other) {
-    reads.insert_range(other.reads);
-    writes.insert_range(other.writes);
-  }
-
-  DenseSet<Value> reads, writes;
-};
-
 struct Batch {
   bool admits(const Batch &other) const {
+    if (sweep && sweep == other.sweep)
+      return !isChain && threads == other.threads &&
+             parameters + other.parameters <= kMaxSweepParameters;
     llvm::SmallDenseSet<Operation *> kinds(kernels.begin(), kernels.end());
     kinds.insert(other.kernels.front());
     return isOpen && other.isOpen && !isChain && threads == other.threads &&
@@ -63,7 +51,8 @@ struct Batch {
   }
 
   bool admitsToChain(const Batch &other) const {
-    return smallThreads && other.smallThreads &&
+    return !(other.sweep && other.sweep == sweep) && smallThreads &&
+           other.smallThreads &&
            (isChain || smallThreads <= kMaxChainedThreads) &&
            launches.size() < kMaxChainLength &&
            parameters + other.parameters <= kMaxParameters;
@@ -95,10 +84,12 @@ struct Batch {
   /// Which members need a barrier after those before, and what all have used
   /// since the last.
   SmallVector<bool> waits{false};
-  Uses uses, sinceWait;
+  MemoryUses uses, sinceWait;
   /// Kernels of one kind need about as many registers.
   Emitter emitter = Emitter::Loop;
   unsigned threads = 0, parameters = 0;
+  /// The sweep of its first member, or null.
+  Attribute sweep;
   /// The most threads of all its members, or zero unless each suits a chain.
   int64_t smallThreads = 0;
   bool isOpen = false, isChain = false;
@@ -138,11 +129,8 @@ std::optional<Batch> Batcher::describe(LaunchOp launch,
   Batch batch;
   batch.launches = {launch};
   batch.kernels = {kernel};
-  for (Value input : launch.getInputs())
-    batch.uses.reads.insert(getMemoryOwner(input));
-  batch.uses.writes.insert_range(
-      llvm::map_range(launch.getOutputs(), getMemoryOwner));
-  batch.sinceWait = batch.uses;
+  batch.sinceWait = batch.uses = MemoryUses(launch);
+  batch.sweep = launch->getAttr(plan::kSweep);
   batch.emitter =
       declaration->getAttrOfType<EmitterAttr>(attr::kKernel).getValue();
   if (batch.emitter == Emitter::Scatter)

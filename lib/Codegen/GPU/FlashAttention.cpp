@@ -43,7 +43,6 @@ private:
   TileShape getValueShape() const {
     return {softmax.paddedWidth, keyWarps * warpKeys, false, false};
   }
-  std::pair<IndexExpr, IndexExpr> findKeys(const IndexExpr &firstQuery);
   /// Turns products into weights, and rescales the state to their peaks.
   void weigh(Values &products, const IndexExpr &firstQuery,
              const IndexExpr &firstKey, Values &totals, Values &sums);
@@ -66,20 +65,6 @@ FlashAttention::FlashAttention(GpuEmitter &b,
       keyWarps(schedule.getSplitK()), warpKeys(schedule.getKeys() / keyWarps),
       blocks(schedule.getParts()) {}
 
-/// The keys that any query of the block may see. Each warp finds the same.
-std::pair<IndexExpr, IndexExpr>
-FlashAttention::findKeys(const IndexExpr &firstQuery) {
-  if (!softmax.op.getKeyRange())
-    return {0, softmax.keys};
-  KeyRange all = KeyRange::getEmpty(b);
-  IndexExpr own = firstQuery + b.thread.mod(kWarpQueries);
-  for (int64_t warp : llvm::seq(queryWarps))
-    all = all.join(b, softmax.getKeyRange(own + warp * kWarpQueries));
-  for (unsigned bits = 1; bits < kWarpQueries; bits *= 2)
-    all = all.join(b, {b.exchange(all.begin, bits), b.exchange(all.end, bits)});
-  return all.bind(b);
-}
-
 void FlashAttention::weigh(Values &products, const IndexExpr &firstQuery,
                            const IndexExpr &firstKey, Values &totals,
                            Values &sums) {
@@ -95,9 +80,11 @@ void FlashAttention::weigh(Values &products, const IndexExpr &firstQuery,
         softmax.getPeak({peak, softmax.getPeak(scores, 1, kGroup)}, 0, 0);
     Value decay = softmax.getWeight(std::exchange(peak, raised), raised);
     total = b.apply<arith::MulFOp>({total, decay});
-    for (Value &score : scores) {
-      score = softmax.getWeight(score, raised);
-      total = b.apply<arith::AddFOp>({total, score});
+    for (int64_t own : llvm::seq(keys)) {
+      Value weight = softmax.getWeight(scores[own], raised);
+      total = b.apply<arith::AddFOp>({total, weight});
+      scores[own] = softmax.dropOut(weight, firstQuery + scoring->getRow(row),
+                                    firstKey + scoring->getColumn(own));
     }
     for (Value &sum : MutableArrayRef(sums).slice(row * columns, columns))
       sum = b.apply<arith::MulFOp>({sum, decay});
@@ -106,7 +93,7 @@ void FlashAttention::weigh(Values &products, const IndexExpr &firstQuery,
 
 void FlashAttention::attend(const IndexExpr &firstQuery,
                             const IndexExpr &skipped, const IndexExpr &count) {
-  AttentionOp op = softmax.op;
+  AttentionOpInterface op = softmax.op;
   int64_t blockQueries = queryWarps * kWarpQueries;
   int64_t tileKeys = keyWarps * warpKeys;
   Shape warp = b.getPoint(b.thread.floorDiv(kWarpSize), {keyWarps, queryWarps});
@@ -175,7 +162,7 @@ void FlashAttention::emit() {
       softmax.launch(softmax.queries.ceilDiv(blockQueries),
                      queryWarps * keyWarps * kWarpSize, blocks) *
       blockQueries;
-  auto [begin, end] = findKeys(firstQuery);
+  auto [begin, end] = softmax.findKeys(firstQuery, blockQueries);
   IndexExpr tiles = softmax.keys.ceilDiv(tileKeys),
             needed = end.ceilDiv(tileKeys);
   if (softmax.op.getCausal() && tiles.getConstant().value_or(2) > 1)
@@ -191,5 +178,7 @@ void FlashAttention::emit() {
 }
 
 void graft::emit(GpuEmitter &b, schedule::GpuFlashAttentionAttr schedule) {
+  if (isa<AttentionGradientOp>(b.kernel.dominant))
+    return emitAttentionGradient(b, schedule);
   FlashAttention(b, schedule).emit();
 }

@@ -32,7 +32,7 @@ private:
 
 LogicalResult GpuScheduler::checkOps(const Kernel &kernel) const {
   auto sort = dyn_cast_if_present<ArgsortOp>(kernel.dominant);
-  auto attention = dyn_cast_if_present<AttentionOp>(kernel.dominant);
+  auto attention = dyn_cast_if_present<AttentionOpInterface>(kernel.dominant);
   if ((attention && !suitsGpuAttention(attention)) ||
       (sort && sort.getResult() != kernel.results[0]))
     return emitError(kernel.dominant->getLoc())
@@ -154,6 +154,8 @@ Attribute GpuScheduler::chooseRows(const Kernel &kernel) const {
 Attribute GpuScheduler::choose(const Kernel &kernel) const {
   constexpr int64_t kMaxThreads = 1024;
   MLIRContext *context = kernel.function.getContext();
+  if (isa_and_present<AttentionGradientOp>(kernel.dominant))
+    return chooseAttentionGradient(kernel, hardware);
   if (auto op = dyn_cast_if_present<AttentionOp>(kernel.dominant))
     return hasFewQueries(op) ? chooseDecodeAttention(kernel, hardware)
                              : chooseFlashAttention(kernel, hardware);

@@ -11,8 +11,8 @@ using namespace mlir;
 using namespace graft;
 
 OnlineSoftmax::OnlineSoftmax(GpuEmitter &b)
-    : op(cast<AttentionOp>(b.kernel.dominant)),
-      element(getComputeType(op.getType().getElementType())),
+    : op(cast<AttentionOpInterface>(b.kernel.dominant)),
+      element(getComputeType(op.getQuery().getType().getElementType())),
       queries(getShape(op.getQuery()).end()[-2]),
       keys(getShape(op.getKey()).end()[-2]),
       depth(op.getKey().getType().getShape().back()),
@@ -68,6 +68,33 @@ KeyRange OnlineSoftmax::getKeyRange(const IndexExpr &query) {
                         ArrayRef(at(b.clamp(query, queries), 0)).drop_back());
 }
 
+static KeyRange joinLanes(GpuEmitter &b, KeyRange range, unsigned lanes) {
+  for (unsigned bits = 1; bits < lanes; bits *= 2)
+    range = range.join(
+        b, {b.exchange(range.begin, bits), b.exchange(range.end, bits)});
+  return range;
+}
+
+std::pair<IndexExpr, IndexExpr>
+OnlineSoftmax::findKeys(const IndexExpr &firstQuery, int64_t count) {
+  constexpr int64_t kLanes = 16;
+  if (!op.getKeyRange())
+    return {0, keys};
+  KeyRange all = KeyRange::getEmpty(b);
+  for (int64_t first = 0; first < count; first += kLanes)
+    all = all.join(b, getKeyRange(firstQuery + b.thread.mod(kLanes) + first));
+  return joinLanes(b, all, kLanes).bind(b);
+}
+
+std::pair<IndexExpr, IndexExpr>
+OnlineSoftmax::findQueries(const IndexExpr &firstKey, int64_t count) {
+  if (!op.getKeyRange())
+    return {0, queries};
+  KeyRange own = KeyRange::findQueries(b, batch, firstKey, count,
+                                       b.thread.mod(kWarpSize), kWarpSize);
+  return joinLanes(b, own, kWarpSize).bind(b, queries);
+}
+
 Value OnlineSoftmax::getScore(Value product, const IndexExpr &query,
                               const IndexExpr &key) {
   Value hidden = b.constant(element, -kInfinity);
@@ -115,6 +142,14 @@ Value OnlineSoftmax::getWeight(Value score, Value peak) {
              {distance, b.constant(element, llvm::numbers::log2e)}));
 }
 
+Value OnlineSoftmax::dropOut(Value number, const IndexExpr &query,
+                             const IndexExpr &key) {
+  if (!op.getDropout())
+    return number;
+  Shape index = at(b.clamp(query, queries), b.clamp(key, keys));
+  return b.apply<arith::MulFOp>({number, b.read(op.getDropout(), index)});
+}
+
 void OnlineSoftmax::storeTotals(const Memory &parts, const IndexExpr &row,
                                 Value peak, Value total) {
   b.store(parts, row * getPitch() + paddedWidth, peak);
@@ -153,10 +188,10 @@ void OnlineSoftmax::emitResult(const Shape &index, Value isFirstColumn,
   Value scale = b.apply<arith::DivFOp>({b.constant(element, 1), total});
   scale = b.select(buildCompare(b, Predicate::Eq, total, zero), zero, scale);
   Value result = b.apply<arith::MulFOp>({merged[2], scale});
-  if (Type stored = op.getType().getElementType(); stored != element)
+  if (Type stored = getElementTypeOrSelf(op->getResult(0)); stored != element)
     result = b.roundTo(result, stored);
   b.emitEpilogue(index, result);
-  if (op.getLogSumExp())
+  if (op->getNumResults() > 1)
     b.when(isFirstColumn, [&] {
       b.emitEpilogue(
           ArrayRef(index).drop_back(),
@@ -168,12 +203,11 @@ void OnlineSoftmax::emitResult(const Shape &index, Value isFirstColumn,
 void OnlineSoftmax::finish(const Memory &parts, int64_t count, int64_t rows,
                            const IndexExpr &firstQuery) {
   b.barrier();
-  int64_t columns = op.getType().getShape().back();
-  unsigned lanes = rows == blockHeads ? 1 : getVectorWidth(element, columns);
+  unsigned lanes = rows == blockHeads ? 1 : getVectorWidth(element, width);
   // Passes each vector's index in the result, where its row starts in a part,
   // whether it is the first of that row, and what this block has merged.
   auto forEachVector = [&](auto body) {
-    b.forEachPoint({rows, columns / lanes}, [&](const Shape &point) {
+    b.forEachPoint({rows, width / lanes}, [&](const Shape &point) {
       IndexExpr query = blockHeads > 1 ? firstQuery : firstQuery + point[0];
       b.when(b.isBelow(query, queries), [&] {
         Shape index = at(b.bind(b.index(query), queries),

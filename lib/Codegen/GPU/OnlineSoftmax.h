@@ -35,6 +35,12 @@ public:
         llvm::function_ref<void(const IndexExpr &, const IndexExpr &)> body);
   /// That of a query that may lie past the end.
   KeyRange getKeyRange(const IndexExpr &query);
+  /// The keys that any of `count` queries may see, by their key ranges, and the
+  /// reverse. `count` is a multiple of 16. Each warp finds the same.
+  std::pair<IndexExpr, IndexExpr> findKeys(const IndexExpr &firstQuery,
+                                           int64_t count);
+  std::pair<IndexExpr, IndexExpr> findQueries(const IndexExpr &firstKey,
+                                              int64_t count);
   Shape at(const IndexExpr &row, const IndexExpr &column) const;
   /// Scales and masks the product of a query and a key, either of which may lie
   /// past the end.
@@ -43,6 +49,8 @@ public:
   Value getPeak(mlir::ValueRange scores, unsigned low, unsigned high);
   Value addAcross(Value value, unsigned low, unsigned high);
   Value getWeight(Value score, Value peak);
+  /// Multiplies by a score's factor of dropout, if there is any.
+  Value dropOut(Value number, const IndexExpr &query, const IndexExpr &key);
 
   /// Where the parts meet: a row of `getPitch` for each part and query, with
   /// the sums at its start.
@@ -54,7 +62,7 @@ public:
   void finish(const Memory &parts, int64_t count, int64_t rows,
               const IndexExpr &firstQuery);
 
-  AttentionOp op;
+  AttentionOpInterface op;
   const mlir::Type element;
   const IndexExpr queries, keys;
   const int64_t depth, width, paddedWidth;
@@ -76,6 +84,9 @@ private:
   IndexExpr present = 1;
   int64_t blockHeads = 1;
 };
+
+void emitAttentionGradient(GpuEmitter &b,
+                           schedule::GpuFlashAttentionAttr schedule);
 
 } // namespace graft
 

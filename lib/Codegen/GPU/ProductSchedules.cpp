@@ -247,9 +247,34 @@ Attribute graft::chooseFlashAttention(const Kernel &kernel,
                     hardware.multiprocessors));
 }
 
+Attribute graft::chooseAttentionGradient(const Kernel &kernel,
+                                         const Gpu &hardware) {
+  constexpr int64_t kUnit = kMmaShape.rows;
+  auto op = cast<AttentionGradientOp>(kernel.dominant);
+  Arithmetic arithmetic(kernel,
+                        Arithmetic::allowsTensorCores(kernel, hardware));
+  int64_t rows = kernel.ranges.getHint(getShape(op.getResult(0)).end()[-2]);
+  int64_t features = 0, own = 4 * kUnit;
+  for (Value tensor : op.getOwn())
+    features += divideCeilSigned(getHeadSize(tensor), kUnit) * kUnit;
+  // A thread holds two products with each of these, beside its sums.
+  int64_t others = arithmetic.usesTensorCores ? 2 * kUnit : kUnit;
+  auto fits = [&] {
+    return (own + 2 * others) * features * arithmetic.getBytes() <=
+           hardware.getPortableSharedBytes();
+  };
+  while (own > kUnit && (own >= 2 * rows || !fits()))
+    own /= 2;
+  return GpuFlashAttentionAttr::get(op.getContext(), own, others, /*split_k=*/1,
+                                    arithmetic.usesTensorCores, /*parts=*/1);
+}
+
 StringRef graft::checkProduct(const Kernel &kernel, const Gpu &hardware,
                               GpuFlashAttentionAttr schedule) {
-  if (!suitsFlashAttention(cast<AttentionOp>(kernel.dominant)))
+  if (isa<AttentionGradientOp>(kernel.dominant) &&
+      schedule.getSplitK() * schedule.getParts() > 1)
+    return "for a gradient, 'split_k' and 'parts' must be 1";
+  if (!suitsFlashAttention(cast<AttentionOpInterface>(kernel.dominant)))
     return "it takes heads of up to 256, or 128 on sm_75, and no f64";
   if (schedule.getTensorCores() &&
       !Arithmetic::allowsTensorCores(kernel, hardware))
@@ -297,7 +322,9 @@ Attribute graft::chooseDecodeAttention(const Kernel &kernel,
 
 StringRef graft::checkProduct(const Kernel &kernel, const Gpu &,
                               GpuDecodeAttentionAttr schedule) {
-  auto op = cast<AttentionOp>(kernel.dominant);
+  auto op = dyn_cast<AttentionOp>(kernel.dominant);
+  if (!op || op.getDropout())
+    return "it has no dropout, and gives no gradient";
   if (op.getGroupSize() % schedule.getHeads())
     return "'heads' must divide the number of heads that share their keys";
   return std::gcd(getHeadSize(op.getKey()), getHeadSize(op.getValue())) %

@@ -10,6 +10,8 @@ namespace graft {
 mlir::Attribute chooseGpuMatmul(const Kernel &kernel, const Gpu &hardware);
 mlir::Attribute chooseIntegerMatmul(const Kernel &kernel, const Gpu &hardware);
 mlir::Attribute chooseFlashAttention(const Kernel &kernel, const Gpu &hardware);
+mlir::Attribute chooseAttentionGradient(const Kernel &kernel,
+                                        const Gpu &hardware);
 mlir::Attribute chooseDecodeAttention(const Kernel &kernel,
                                       const Gpu &hardware);
 

@@ -12,8 +12,11 @@ using Values = LoopBuilder::Values;
 /// The narrowest type that holds the factors of the dominant op exactly.
 static Type getExactType(const Kernel &kernel) {
   SmallVector<Type> types;
-  for (Value operand : kernel.dominant->getOperands().take_front(
-           kernel.emitter == Emitter::Attention ? 3 : 2))
+  Operation *op = kernel.dominant;
+  size_t factors = isa<AttentionGradientOp>(op) ? 4
+                   : isa<AttentionOp>(op)       ? 3
+                                                : 2;
+  for (Value operand : op->getOperands().take_front(factors))
     types.push_back(getElementTypeOrSelf(
         findSource(operand, getAnyIndex(getShape(operand))).tensor));
   // Either half type holds an int8, or a float of 8 bits.

@@ -58,6 +58,12 @@ public:
   Tile(GpuEmitter &b, const Arithmetic &arithmetic, Value tensor,
        const TileShape &shape, int64_t slots);
 
+  /// The same memory with lines and steps exchanged, which is not to be filled.
+  /// The steps must have been innermost.
+  Tile transpose() const {
+    return {*this, {shape.steps, shape.lines, false, false}};
+  }
+
   /// Starts this thread's share of a block, with `cp.async` where it can.
   void fill(const IndexExpr &slot, llvm::ArrayRef<IndexExpr> batch,
             const IndexExpr &firstLine, const IndexExpr &firstStep,
@@ -70,6 +76,10 @@ public:
   const Memory memory;
 
 private:
+  Tile(const Tile &other, const TileShape &shape)
+      : shape(shape), memory(other.memory), b(other.b), pitch(other.pitch),
+        size(other.size), unit(other.unit), shuffled(other.shuffled) {}
+
   IndexExpr getStoredOffset(const IndexExpr &slot, const IndexExpr &row,
                             const IndexExpr &column) const;
   bool copyAsync(const GpuEmitter::Place &source, const IndexExpr &offset,

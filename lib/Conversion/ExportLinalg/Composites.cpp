@@ -63,7 +63,8 @@ static Value expand(TensorBuilder &b, AttentionOp op) {
   Value scores = getScores(b, op);
   int64_t last = getRank(scores) - 1;
   Value values = b.repeatEach(op.getValue(), last - 2, op.getGroupSize());
-  Value result = b.matmul(buildSoftmax(b, scores, last), b.widen(values));
+  Value weights = applyDropout(b, op, buildSoftmax(b, scores, last));
+  Value result = b.matmul(weights, b.widen(values));
   Value mask = op.getMask();
   if (op.getKeyRange() || (mask && op.getCausal()))
     return clearHidden(b, result, scores, last);
@@ -80,6 +81,11 @@ static Value expand(TensorBuilder &b, GroupedMatmulOp op) {
 }
 
 void exporting::expandComposites(func::FuncOp function) {
+  function.walk([](AttentionGradientOp op) {
+    TensorBuilder b(op);
+    op.replaceAllUsesWith(expandGradient(b, op));
+    op.erase();
+  });
   replaceEach<GroupedMatmulOp, LinearOp, LayerNormOp, RmsNormOp, SoftmaxOp,
               AttentionOp>(
       function, [](TensorBuilder &b, auto op) { return expand(b, op); });

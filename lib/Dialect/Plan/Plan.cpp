@@ -77,7 +77,8 @@ LogicalResult LaunchOp::verify() {
       (getOutputs().size() > 1 && isa<InitializerOp>((*this)->getParentOp())))
     return emitOpError("expects an output, and in an initializer only one");
   auto before = dyn_cast_if_present<LaunchOp>((*this)->getPrevNode());
-  if (getJoined() && (!before || before.getKernel() != getKernel()))
+  if (getJoined() && (!before || (getConfig().getThreads() &&
+                                  before.getKernel() != getKernel())))
     return emitOpError("must follow a launch of its kernel, to join it");
   return success();
 }

@@ -108,6 +108,11 @@ class Options:
             raise GraftError("'quantize' needs 'freeze', since it treats weights as constants")
         return options
 
+    @property
+    def draws_natively(self) -> bool:
+        """Whether kernels draw the random numbers."""
+        return self.random == "native" if self.random else not self.fallback
+
     def resolve(self, device: torch.device) -> Options:
         """Fill in the defaults, for a program traced on `device`."""
         if self.target is None and device.type not in ("cpu", "cuda", "meta"):

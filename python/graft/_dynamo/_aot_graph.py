@@ -5,10 +5,9 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import sympy
 import torch
 from torch import fx
 
@@ -17,12 +16,9 @@ from graft._compiler._options import Options
 from graft._dynamo._frame import Sources
 from graft._dynamo._freezing import FrozenInstances
 from graft._importer import _corrections
-from graft._importer._aliasing import Aliasing
 from graft._importer._trace import Input, Origin, Trace
-from graft._runtime import _pytorch_delegate
 from graft._runtime._instance import Instance
 from graft._support import _torch
-from graft._support._errors import ArgumentError, LayoutError
 from graft._support._paths import Path
 
 
@@ -31,23 +27,6 @@ def copy_module(module: fx.GraphModule) -> fx.GraphModule:
     graph = fx.Graph()
     graph.output(graph.graph_copy(module.graph, {}))
     return fx.GraphModule(module, graph)
-
-
-def find_saved_parameters(forward: fx.Graph, sources: Sources) -> dict[str, Origin]:
-    """Return, by name, the inputs of the backward graph that are parameters or views of them.
-
-    They stay arguments: a saved-tensor hook may hand back other memory.
-    """
-    aliasing, found = Aliasing(), {}
-    for node in forward.nodes:
-        aliasing.add(node)
-    for result in _torch.flatten(forward.output_node().args[0])[0]:
-        owner = aliasing.get_owner(result)
-        origin = sources.find_origin(owner) if owner and owner.op == "placeholder" else None
-        if origin and origin.kind == "parameter":
-            path = origin.paths[0] if result is owner else Path("graph").attribute(result.name)
-            found[result.name] = Origin("argument", (path,), static=True)
-    return found
 
 
 def _find_inputs(
@@ -66,7 +45,7 @@ def _find_inputs(
     return inputs
 
 
-def _build_trace(
+def build_trace(
     module: fx.GraphModule, sources: Sources, find_origin: Callable[[fx.Node], Origin | None]
 ) -> Trace:
     """Describe a graph of AOTAutograd's, whose only writes are copies into inputs."""
@@ -92,30 +71,6 @@ def _build_trace(
     return Trace(module, inputs, results, sources.get_scopes, saved=saved)
 
 
-def _restore_strides(examples: Sequence[Any], values: Sequence[Any]) -> list[Any]:
-    """Return the values, with a copy for each tensor that does not lie as it was traced."""
-    pairs = list(zip(examples, values, strict=True))
-    tensors = {at: x for at, x in enumerate(pairs) if _torch.is_strided(x[0])}
-    sizes = [x for x in pairs if isinstance(x[0], torch.SymInt)]
-    sizes += [
-        x for like, given in tensors.values() for x in zip(like.shape, given.shape, strict=False)
-    ]
-    known = {
-        _torch.get_expr(size): value for size, value in sizes if isinstance(size, torch.SymInt)
-    }
-    restored = list(values)
-    for position, (like, given) in tensors.items():
-        traced = (sympy.S(_torch.get_expr(each).xreplace(known)) for each in like.stride())
-        strides = [
-            int(x) if x.is_number else own for x, own in zip(traced, given.stride(), strict=False)
-        ]
-        # A gradient that is known to be zero has no memory.
-        if strides != list(given.stride()) or not given.data_ptr():
-            copy = given.new_empty_strided(given.shape, strides)
-            restored[position] = _pytorch_delegate.fill(copy, given.detach())
-    return restored
-
-
 class CompiledGraph:
     """A compiled graph, which AOTAutograd calls with a list of arguments."""
 
@@ -124,13 +79,13 @@ class CompiledGraph:
         compilation: Compilation,
         results: int,
         literals: list[torch.Tensor],
-        backward_examples: list[Any] | None = None,
+        *,
+        is_forward: bool = True,
     ) -> None:
         self._compilation = compilation
         self._results = results
-        self._literals = literals
-        self._forward = backward_examples is None
-        self._examples = backward_examples or []
+        self.literals = literals
+        self._forward = is_forward
         self._find_bound_inputs()
         self._instances = FrozenInstances()
         self.overlaps_are_apparent = False
@@ -143,7 +98,8 @@ class CompiledGraph:
     def _get_frozen(self, values: list[Any]) -> tuple[list[Any], list[Any]]:
         return [values[at] for at in self._bound], [values[at] for at in self._constant]
 
-    def _run(self, values: list[Any]) -> list[Any]:
+    def run(self, values: list[Any]) -> list[Any]:
+        """Return the results. A backward graph takes tensors out of `values` as it goes."""
         instance = self._instances.find(*self._get_frozen(values))
         if instance is None:
             instance = self._compilation.prepare(
@@ -156,20 +112,16 @@ class CompiledGraph:
                     label="forward" if self._forward else "backward",
                 )
             )
+            if not self._forward:
+                instance.consume_inputs()
             self._find_bound_inputs()
             self._instances.add(instance, *self._get_frozen(values))
         return instance.run(values, separate=self.overlaps_are_apparent)[: self._results]
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
-        values = arguments + self._literals
+        values = arguments + self.literals
         arguments.clear()
-        try:
-            return self._run(values)
-        except (ArgumentError, LayoutError):
-            # Nothing guards a backward graph, and a hook may give saved tensors back in any layout.
-            if self._forward:
-                raise
-        return self._run(_restore_strides(self._examples, values))
+        return self.run(values)
 
 
 def _get_literals(trace: Trace) -> list[torch.Tensor]:
@@ -177,27 +129,19 @@ def _get_literals(trace: Trace) -> list[torch.Tensor]:
     return [operator.attrgetter(str(x.target))(trace.module) for x in nodes if x.op == "get_attr"]
 
 
-def _fit_options(options: Options, trace: Trace) -> Options:
-    """A checkpoint repeats its draws from PyTorch's generator, so that must make them."""
-    repeats = _corrections.repeats_draws(trace.module.graph)
-    return dataclasses.replace(options, random="eager") if repeats else options
+def compile_trace(trace: Trace, options: Options, *, is_forward: bool) -> CompiledGraph:
+    """Compile what `build_trace` gave."""
+    compilation = Compilation({"forward": trace}, options)
+    return CompiledGraph(
+        compilation, len(trace.results), _get_literals(trace), is_forward=is_forward
+    )
 
 
 def compile_forward(module: fx.GraphModule, sources: Sources, options: Options) -> CompiledGraph:
     """Compile a forward graph."""
-    trace = _build_trace(module, sources, sources.find_origin)
-    compilation = Compilation({"forward": trace}, _fit_options(options, trace))
-    return CompiledGraph(compilation, len(trace.results), _get_literals(trace))
-
-
-def compile_backward(
-    module: fx.GraphModule, sources: Sources, options: Options, saved: Mapping[str, Origin]
-) -> CompiledGraph:
-    """Compile a backward graph. `saved` is what `find_saved_parameters` gave."""
-    trace = _build_trace(module, sources, lambda node: saved.get(node.name))
-    examples = [each.example for each in trace.inputs]
-    compilation = Compilation({"forward": trace}, _fit_options(options, trace))
-    return CompiledGraph(compilation, len(trace.results), _get_literals(trace), examples)
+    return compile_trace(
+        build_trace(module, sources, sources.find_origin), options, is_forward=True
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -216,5 +160,5 @@ class ImportedGraph:
 
 def import_graph(module: fx.GraphModule, sources: Sources, options: Options) -> ImportedGraph:
     """Import a forward graph, for options that name no Python delegate."""
-    trace = _build_trace(module, sources, sources.find_origin)
+    trace = build_trace(module, sources, sources.find_origin)
     return ImportedGraph(import_entry(trace, options), len(trace.results), _get_literals(trace))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,7 +13,7 @@ from torch import fx
 
 from graft._compiler import _driver
 from graft._compiler._options import Options
-from graft._dynamo import _aot_graph, _graph_cache
+from graft._dynamo import _aot_graph, _backward, _dropout, _graph_cache, _partition
 from graft._dynamo._aot_graph import CompiledGraph, ImportedGraph, copy_module
 from graft._dynamo._frame import Sources
 from graft._importer import _corrections, _flex_attention, _recurrences
@@ -48,6 +49,17 @@ def _as_views(arguments: Sequence[Any], groups: list[list[int]]) -> list[Any]:
     return views
 
 
+def _choose_decompositions(examples: Sequence[Any], options: Options) -> Any:
+    table = _torch.get_decompositions(_driver.legalizable_operators(), for_export=False)
+    if options.draws_natively:
+        table[torch.ops.aten.native_dropout.default] = _dropout.drop_out
+    # In parts, it lets the partitioner save a loss's logits in place of their probabilities.
+    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in examples):
+        log_softmax = torch.ops.aten._log_softmax.default
+        table[log_softmax] = _torch.get_decomposition(log_softmax)
+    return table
+
+
 class _Dispatcher:
     """Picks the compilation that is right for the way in which the arguments overlap.
 
@@ -61,6 +73,7 @@ class _Dispatcher:
         self._options = options
         self._writes_elsewhere = False
         self._merges_inputs = False
+        self._omits_gradients = _torch.may_omit_gradients(module)
         self._variants: dict[Hashable, Callable[..., Any]] = {}
         slot = _graph_cache.find_slot(module, examples, self._sources, options)
         if slot and (saved := slot.load()):
@@ -93,24 +106,28 @@ class _Dispatcher:
             return compiled
 
         def compile_training(graph: fx.GraphModule) -> CompiledGraph:
-            saved.update(_aot_graph.find_saved_parameters(graph.graph, sources))
+            saved.update(_backward.find_saved_parameters(graph.graph, sources))
+            _torch.allow_retained_graphs()
             return compile_forward(graph)
 
-        def compile_backward(graph: fx.GraphModule) -> CompiledGraph:
+        def compile_backward(graph: fx.GraphModule) -> _backward.BackwardGraph:
             unquantized = dataclasses.replace(options, quantize=())
-            return _aot_graph.compile_backward(graph, sources, unquantized, saved)
+            return _backward.BackwardGraph(graph, sources, unquantized, saved)
 
-        function = _torch.run_aot_autograd(
-            module,
-            examples,
-            functools.partial(compile_forward, reuse=slot is not None),
-            compile_training,
-            compile_backward,
-            _torch.get_decompositions(_driver.legalizable_operators(), for_export=False),
-        )
+        keeping = _dropout.keeping_attention_whole if options.draws_natively else nullcontext
+        with _torch.tracing(), keeping():
+            function = _torch.run_aot_autograd(
+                module,
+                examples,
+                functools.partial(compile_forward, reuse=slot is not None),
+                compile_training,
+                compile_backward,
+                _choose_decompositions(examples, options),
+                functools.partial(_partition.partition, draws_natively=options.draws_natively),
+            )
         if slot and reusable:
             slot.store(reusable[0])
-        return function
+        return _torch.omitting_gradients(function) if self._omits_gradients else function
 
     def _run_specialized(self, arguments: Sequence[Any]) -> Any:
         """Trace again for these very sizes, offsets and Python floats."""

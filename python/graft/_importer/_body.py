@@ -191,22 +191,27 @@ class Body:
         named = self._name_arguments(node)
         if any(isinstance(x, torch.Tensor) and x.device != self.device and x.ndim for x in leaves):
             named = fx.map_arg(named, self._bring_to_own_device)
+        results = [self.make_value(leaf) for leaf in leaves]
+        callee = _syntax.string(self._name_callee(node.target))
+        head = f"ordered {callee}" if _torch.has_effect(node) else callee
+        self._write_call(node, head, named, results, self._claims.write_verdicts(node))
+        return structure.unflatten(results) if results else None
+
+    def _write_call(
+        self, node: fx.Node, head: str, named: dict[str, Any], results: list[Value], tail: str = ""
+    ) -> None:
         types: list[str] = []
         arguments = ", ".join(
             f"{name if name.isidentifier() else _syntax.string(name)} = "
             + self._write_argument(argument, types)
             for name, argument in named.items()
         )
-        results = [self.make_value(leaf) for leaf in leaves]
         self.lines.append(
             (", ".join(result.name for result in results) + " = " if results else "")
-            + ("graft.aten ordered " if _torch.has_effect(node) else "graft.aten ")
-            + f"{_syntax.string(self._name_callee(node.target))}({arguments})"
-            + f"{self._claims.write_verdicts(node)} : "
+            + f"graft.aten {head}({arguments}){tail} : "
             + f"({', '.join(types)}) -> ({', '.join(result.type for result in results)}) "
             + self.locations.write(node)
         )
-        return structure.unflatten(results) if results else None
 
     def _add_call(self, node: fx.Node) -> Any:
         source = self.values[node.all_input_nodes[0]] if node.target is operator.getitem else None
@@ -216,13 +221,8 @@ class Body:
 
     def add_aten(self, node: fx.Node, name: str, result_type: str, /, **named: Any) -> Value:
         """Add an operator that is not in the graph, at the place of a node."""
-        types: list[str] = []
-        arguments = ", ".join(f"{k} = {self._write_argument(v, types)}" for k, v in named.items())
         value = Value(f"%{next(self._numbers)}", result_type)
-        self.lines.append(
-            f'{value.name} = graft.aten "aten.{name}"({arguments}) : ({", ".join(types)}) -> '
-            f"({result_type}) {self.locations.write(node)}"
-        )
+        self._write_call(node, f'"aten.{name}"', named, [value])
         return value
 
     def add_count(self, node: fx.Node, number: Any) -> Value:

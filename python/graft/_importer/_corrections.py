@@ -56,12 +56,15 @@ def _swap_state(device: str, state: torch.Tensor | None) -> torch.Tensor:
     return previous
 
 
-def _draws(node: fx.Node) -> bool:
-    """Attention counts as random even if it drops nothing out."""
-    arguments = _torch.get_schema(node.target).arguments
-    given = {each.name: each.default_value for each in arguments}
-    given |= dict(zip(given, node.args, strict=False)) | node.kwargs
-    return bool(given.get("dropout_p") != 0)
+def name_arguments(node: fx.Node) -> dict[str, Any]:
+    """Return all arguments of an operator's call, by their names in its schema."""
+    given = {each.name: each.default_value for each in _torch.get_schema(node.target).arguments}
+    return given | dict(zip(given, node.args, strict=False)) | node.kwargs
+
+
+def draws(node: fx.Node) -> bool:
+    """Tell whether a random operator draws. Attention counts as one even without dropout."""
+    return bool(name_arguments(node).get("dropout_p") != 0)
 
 
 def _get_first_tensor(node: fx.Node) -> torch.Tensor:
@@ -76,7 +79,7 @@ def _unwrap_saving(node: fx.Node) -> None:
     result.replace_all_uses_with(node)
     node.graph.erase_node(result)
     example = _get_first_tensor(node)
-    if _draws(node):
+    if draws(node):
         state.target, state.args = _swap_state, (str(example.device), None)
     else:
         state.target, state.args = aten.full.default, ([0], 0)
@@ -93,7 +96,7 @@ def _unwrap_restoring(node: fx.Node) -> None:
     args, kwargs = fx.map_arg((node.args, node.kwargs), lambda each: each.meta["val"])
     with _torch.propagating(like):
         node.meta["val"] = wrapped[1](*args, **kwargs)
-    if _draws(node):
+    if draws(node):
         device = str(_get_first_tensor(node).device)
         with node.graph.inserting_before(node):
             previous = node.graph.call_function(_swap_state, (device, state))
@@ -113,8 +116,3 @@ def unwrap_recomputed_draws(graph: fx.Graph) -> None:
         _unwrap_saving(node)
     for node in restoring:
         _unwrap_restoring(node)
-
-
-def repeats_draws(graph: fx.Graph) -> bool:
-    """Tell whether `unwrap_recomputed_draws` has left the graph with a generator's state."""
-    return bool(graph.find_nodes(op="call_function", target=_swap_state))

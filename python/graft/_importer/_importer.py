@@ -150,6 +150,9 @@ class _Importer:
             if get_owner(each) is get_owner(result) and self._body.is_held(_get_example(each))
         }
         owner = result if sharers == {result} else get_owner(result)
+        is_alone = sharers == {result} and results.count(result) == 1
+        if is_alone and position in self._trace.saved and example.ndim > 2:
+            attributes.append("graft.any_strides")
         if owner not in results:
             results.append(owner)
         is_argument = any(owner is each.written for each in self._trace.inputs)

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from graft._program import _private_api
 from graft._program._entry import Entry
+from graft._runtime import _private_api
 from graft._runtime._executable import Result
 from graft._support import _dtypes
 

@@ -11,8 +11,7 @@ from typing import Any
 
 import torch
 
-from graft._program import _private_api
-from graft._runtime import _callbacks
+from graft._runtime import _callbacks, _private_api
 from graft._support import _dtypes
 from graft._support._errors import GraftError
 

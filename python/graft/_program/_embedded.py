@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from graft._program import _private_api
+from graft._runtime import _private_api
 from graft._runtime._executable import Argument, Executable
 from graft._support import _dtypes
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import torch
 
-from graft._program import _private_api
-from graft._runtime import _callbacks
+from graft._runtime import _callbacks, _private_api
 from graft._runtime._executable import Executable
 from graft._runtime._instance import Instance
 from graft._support import _dtypes, _torch

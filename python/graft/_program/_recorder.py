@@ -9,9 +9,8 @@ from typing import Any
 
 import torch
 
-from graft._program import _private_api
 from graft._program._program import Program
-from graft._runtime import _c_api, _callbacks, _capturing
+from graft._runtime import _c_api, _callbacks, _capturing, _private_api
 from graft._support import _torch
 from graft._support._errors import DeviceError
 

@@ -11,9 +11,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from graft._program import _private_api
 from graft._program._checkpoint import open_checkpoint
-from graft._runtime import _callbacks
+from graft._runtime import _callbacks, _private_api
 from graft._runtime._executable import Argument, Executable
 from graft._support import _dtypes, _torch
 from graft._support._errors import GraftError

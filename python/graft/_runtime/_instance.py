@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import torch
 
-from graft._runtime import _c_api, _callbacks, _capturing, _memory
+from graft._runtime import _c_api, _callbacks, _capturing, _memory, _private_api
 from graft._runtime._executable import Argument, Executable, Result
 from graft._runtime._regions import Regions
 from graft._support import _dtypes, _syntax, _torch
@@ -122,6 +122,8 @@ class Instance:
         self._turn = Turn()
         self._regions = Regions(executable, device)
         self._outputs: dict[int, torch.Tensor] = {}
+        # The lists that hold the inputs of the call under way.
+        self._holders: list[Any] = []
         self._reported = (ctypes.c_int64 * signature.reported)()
         inputs = (_c_api.Tensor * executable.num_inputs)()
         self._call = _c_api.Call(
@@ -164,6 +166,22 @@ class Instance:
         # The callbacks must outlive the runtime's instance, and the memory that it shares.
         kept = self._regions, self._call, sibling, packed
         weakref.finalize(self, _destroy, self._handle, kept).atexit = False
+
+    def consume_inputs(self) -> None:
+        """From now on, `run` takes each tensor out of `values` once the call is done with it."""
+        kept = {rule.position for rule in self._rules if rule.kind == "input"}
+        positions = {x.argument.input: x.position for x in self._slots if x.position not in kept}
+        holders = self._holders
+
+        def release(number: int) -> None:
+            for values in holders if number in positions else ():
+                if positions[number] < len(values):
+                    values[positions[number]] = None
+
+        self._release = _private_api.Release(_callbacks.guard(release, None))
+        _callbacks.call(
+            _private_api.library().graftPrivateReturnInputs, self._handle, self._release
+        )
 
     def release(self, positions: Collection[int]) -> None:
         """Let go of inputs that only the initializer reads."""
@@ -291,6 +309,7 @@ class Instance:
             passed.append(torch.empty((), dtype=torch.int64, device=self._device).random_())
         with self._turn.lock, _torch.naming_range(self._label):
             self._call.step_seconds = seconds
+            self._holders += values, passed
             for position, number in self._objects:
                 self._regions.objects[number] = values[position]
             try:
@@ -304,6 +323,7 @@ class Instance:
                 raise self._as_in_eager(str(error)) from None
             finally:
                 self._outputs.clear()
+                self._holders.clear()
                 self._regions.objects.clear()
 
     def _as_in_eager(self, message: str) -> Exception:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -33,6 +35,20 @@ def _restore_storage(arguments: dict[str, Any]) -> None:
     arguments.update(self=tensor, storage_offset=tensor.storage_offset() + max(offset, 0))
 
 
+@dataclasses.dataclass(frozen=True)
+class _InFlight:
+    """The result of a collective that has yet to be waited for."""
+
+    tensor: torch.Tensor
+
+
+def _start(function: Any, arguments: dict[str, Any]) -> list[_InFlight]:
+    """Kernels may use the memory of a collective's inputs again while it still reads them."""
+    if not _torch.copies_inputs(function):
+        arguments = _torch.map_tensors(lambda x: x.clone(), arguments)
+    return [_InFlight(each) for each in _torch.flatten(function(**arguments))[0]]
+
+
 def _call(function: Any, arguments: dict[str, Any]) -> Any:
     if not _torch.get_schema(function):
         positional = [arguments.pop(name) for name in list(arguments) if name.isdigit()]
@@ -49,8 +65,10 @@ def _call(function: Any, arguments: dict[str, Any]) -> Any:
     elif function.is_view and isinstance(arguments.get("self"), torch.Tensor):
         # Strides here need not be the traced ones, and any view of a dense tensor exists.
         arguments["self"] = arguments["self"].contiguous()
+    if isinstance(arguments.get("tensor"), _InFlight):
+        return function(arguments["tensor"].tensor)
     result = function(**arguments)
-    # The region may end before the graph waits, and its memory is then used again.
+    # No later wait is certain, and the memory of the results is about to be read.
     if _torch.is_collective(function):
         _torch.wait_for(result)
     return result
@@ -75,13 +93,18 @@ def prepare(
     opaque: Sequence[Any],
 ) -> Callable[..., Any]:
     """Return a function from the region's other inputs to its results."""
-    operators = [(_find_function(each["name"], opaque), each) for each in region["operators"]]
+    operators = []
+    for each in region["operators"]:
+        function = _find_function(each["name"], opaque)
+        gives_objects = not any(region["types"][at] for at in each["results"])
+        is_awaited = gives_objects and _torch.starts_collective(function)
+        operators.append((functools.partial(_start if is_awaited else _call, function), each))
     positions = [at for at in range(len(region["inputs"])) if at not in owned]
 
     def run(*inputs: Any) -> list[Any]:
         values: dict[int, Any] = owned | dict(zip(positions, inputs, strict=True))
-        for function, each in operators:
-            result = _call(function, {key: read(value, values) for key, value in each["arguments"]})
+        for call, each in operators:
+            result = call({key: read(value, values) for key, value in each["arguments"]})
             values.update(zip(each["results"], _torch.flatten(result)[0], strict=False))
         return [values[each["value"]] for each in region["outputs"]]
 

@@ -8,22 +8,23 @@
 namespace graft {
 
 /// The CPU's emitters keep a block of queries and results on the stack.
-bool suitsCpuAttention(AttentionOp op);
+bool suitsCpuAttention(AttentionOpInterface op);
 /// Whether to choose the one that reads keys and values in vectors.
-bool prefersCpuDecodeAttention(AttentionOp op);
+bool prefersCpuDecodeAttention(AttentionOpInterface op);
 /// Whether either beats two GEMMs. The other spreads queries over vector lanes,
 /// which a single query would leave idle.
-bool prefersCpuAttention(AttentionOp op);
+bool prefersCpuAttention(AttentionOpInterface op);
 
 /// The GPU's emitters keep their sums in registers.
-bool suitsFlashAttention(AttentionOp op);
+bool suitsFlashAttention(AttentionOpInterface op);
 bool suitsDecodeAttention(AttentionOp op);
-/// Whether decode attention is the one to choose.
-bool hasFewQueries(AttentionOp op);
+/// Whether decode attention is the one to choose. It has no dropout or
+/// gradient.
+bool hasFewQueries(AttentionOpInterface op);
 /// How many heads that share their keys a block of it should take.
 int64_t countHeadsOfBlock(AttentionOp op);
 /// Whether the one to choose suits it.
-bool suitsGpuAttention(AttentionOp op);
+bool suitsGpuAttention(AttentionOpInterface op);
 
 } // namespace graft
 

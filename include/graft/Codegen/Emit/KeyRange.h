@@ -16,11 +16,21 @@ struct KeyRange {
   /// What changes no range that it is joined with.
   static KeyRange getEmpty(ElementEmitter &b);
 
+  /// The reverse: the queries whose ranges meet `keys` keys from `firstKey` on.
+  /// It looks at every `stride`th query from `first` on.
+  static KeyRange findQueries(ElementEmitter &b,
+                              llvm::ArrayRef<IndexExpr> batch,
+                              const IndexExpr &firstKey, int64_t keys,
+                              const IndexExpr &first = 0, int64_t stride = 1);
+
   /// The least range that covers both.
   KeyRange join(ElementEmitter &b, const KeyRange &other) const;
   Value contains(ElementEmitter &b, const IndexExpr &key) const;
   /// Its ends as indices, in order and within the keys that exist.
   std::pair<IndexExpr, IndexExpr> bind(ElementEmitter &b) const;
+  /// Likewise within so many.
+  std::pair<IndexExpr, IndexExpr> bind(ElementEmitter &b,
+                                       const IndexExpr &keys) const;
 
   Value begin, end;
 };

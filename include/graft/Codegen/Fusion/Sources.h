@@ -48,6 +48,11 @@ struct StoredForm {
 };
 StoredForm getStoredForm(mlir::Value tensor);
 
+/// The longest runs along its last dimension in which a matrix has a fixed
+/// stride, of those that are a multiple of `unit`. The windows of a
+/// convolution, or heads laid side by side, are several runs.
+IndexExpr findRun(mlir::Value matrix, int64_t unit = 1);
+
 /// Whether only pointwise ops lie between a tensor and its function's results.
 bool isReadPointwise(mlir::Value tensor);
 

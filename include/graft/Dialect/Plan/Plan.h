@@ -38,6 +38,8 @@ inline constexpr llvm::StringLiteral kInverse = "plan.inverse";
 inline constexpr llvm::StringLiteral kBatch = "plan.batch",
                                      kBatchSize = "plan.batch_size",
                                      kJoined = "plan.joined";
+/// On a `graft.launch`: the number of the sweep that it is a member of.
+inline constexpr llvm::StringLiteral kSweep = "plan.sweep";
 /// On each of those, if one block runs them in order: its threads.
 inline constexpr llvm::StringLiteral kChained = "plan.chained";
 

@@ -269,10 +269,10 @@ def Plan_CheckOp : Plan_ControlOp<"check"> {
 def Plan_LaunchOp : Plan_StepOp<"launch", [AttrSizedOperandSegments]> {
   let summary = "runs a kernel of the binary";
   let description = [{
-    A `joined` launch runs at the same time as the one before it. Their kernel
-    takes, for each of them in turn, its parameters and its number of tasks. If
-    they are `chained`, one block of that many threads runs them in order
-    instead.
+    A `joined` launch runs at the same time as the one before it. On a GPU they
+    have one kernel, which takes for each of them in turn its parameters and its
+    number of tasks. If they are `chained`, one block of that many threads runs
+    them in order instead.
 
     ```mlir
     plan.launch "double"(%x) -> %y

@@ -171,7 +171,8 @@ def Schedule_CpuAttentionAttr
   let summary = "flash attention on the CPU";
   let description = [{
     A task takes `queries`, in vectors of `width`, through `keys` at a time. A
-    register tile has `rows` keys or features.
+    register tile has `rows` keys or features. For the gradient of the keys and
+    values, keys and queries change places.
 
     ```mlir
     #schedule.cpu_attention<queries = 64, keys = 64, rows = 6, width = 16>
@@ -342,7 +343,8 @@ def Schedule_GpuFlashAttentionAttr
   let description = [{
     A block takes `queries`, 16 to a warp, through `keys` at a time. `split_k`
     sets of warps divide those keys, and up to `parts` blocks divide all the
-    keys that the queries see.
+    keys that the queries see. A gradient has neither division. For that of the
+    keys and values, keys and queries change places.
 
     ```mlir
     #schedule.gpu_flash_attention<queries = 128, keys = 64, split_k = 1, tensor_cores = true>

@@ -161,38 +161,19 @@ Speculation::Speculatability graft::findSpeculatability(Operation *op) {
                                           : Speculation::Speculatable;
 }
 
-static bool isKeyRange(Value limit) {
-  return getElementTypeOrSelf(limit).isInteger(32);
+Value graft::findLimit(ValueRange limits, bool isKeyRange) {
+  if (limits.empty())
+    return {};
+  Value limit = isKeyRange ? limits.back() : limits.front();
+  return getElementTypeOrSelf(limit).isInteger(32) == isKeyRange ? limit
+                                                                 : Value();
 }
 
-Value AttentionOp::getMask() {
-  return getLimits().empty() || isKeyRange(getLimits().front())
-             ? Value()
-             : getLimits().front();
-}
-
-Value AttentionOp::getKeyRange() {
-  return !getLimits().empty() && isKeyRange(getLimits().back())
-             ? getLimits().back()
-             : Value();
-}
-
-void AttentionOp::setLimits(Value mask, Value keyRange) {
-  SmallVector<Value> limits{mask, keyRange};
-  llvm::erase(limits, Value());
-  getLimitsMutable().assign(limits);
-}
-
-RankedTensorType AttentionOp::inferLogSumExpType() {
-  return getTensorType(ArrayRef(getShape(getQuery())).drop_back(),
-                       getComputeType(getElementTypeOrSelf(getQuery())));
-}
-
-int64_t AttentionOp::getGroupSize() {
-  Shape query = getShape(getQuery()), key = getShape(getKey());
-  if (query.size() < 3 || key.size() != query.size())
+int64_t graft::countSharingHeads(Value query, Value key) {
+  Shape own = getShape(query), shared = getShape(key);
+  if (own.size() < 3 || shared.size() != own.size())
     return 1;
-  std::optional<int64_t> heads = query.end()[-3].getConstant();
-  std::optional<int64_t> groups = key.end()[-3].getConstant();
+  std::optional<int64_t> heads = own.end()[-3].getConstant();
+  std::optional<int64_t> groups = shared.end()[-3].getConstant();
   return heads && groups && *groups && *heads > *groups ? *heads / *groups : 1;
 }

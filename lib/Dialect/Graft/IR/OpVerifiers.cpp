@@ -470,45 +470,70 @@ LogicalResult RmsNormOp::verify() {
                      : success();
 }
 
-LogicalResult AttentionOp::verify() {
-  for (Value operand : getOperands())
-    if (failed(expectRank(*this, "operands", operand, 2)))
+static LogicalResult verifyScores(AttentionOpInterface op, int64_t groupSize) {
+  for (Value operand : op->getOperands().take_front(3))
+    if (failed(expectRank(op, "operands", operand, 2)))
       return failure();
-  Value query = getQuery();
-  Type element = getElementTypeOrSelf(query);
-  IndexExpr depth = getShape(query).back();
-  IndexExpr keys = getShape(getKey()).end()[-2];
-  IndexExpr width = getShape(getValue()).back();
-  auto getGrouped = [&](const IndexExpr &last) {
-    Shape shape = replaceTail(query, 2, {keys, last});
-    if (getGroupSize() > 1 && shape.end()[-3].isMultipleOf(getGroupSize()))
-      shape.end()[-3] = shape.end()[-3].floorDiv(getGroupSize());
-    return shape;
+  Value query = op.getQuery();
+  Type element = getElementTypeOrSelf(query), wide = getComputeType(element);
+  IndexExpr keys = getShape(op.getKey()).end()[-2];
+  auto expectGrouped = [&](StringRef role, Value tensor, Value like) {
+    Shape shape = replaceTail(query, 2, {keys, getShape(like).back()});
+    if (groupSize > 1 && shape.end()[-3].isMultipleOf(groupSize))
+      shape.end()[-3] = shape.end()[-3].floorDiv(groupSize);
+    return expectType(op, role, tensor, shape, element);
   };
-  if (failed(
-          expectType(*this, "a key", getKey(), getGrouped(depth), element)) ||
-      failed(
-          expectType(*this, "a value", getValue(), getGrouped(width), element)))
+  if (failed(expectGrouped("a key", op.getKey(), query)) ||
+      failed(expectGrouped("a value", op.getValue(), op.getValue())))
     return failure();
-  if (Value mask = getMask()) {
-    Type maskElement = getElementTypeOrSelf(mask);
-    bool isAllowed =
-        maskElement.isInteger(1) || maskElement == getComputeType(element);
-    if (failed(expectType(*this, "a mask", mask, replaceTail(query, 1, keys),
-                          isAllowed ? maskElement : element)))
+  Shape scores = replaceTail(query, 1, keys);
+  Value mask = op.getMask(), range = op.getKeyRange();
+  if (mask) {
+    Type own = getElementTypeOrSelf(mask);
+    if (failed(expectType(op, "a mask", mask, scores,
+                          own.isInteger(1) || own == wide ? own : element)))
       return failure();
   }
-  if (getLimits().size() != (getMask() ? 1U : 0U) + (getKeyRange() ? 1U : 0U))
-    return emitOpError("expects at most a mask, and then a key range of i32");
-  if (Value range = getKeyRange())
-    if (failed(expectType(*this, "a key range", range,
-                          replaceTail(query, 1, {2}),
-                          getElementTypeOrSelf(range))))
-      return failure();
+  if (op.getLimits().size() != (mask ? 1U : 0U) + (range ? 1U : 0U))
+    return op.emitOpError(
+        "expects at most a mask, and then a key range of i32");
+  if (range &&
+      failed(expectType(op, "a key range", range, replaceTail(query, 1, {2}),
+                        getElementTypeOrSelf(range))))
+    return failure();
+  return op.getDropout()
+             ? expectType(op, "a dropout", op.getDropout(), scores, wide)
+             : success();
+}
+
+LogicalResult AttentionOp::verify() {
+  if (failed(verifyScores(*this, getGroupSize())))
+    return failure();
   if (getLogSumExp() && getLogSumExp().getType() != inferLogSumExpType())
     return emitOpError() << "expects a log-sum-exp of type "
                          << inferLogSumExpType();
-  return expectResult(*this, replaceTail(query, 1, width + getLogSum()), query);
+  IndexExpr width = getShape(getValue()).back() + getLogSum();
+  return expectResult(*this, replaceTail(getQuery(), 1, width), getQuery());
+}
+
+LogicalResult AttentionGradientOp::verify() {
+  if (failed(verifyScores(*this, /*groupSize=*/1)) ||
+      failed(expectType(*this, "a gradient", getGradient(),
+                        replaceTail(getQuery(), 1, getShape(getValue()).back()),
+                        getElementTypeOrSelf(getQuery()))))
+    return failure();
+  RankedTensorType statistic = inferLogSumExpType();
+  if (getLogSumExp().getType() != statistic ||
+      getOffset().getType() != statistic)
+    return emitOpError() << "expects a log-sum-exp and an offset of type "
+                         << statistic;
+  if (getNumResults() != 1 && getNumResults() != 2)
+    return emitOpError("expects one result or two");
+  for (auto [result, own] : llvm::zip(getResults(), getOwn()))
+    if (failed(expectType(*this, "a result", result, getShape(own),
+                          statistic.getElementType())))
+      return failure();
+  return success();
 }
 
 LogicalResult DelegateOp::verifyRegions() {

@@ -251,7 +251,7 @@ static std::string checkResult(func::FuncOp function, unsigned result,
                                StringRef name, Attribute value) {
   if (name == attr::kWrites)
     return "";
-  if (name == attr::kStorage)
+  if (name == attr::kStorage || name == attr::kAnyStrides)
     return isa<UnitAttr>(value) ? "" : "must be a unit attribute";
   if (name == attr::kAlias)
     return checkAlias(function, result, value);

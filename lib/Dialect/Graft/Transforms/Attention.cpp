@@ -6,7 +6,7 @@
 using namespace mlir;
 using namespace graft;
 
-Value graft::getScores(TensorBuilder &b, AttentionOp op) {
+Value graft::getScores(TensorBuilder &b, AttentionOpInterface op) {
   Value query = b.widen(op.getQuery());
   Value key = b.transpose(
       b.repeatEach(op.getKey(), getRank(query) - 3, op.getGroupSize()));
@@ -32,4 +32,36 @@ Value graft::getScores(TensorBuilder &b, AttentionOp op) {
   Shape square(ArrayRef(getShape(scores)).take_back(2));
   Formula keys(b, b.iota(square, 1));
   return hide(keys <= b.iota(square, 0));
+}
+
+Value graft::applyDropout(TensorBuilder &b, AttentionOpInterface op,
+                          Value weights) {
+  Value factors = op.getDropout();
+  return factors ? b.binary(BinaryKind::Mul, weights, factors) : weights;
+}
+
+std::pair<Value, Value> graft::getScoreGradient(TensorBuilder &b,
+                                                AttentionGradientOp op) {
+  int64_t last = getRank(op.getQuery()) - 1;
+  Formula scores(b, getScores(b, op));
+  Formula weights =
+      (scores - b.unsqueeze(op.getLogSumExp(), last)).apply(UnaryKind::Exp);
+  Value gradient = b.widen(op.getGradient());
+  Value ofWeights = b.matmul(gradient, b.transpose(b.widen(op.getValue())));
+  Formula kept(b, applyDropout(b, op, ofWeights));
+  return {weights, weights * (kept - b.unsqueeze(op.getOffset(), last))};
+}
+
+SmallVector<Value> graft::expandGradient(TensorBuilder &b,
+                                         AttentionGradientOp op) {
+  auto [weights, ofScores] = getScoreGradient(b, op);
+  Value ofProducts = Formula(b, ofScores) * op.getScale().convertToDouble();
+  auto addUp = [&](Value shares, Value rows) {
+    shares = op.isOfKeys() ? b.transpose(shares) : shares;
+    return b.matmul(shares, b.widen(rows));
+  };
+  SmallVector<Value> results{addUp(ofProducts, op.getOthers()[0])};
+  if (op.isOfKeys())
+    results.push_back(addUp(applyDropout(b, op, weights), op.getGradient()));
+  return results;
 }

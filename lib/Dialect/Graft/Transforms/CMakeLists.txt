@@ -1,5 +1,6 @@
 graft_library(GraftTransforms
   Attention.cpp
+  Collectives.cpp
   DeadOps.cpp
   ExtractModule.cpp
   FilterArguments.cpp
@@ -21,13 +22,16 @@ graft_library(GraftTransforms
   Legalize/Draws.cpp
   Legalize/Elementwise.cpp
   Legalize/ErrorFunctions.cpp
+  Legalize/Foreach.cpp
   Legalize/Fourier.cpp
   Legalize/FractionalPooling.cpp
   Legalize/Gamma.cpp
   Legalize/Gather.cpp
   Legalize/LinearSystems.cpp
+  Legalize/Losses.cpp
   Legalize/Masks.cpp
   Legalize/Normalization.cpp
+  Legalize/Optimizers.cpp
   Legalize/Ordering.cpp
   Legalize/Polynomials.cpp
   Legalize/Pooling.cpp

@@ -5,6 +5,7 @@
 #include "Legalize/ReadSizes.h"
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Collectives.h"
 #include "graft/Dialect/Graft/Transforms/DeadOps.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
@@ -34,7 +35,9 @@ static const AtenRules &getRules() {
                      addGammaRules,
                      addGatherRules,
                      addLinearSystemRules,
+                     addLossRules,
                      addNormalizationRules,
+                     addOptimizerRules,
                      addOrderingRules,
                      addPolynomialRules,
                      addPoolingRules,
@@ -46,6 +49,7 @@ static const AtenRules &getRules() {
                      addTransformerRules,
                      addViewRules})
       add(all);
+    addForeachRules(all);
     return all;
   }();
   return rules;
@@ -141,6 +145,8 @@ static std::string checkReplacement(AtenOp op, ArrayRef<Value> values,
 static std::string legalize(AtenCall &call) {
   AtenOp op = call.getOp();
   const AtenRules &rules = isComplex(op) ? getComplexRules() : getRules();
+  if (isCollective(op))
+    return "torch.distributed moves the data";
   auto rule = rules.find(op.getCallee());
   if (rule == rules.end())
     return getRules().contains(op.getCallee()) ? "it works on complex numbers"
@@ -256,6 +262,7 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
     auto aten = dyn_cast<AtenOp>(op);
     if (!aten)
       return;
+    // An earlier rule may have added a symbol.
     SymbolRanges ranges(getOperation());
     AtenCall call(aten, ranges);
     call.draws = draws;
@@ -281,7 +288,7 @@ struct LegalizeAten : graft::impl::LegalizeAtenBase<LegalizeAten> {
       if (!reason && !isDelegated)
         return;
       ++numDeclined;
-      if (fallback)
+      if (fallback || isCollective(op))
         return;
       emitErrorInScope(op.getLoc())
           << "cannot compile '" << op.getCallee() << "': "

@@ -1,6 +1,7 @@
 //===- Levels.cpp - Orders claimed ops into regions without cycles --------===//
 
 #include "graft/Dialect/Graft/Transforms/Levels.h"
+#include "graft/Dialect/Graft/Transforms/Collectives.h"
 #include "graft/Dialect/Graft/Transforms/LateSizes.h"
 
 using namespace mlir;
@@ -52,12 +53,17 @@ std::deque<Level> graft::assignLevels(Block &block) {
     });
     for (Value binder : sizes.getBinders(&op))
       follow(binders.lookup(binder.getDefiningOp()));
+    // Kernels that stand between a collective and its wait are to run there.
+    if (isWait(&op) && !levels.empty())
+      placement.level = std::max<unsigned>(placement.level, levels.size() - 1);
     if (!isMemoryEffectFree(&op)) {
       follow(lastEffect);
       lastEffect = placement;
     }
     if (checks)
       lastCheck = placement.level;
+    if (isCollective(&op) && !isWait(&op))
+      lastCheck = placement.level + 1;
     for (Value result : op.getResults())
       placement.usesLeft += result.getNumUses();
     live[&op] = placement;

@@ -2,6 +2,7 @@
 
 #include "graft/Dialect/Graft/IR/Delegation.h"
 #include "graft/Dialect/Graft/IR/Scopes.h"
+#include "graft/Dialect/Graft/Transforms/Collectives.h"
 #include "graft/Dialect/Graft/Transforms/LateSizes.h"
 #include "graft/Dialect/Graft/Transforms/Levels.h"
 #include "graft/Dialect/Graft/Transforms/Passes.h"
@@ -123,6 +124,7 @@ static LogicalResult partitionBlock(Block &block, func::FuncOp program) {
       groups[{op.getAttrOfType<StringAttr>(attr::kClaim), number.getInt()}]
           .push_back(&op);
   }
+  delayWaits(block);
   SizeUsers sizeUsers = findSizeUsers(block);
   if (failed(createNumberedRegions(block, groups, sizeUsers)))
     return failure();

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F403
 from graft._support._torch._aot import *
+from graft._support._torch._autograd import *
 from graft._support._torch._containers import *
 from graft._support._torch._custom_operators import *
 from graft._support._torch._export import *

@@ -83,6 +83,7 @@ def run_aot_autograd(
     compile_forward: Callable[..., Any],
     compile_backward: Callable[..., Any],
     decompositions: Any,
+    partition: Callable[..., Any],
 ) -> Callable[..., Any]:
     """Functionalize and differentiate a graph of dynamo's. The compilers give boxed functions."""
     from torch._dynamo.backends.common import aot_autograd
@@ -100,6 +101,7 @@ def run_aot_autograd(
         fw_compiler=boxing(compile_forward),
         bw_compiler=boxing(compile_backward),
         decompositions=decompositions,
+        partition_fn=partition,
         keep_inference_input_mutations=True,
     )
     with tracing():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ Structure = pytree.TreeSpec
 
 flatten = pytree.tree_flatten
 flatten_with_path = pytree.tree_flatten_with_path
+map_tensors = functools.partial(pytree.tree_map_only, torch.Tensor)
 dump_structure = pytree.treespec_dumps
 load_structure = pytree.treespec_loads
 

@@ -66,6 +66,16 @@ def is_collective(target: Any) -> bool:
     )
 
 
+def starts_collective(target: Any) -> bool:
+    """Tell whether an operator's results must be waited for."""
+    return is_collective(target) and target is not torch.ops._c10d_functional.wait_tensor.default
+
+
+def copies_inputs(collective: Any) -> bool:
+    """Tell whether a collective works on a copy of its inputs from the start."""
+    return bool(collective.__name__.startswith(("all_reduce", "broadcast")))
+
+
 def wait_for(results: Any) -> None:
     """Wait until a collective has written its results."""
     for tensor in filter(torch.is_tensor, flatten(results)[0]):
@@ -89,6 +99,13 @@ _FURTHER_DECOMPOSITIONS = (
     "upsample_nearest2d upsample_nearest3d upsample_trilinear3d _upsample_nearest_exact1d "
     "_upsample_nearest_exact2d _upsample_nearest_exact3d"
 )
+
+
+def get_decomposition(operator: Any) -> Callable[..., Any]:
+    """Return PyTorch's decomposition of an overload."""
+    from torch import _decomp
+
+    return _decomp.decomposition_table[operator]
 
 
 def get_decompositions(kept: frozenset[str], *, for_export: bool) -> Any:

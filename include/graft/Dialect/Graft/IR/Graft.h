@@ -44,6 +44,10 @@ bool donatesMemory(mlir::OpOperand &use);
 /// The first of the donors that have handed their memory on to `value`.
 mlir::Value getMemoryOwner(mlir::Value value);
 
+/// The key range among the limits of an attention, or else its mask, or null.
+mlir::Value findLimit(mlir::ValueRange limits, bool isKeyRange);
+int64_t countSharingHeads(mlir::Value query, mlir::Value key);
+
 /// The number that `GraftDType` and the artifact give an element type.
 std::optional<int32_t> getDTypeCode(mlir::Type element);
 

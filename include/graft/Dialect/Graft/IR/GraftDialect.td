@@ -43,6 +43,7 @@ def Graft_Dialect : Dialect {
     | `graft.frozen` | argument | its contents are constant, so may be folded or packed |
     | `graft.quantized` | argument | some op reads it rounded to integers |
     | `graft.strides` | argument, result | `#graft.sizes` in elements; row-major if absent |
+    | `graft.any_strides` | result | its caller takes any dense layout, so a pass may change `graft.strides` |
     | `graft.writes` | result | the `#graft.path` of the input that it replaces |
     | `graft.alias` | result | the `#graft.alias` whose memory it shares |
     | `graft.storage` | result of a path | the model does not return it; it holds the memory of other results |

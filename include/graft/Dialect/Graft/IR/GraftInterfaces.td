@@ -38,6 +38,45 @@ def Graft_InvertibleViewOpInterface
     (ins "::llvm::ArrayRef<::graft::IndexExpr>":$index)>];
 }
 
+def Graft_AttentionOpInterface : Graft_OpInterface<"AttentionOpInterface"> {
+  let description = [{
+    Computes the scores of queries and keys, and limits them as
+    `graft.attention` describes.
+  }];
+  defvar tensor = "::mlir::TypedValue<::mlir::RankedTensorType>";
+  let methods = [
+    InterfaceMethod<"The queries.", tensor, "getQuery">,
+    InterfaceMethod<"The keys.", tensor, "getKey">,
+    InterfaceMethod<"The values.", tensor, "getValue">,
+    InterfaceMethod<"The factor of each weight, or null.", tensor, "getDropout">,
+    InterfaceMethod<"At most a mask, and then a key range.",
+                    "::mlir::OperandRange", "getLimits">,
+    InterfaceMethod<"The same.", "::mlir::MutableOperandRange",
+                    "getLimitsMutable">,
+    InterfaceMethod<"The factor of the scores.", "::llvm::APFloat", "getScale">,
+    InterfaceMethod<"Whether later keys are hidden.", "bool", "getCausal">
+  ];
+  let extraSharedClassDeclaration = [{
+    /// Either may be null.
+    ::mlir::Value getMask() { return ::graft::findLimit($_op.getLimits(), false); }
+    ::mlir::Value getKeyRange() { return ::graft::findLimit($_op.getLimits(), true); }
+    void setLimits(::mlir::Value mask, ::mlir::Value keyRange) {
+      ::llvm::SmallVector<::mlir::Value> limits{mask, keyRange};
+      ::llvm::erase(limits, ::mlir::Value());
+      $_op.getLimitsMutable().assign(limits);
+    }
+    /// How many heads of the queries share each head of the keys.
+    int64_t getGroupSize() {
+      return ::graft::countSharingHeads($_op.getQuery(), $_op.getKey());
+    }
+    ::mlir::RankedTensorType inferLogSumExpType() {
+      return ::graft::getTensorType(
+          ::llvm::ArrayRef(::graft::getShape($_op.getQuery())).drop_back(),
+          ::graft::getComputeType($_op.getQuery().getType().getElementType()));
+    }
+  }];
+}
+
 class Graft_Trait<string name> : NativeOpTrait<name> {
   let cppNamespace = "::graft::trait";
 }

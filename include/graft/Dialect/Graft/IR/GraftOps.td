@@ -615,7 +615,9 @@ def Graft_RmsNormOp : Graft_CompositeOp<"rms_norm",
                        Optional<Graft_FloatTensor>:$weight, F64Attr:$epsilon);
 }
 
-def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
+defvar Graft_Attends = [AttrSizedOperandSegments, Graft_AttentionOpInterface];
+
+def Graft_AttentionOp : Graft_CompositeOp<"attention", Graft_Attends> {
   let summary = "`softmax(scale * query @ key^T + mask) @ value`";
   let description = [{
     The shapes are `[..., l, d]`, `[..., s, d]` and `[..., s, e]`, with equal
@@ -629,6 +631,9 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
     key that it may see, and the one after the last. Kernels skip the keys and
     values outside it, so a NaN among those need not show in the result.
 
+    `dropout`, `[..., l, s]`, multiplies the weights after the softmax. Like the
+    log-sum-exp, it is f32 for a half type.
+
     A second result, if there is one, is each query's log-sum-exp: the logarithm
     of its softmax's denominator, as `[..., l]`, in f32 for a half type. With
     `logSum` that is instead one more element at the end of each row.
@@ -640,27 +645,76 @@ def Graft_AttentionOp : Graft_CompositeOp<"attention"> {
   }];
   let arguments = (ins Graft_FloatTensor:$query, Graft_FloatTensor:$key,
                        Graft_FloatTensor:$value, Variadic<Graft_Tensor>:$limits,
-                       F64Attr:$scale, UnitAttr:$causal, UnitAttr:$logSum);
+                       Optional<Graft_FloatTensor>:$dropout, F64Attr:$scale,
+                       UnitAttr:$causal, UnitAttr:$logSum);
   let results = (outs Graft_FloatTensor:$result,
                       Optional<Graft_FloatTensor>:$logSumExp);
   let builders = [
     OpBuilder<(ins "::mlir::Type":$result, "::mlir::Type":$logSumExp,
                    "::mlir::Value":$query, "::mlir::Value":$key,
                    "::mlir::Value":$value, "::mlir::Value":$mask,
-                   "::llvm::APFloat":$scale, CArg<"bool", "false">:$causal), [{
+                   "::llvm::APFloat":$scale, CArg<"bool", "false">:$causal,
+                   CArg<"::mlir::Value", "{}">:$dropout), [{
       build($_builder, $_state, result, logSumExp, query, key, value,
-            ::llvm::ArrayRef(&mask, mask ? 1 : 0), scale, causal);
+            ::llvm::ArrayRef(&mask, mask ? 1 : 0), dropout, scale, causal);
     }]>];
-  let extraClassDeclaration = [{
-    /// Either may be null.
-    ::mlir::Value getMask();
-    ::mlir::Value getKeyRange();
-    void setLimits(::mlir::Value mask, ::mlir::Value keyRange);
-    ::mlir::RankedTensorType getType() { return getResult().getType(); }
-    ::mlir::RankedTensorType inferLogSumExpType();
-    /// How many heads of the queries share each head of the keys.
-    int64_t getGroupSize();
+  let assemblyFormat = [{
+    $query `,` $key `,` $value (`,` $limits^)? (`dropout` $dropout^)? attr-dict
+    `:` functional-type(operands, results)
   }];
+  let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getType() { return getResult().getType(); }
+  }];
+}
+
+def Graft_AttentionGradientOp
+    : Graft_PureOp<"attention_gradient", Graft_Attends> {
+  let summary = "the gradient of attention's queries, or of its keys and values";
+  let description = [{
+    The queries, keys, values, limits and `dropout` are those of a
+    `graft.attention` that has a head of keys for each head of queries. `gradient`
+    is that of its result, `logSumExp` is its second result, and `offset` is each
+    query's dot product of the result and its gradient. Then
+
+    ```text
+    weight = exp(score - logSumExp)
+    ofScore = weight * (dropout * (gradient @ value^T) - offset)
+    ```
+
+    One result is the queries' gradient, `scale * ofScore @ key`. Two are the keys',
+    `scale * ofScore^T @ query`, and the values', `(dropout * weight)^T @ gradient`.
+    They have the element type of `logSumExp`.
+
+    ```mlir
+    %0 = graft.attention_gradient %q, %k, %v from %g, %lse, %offset {scale = 0.5}
+        : (tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x2xf32>, tensor<3x2xf32>,
+           tensor<3xf32>, tensor<3xf32>) -> tensor<3x4xf32>
+    ```
+  }];
+  let arguments = (ins Graft_FloatTensor:$query, Graft_FloatTensor:$key,
+                       Graft_FloatTensor:$value, Graft_FloatTensor:$gradient,
+                       Graft_FloatTensor:$logSumExp, Graft_FloatTensor:$offset,
+                       Variadic<Graft_Tensor>:$limits,
+                       Optional<Graft_FloatTensor>:$dropout, F64Attr:$scale,
+                       UnitAttr:$causal);
+  let results = (outs Variadic<Graft_FloatTensor>:$outputs);
+  let assemblyFormat = [{
+    $query `,` $key `,` $value `from` $gradient `,` $logSumExp `,` $offset
+    (`,` $limits^)? (`dropout` $dropout^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = [{
+    bool isOfKeys() { return getNumResults() == 2; }
+    /// The two tensors whose rows are those of the results: the queries and
+    /// `gradient`, or the keys and the values.
+    std::array<::mlir::Value, 2> getOwn() { return getSide(isOfKeys()); }
+    /// The other two, whose rows the results are sums of.
+    std::array<::mlir::Value, 2> getOthers() { return getSide(!isOfKeys()); }
+    std::array<::mlir::Value, 2> getSide(bool keys) {
+      return {keys ? getKey() : getQuery(), keys ? getValue() : getGradient()};
+    }
+  }];
+  let hasVerifier = 1;
 }
 
 //===----------------------------------------------------------------------===//

@@ -12,6 +12,7 @@ namespace graft {
 /// The dialect's description says what each of these means.
 namespace attr {
 inline constexpr llvm::StringLiteral kAlias = "graft.alias";
+inline constexpr llvm::StringLiteral kAnyStrides = "graft.any_strides";
 inline constexpr llvm::StringLiteral kArch = "graft.arch";
 inline constexpr llvm::StringLiteral kConvention = "graft.convention";
 inline constexpr llvm::StringLiteral kDelegate = "graft.delegate";

@@ -11,7 +11,16 @@ namespace graft {
 inline constexpr int64_t kFewKeys = 128;
 
 /// What an attention takes the softmax of, in the type that it computes in.
-mlir::Value getScores(TensorBuilder &b, AttentionOp op);
+mlir::Value getScores(TensorBuilder &b, AttentionOpInterface op);
+/// The softmax of those, after dropout.
+mlir::Value applyDropout(TensorBuilder &b, AttentionOpInterface op,
+                         mlir::Value weights);
+/// The weights before dropout, and the gradient of the scores.
+std::pair<mlir::Value, mlir::Value> getScoreGradient(TensorBuilder &b,
+                                                     AttentionGradientOp op);
+/// The op's results as matrix products, which store the scores.
+llvm::SmallVector<mlir::Value> expandGradient(TensorBuilder &b,
+                                              AttentionGradientOp op);
 
 } // namespace graft
 

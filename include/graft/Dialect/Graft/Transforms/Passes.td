@@ -296,6 +296,9 @@ def Partition : Pass<"graft-partition", "::mlir::func::FuncOp"> {
     and loops. Claims that share a `graft.region` form one region whatever their
     levels, and it is an error if they cannot.
 
+    The wait for a collective moves to where its result is first read, and the ops
+    that stand between the two run between them.
+
     For example, `graft-opt --graft-partition` takes
 
     ```mlir

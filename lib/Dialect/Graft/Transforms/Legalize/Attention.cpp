@@ -1,7 +1,7 @@
 //===- Attention.cpp - Rules for attention and its gradients --------------===//
 
 #include "graft/Dialect/Graft/Transforms/Attention.h"
-#include "AtenCall.h"
+#include "Draws.h"
 
 using namespace mlir;
 using namespace graft;
@@ -26,22 +26,32 @@ namespace {
 enum class Corner : uint8_t { UpperLeft, LowerRight };
 } // namespace
 
+/// The op's scale is a constant, so one that follows from a dynamic size
+/// multiplies the queries, and with that their gradient.
+static Value applyDynamicScale(AtenCall &call, Value tensor) {
+  Formula rows = call.of(tensor);
+  IndexExpr depth = getShape(tensor).back();
+  return depth.getConstant() || call.has("scale")
+             ? rows
+             : rows * rows.like(depth).apply(UnaryKind::Rsqrt);
+}
+
 /// Null if the call is declined. The result has the shape `shape`.
 static AttentionOp buildAttention(AtenCall &call, const Shape &shape,
                                   Corner corner, bool givesLogSumExp = false) {
   Value query = call.tensor("query", 2), key = call.tensor("key", 2);
   Value value = call.tensor("value", 2);
   std::optional<int64_t> depth = getShape(query).back().getConstant();
-  if (call.number("dropout_p", 0) != 0)
+  double rate = call.number("dropout_p", 0);
+  // PyTorch's kernels save their generator's state in forms of their own.
+  bool mayDraw = call.draws && call.getNumResults() == 1;
+  if (rate != 0 && !call.has("seed") && !mayDraw)
     call.decline("it drops out at random");
   if (shape.size() < 2)
     call.decline("its result is no matrix");
   if (call.isDeclined())
     return {};
-  if (!depth && !call.has("scale")) {
-    Formula rows = call.of(query);
-    query = rows * rows.like(getShape(query).back()).apply(UnaryKind::Rsqrt);
-  }
+  query = applyDynamicScale(call, query);
   ArrayRef<IndexExpr> batch = ArrayRef(shape).drop_back(2);
   // Tracing does not tie the lengths of keys and values, which may be two
   // symbols. The guards of slices to the greater one hold only if they agree.
@@ -80,12 +90,19 @@ static AttentionOp buildAttention(AtenCall &call, const Shape &shape,
     mask = call.broadcast(last >= call.iota(square, 1), scores);
     isCausal = false;
   }
+  Value dropout;
+  if (rate != 0) {
+    Value seed = call.has("seed") ? call.operand("seed", call.getI64Type())
+                                  : call.draws->draw(call, {});
+    dropout = getDropoutFactors(getKept(call, seed, scores, rate),
+                                getComputeType(element), rate);
+  }
   Type logSumExp = givesLogSumExp ? getTensorType(ArrayRef(shape).drop_back(),
                                                   getComputeType(element))
                                   : nullptr;
   auto op =
       AttentionOp::create(call, getTensorType(shape, element), logSumExp, query,
-                          key, value, mask, APFloat(scale), isCausal);
+                          key, value, mask, APFloat(scale), isCausal, dropout);
   // What follows reads its operands, which must be sound.
   bool fits = llvm::all_of(op->getOperands(), [&](Value operand) {
     return getShape(operand).size() == shape.size();
@@ -133,30 +150,43 @@ static Value sumToResult(AtenCall &call, Value gradient, unsigned result) {
   return call.reduce(BinaryKind::Add, call.reshape(gradient, split), repeats);
 }
 
-/// The weights are computed again, so no saved statistic is read.
+/// The saved one, without the padding or the last size of one that it may have.
+static Value getLogSumExp(AtenCall &call, RankedTensorType type) {
+  Value saved = call.operand("logsumexp", type.getElementType());
+  if (getRank(saved) < type.getRank())
+    return call.decline("its statistics have the wrong rank");
+  saved =
+      call.reshape(saved, ArrayRef(getShape(saved)).take_front(type.getRank()));
+  return call.slice(saved, type.getRank() - 1, 0, getShape(type).back());
+}
+
 static Value attentionBackward(AtenCall &call, Corner corner) {
-  Value gradient = call.widen(
-      call.tensor(call.has("grad_out") ? "grad_out" : "grad_out_", 2));
+  Value gradient =
+      call.tensor(call.has("grad_out") ? "grad_out" : "grad_out_", 2);
   AttentionOp op = buildAttention(call, getShape(gradient), corner);
-  if (!op)
+  Value logSumExp = op ? getLogSumExp(call, op.inferLogSumExpType()) : Value();
+  if (!logSumExp)
     return {};
-  Value scores = getScores(call, op);
-  int64_t last = getRank(scores) - 1;
-  Formula weights = call.of(
-      SoftmaxOp::create(call, scores.getType(), scores, last, /*safe=*/true));
-  Formula ofWeights =
-      call.of(call.matmul(gradient, call.transpose(call.widen(op.getValue()))));
-  Formula ofScores =
-      weights * (ofWeights - call.reduceKeeping(BinaryKind::Add,
-                                                weights * ofWeights, last));
-  Value ofProducts = ofScores * op.getScale().convertToDouble();
-  Value gradients[] = {
-      call.matmul(ofProducts, call.widen(op.getKey())),
-      call.matmul(call.transpose(ofProducts), call.widen(op.getQuery())),
-      call.matmul(call.transpose(weights), gradient), ofScores};
-  if (!getShape(op.getQuery()).back().getConstant() && !call.has("scale"))
-    return call.decline("its scale depends on a dynamic size");
-  for (unsigned result : llvm::seq(1u, 4u))
+  Type wide = getElementTypeOrSelf(logSumExp);
+  Value offset = call.reduce(BinaryKind::Add,
+                             call.operand("out", wide) * call.widen(gradient),
+                             getRank(gradient) - 1);
+  auto build = [&](ArrayRef<Value> inputs) {
+    auto types = llvm::map_to_vector(inputs, [&](Value input) -> Type {
+      return getTensorType(getShape(input), wide);
+    });
+    return AttentionGradientOp::create(call, types, op.getQuery(), op.getKey(),
+                                       op.getValue(), gradient, logSumExp,
+                                       offset, op.getLimits(), op.getDropout(),
+                                       op.getScale(), op.getCausal());
+  };
+  AttentionGradientOp ofQuery = build({op.getQuery()});
+  AttentionGradientOp ofKeys = build({op.getKey(), op.getValue()});
+  SmallVector<Value> gradients{applyDynamicScale(call, ofQuery.getResult(0)),
+                               ofKeys.getResult(0), ofKeys.getResult(1)};
+  if (call.isResultUsed(3))
+    gradients.push_back(getScoreGradient(call, ofQuery).second);
+  for (unsigned result : llvm::seq<unsigned>(1, gradients.size()))
     if (call.isResultUsed(result))
       call.give(result, sumToResult(call, gradients[result], result));
   return call.isResultUsed(0) ? call.finish(sumToResult(call, gradients[0], 0))
@@ -164,6 +194,12 @@ static Value attentionBackward(AtenCall &call, Corner corner) {
 }
 
 void graft::addAttentionRules(AtenRules &rules) {
+  rules["graft.attention.default"] = [](AtenCall &call) {
+    return attention(call, Corner::UpperLeft);
+  };
+  rules["graft.attention_backward.default"] = [](AtenCall &call) {
+    return attentionBackward(call, Corner::UpperLeft);
+  };
   rules.add("scaled_dot_product_attention",
             [](AtenCall &call) { return attention(call, Corner::UpperLeft); });
   for (StringRef kernel : {"flash_attention_for_cpu", "flash_attention",

@@ -1,6 +1,7 @@
 //===- Convolution.cpp - Rules for convolution and its gradients ----------===//
 
 #include "AtenCall.h"
+#include "graft/Dialect/Graft/Transforms/Patches.h"
 
 using namespace mlir;
 using namespace graft;
@@ -24,6 +25,8 @@ struct Geometry {
                        const Shape &result) const;
   Value convolvePhases(Value input, Value weight, Value bias,
                        const Shape &counts, int64_t dim) const;
+  Value multiplyPatches(Value input, Value gradient,
+                        ArrayRef<int64_t> window) const;
   Value getWeightGradient(Value input, Value gradient,
                           const Shape &weight) const;
 
@@ -65,6 +68,14 @@ static Value swapWithinGroups(AtenCall &call, Value tensor, int64_t groups,
 Value Geometry::convolveSpread(Value input, Value weight, Value bias,
                                const Shape &result) const {
   Value zero = call.full({}, getElementTypeOrSelf(input), 0.0);
+  Geometry plain = *this;
+  plain.stride.assign(rank, 1);
+  plain.padding.assign(rank, 0);
+  // One tap may as well come before the zeros.
+  bool comesFirst = !bias && IndexExpr::product(
+                                 ArrayRef(getShape(weight)).drop_front(2)) == 1;
+  if (comesFirst)
+    input = plain.convolve(input, weight, bias);
   for (int64_t dim : llvm::seq<int64_t>(2, rank + 2)) {
     IndexExpr size = getShape(weight)[dim],
               reach = (size - 1) * dilation[dim - 2];
@@ -81,10 +92,7 @@ Value Geometry::convolveSpread(Value input, Value weight, Value bias,
                      zero);
     input = call.slice(input, dim, padding[dim - 2], result[dim] + reach);
   }
-  Geometry plain = *this;
-  plain.stride.assign(rank, 1);
-  plain.padding.assign(rank, 0);
-  return plain.convolve(input, weight, bias);
+  return comesFirst ? input : plain.convolve(input, weight, bias);
 }
 
 /// Result `q * stride + phase`, before the padding is cut off, meets only the
@@ -168,9 +176,44 @@ Value Geometry::convolveTransposed(Value input, Value weight, Value bias,
   return whole;
 }
 
-/// The gradient acts as a kernel, with the batch in the place of the channels.
+/// The forward GEMM's patches, transposed, times the gradient. Both are read
+/// with their channels last, as they lie. It gives `[groups, taps * inputs,
+/// outputs]`.
+Value Geometry::multiplyPatches(Value input, Value gradient,
+                                ArrayRef<int64_t> window) const {
+  SmallVector<int64_t> order = getOrderWithLast(rank + 2, 1);
+  Value padded = call.permute(input, order),
+        zero = call.full({}, getElementTypeOrSelf(input), 0.0);
+  for (int64_t dim : llvm::seq(rank))
+    padded = call.pad(padded, dim + 1, padding[dim], padding[dim], zero);
+  gradient = call.permute(gradient, order);
+  Value patches = getPatches(call, padded, window, stride, dilation,
+                             getShape(gradient), groups);
+  IndexExpr outputs = getShape(gradient).back().floorDiv(groups);
+  Value rows = call.reshape(gradient, {getShape(patches)[1], groups, outputs});
+  if (getShape(input)[1] != groups || groups == 1)
+    return call.matmul(call.widen(call.transpose(patches)),
+                       call.widen(call.transpose(rows, 0, 1)));
+  // Each group has one input, so the vectors run across the groups.
+  Formula taps =
+      call.of(call.widen(call.unsqueeze(call.permute(patches, {2, 1, 0}), 2)));
+  Value sums =
+      call.reduce(BinaryKind::Add, taps * call.widen(call.transpose(rows)), 1);
+  return call.permute(sums, {2, 0, 1});
+}
+
 Value Geometry::getWeightGradient(Value input, Value gradient,
                                   const Shape &weight) const {
+  RankedTensorType type = getTensorType(weight, getElementTypeOrSelf(input));
+  if (type.hasStaticShape() && type.getNumElements()) {
+    Value sums =
+        multiplyPatches(input, gradient, type.getShape().drop_front(2));
+    IndexExpr taps = IndexExpr::product(ArrayRef(weight).drop_front(2));
+    sums = call.reshape(sums,
+                        {groups, taps, weight[1], weight[0].floorDiv(groups)});
+    return call.reshape(call.permute(sums, {0, 3, 2, 1}), weight);
+  }
+  // The gradient acts as a kernel, with the batch in the place of the channels.
   Geometry swapped = *this;
   std::swap(swapped.stride, swapped.dilation);
   Value sums = swapped.convolve(swapWithinGroups(call, input, groups, 1),

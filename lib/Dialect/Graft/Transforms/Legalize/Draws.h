@@ -32,6 +32,12 @@ private:
   llvm::DenseSet<mlir::Block *> counting;
 };
 
+/// Which elements a dropout keeps. They follow from `key`, an i64 of rank zero.
+Formula getKept(TensorBuilder &b, mlir::Value key,
+                llvm::ArrayRef<IndexExpr> shape, double rate);
+/// What dropout multiplies by, given those.
+Formula getDropoutFactors(const Formula &kept, mlir::Type real, double rate);
+
 /// The result of dropout, and the mask of what it keeps. The call must have
 /// `draws`.
 std::pair<Formula, Formula> dropOut(AtenCall &call, const Formula &input,

@@ -228,6 +228,10 @@ void graft::addElementwiseRules(AtenRules &rules) {
   });
   rules.add("_to_copy",
             [](AtenCall &call) { return call.finish(call.tensor("self")); });
+  rules["prims.fma.default"] = [](AtenCall &call) {
+    Formula product = call.computed("a") * call.computed("b");
+    return call.finish(product + call.computed("c"));
+  };
   rules["prims.convert_element_type.default"] = [](AtenCall &call) {
     return call.finish(call.tensor("a"));
   };

@@ -3,6 +3,8 @@
 #include "AtenCall.h"
 #include "graft/Dialect/Graft/Transforms/Windows.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 using namespace graft;
 
@@ -42,6 +44,49 @@ static Value getLowest(AtenCall &call, const Formula &like) {
   return like.like(llvm::minIntN(like.getElement().getIntOrFloatBitWidth()));
 }
 
+/// Gives the maxima and their positions from a slice for each tap, which are
+/// all read in one pass, in whatever layout the input has.
+static std::pair<Value, Value> compareTaps(AtenCall &call,
+                                           const Windows &windows,
+                                           const Formula &input,
+                                           ArrayRef<int64_t> kernel) {
+  int64_t rank = windows.getSpatialRank(), leading = windows.getLeadingRank();
+  Value padded = input;
+  Shape pitches = getContiguousStrides(ArrayRef(windows.input).take_back(rank));
+  // Where each window starts, and how far into it the first real element is.
+  Formula corner = call.of(call.size(0, call.getI64Type())), offset = corner;
+  for (int64_t dim : llvm::seq(rank)) {
+    int64_t before = windows.padding[dim], dilation = windows.dilation[dim];
+    int64_t after = before + (windows.overhangs ? windows.stride[dim] - 1 : 0);
+    padded =
+        call.pad(padded, leading + dim, before, after, getLowest(call, input));
+    Formula start =
+        call.of(call.iota(windows.result, dim)) * windows.stride[dim] - before;
+    Formula skipped = ((-start).apply(BinaryKind::Max, 0) + (dilation - 1)) /
+                      dilation * dilation;
+    corner = corner + start * pitches[dim];
+    offset = offset + skipped * pitches[dim];
+  }
+  Formula maximum = call.of(getLowest(call, input));
+  SmallVector<int64_t> steps = computeStrides(kernel);
+  for (int64_t tap : llvm::seq(computeProduct(kernel))) {
+    Value elements = padded;
+    IndexExpr own = 0;
+    for (auto [dim, step] :
+         llvm::zip(llvm::seq(rank), delinearize(tap, steps))) {
+      int64_t first = step * windows.dilation[dim];
+      elements = call.slice(elements, leading + dim, first, windows.result[dim],
+                            windows.stride[dim]);
+      own = own + pitches[dim] * first;
+    }
+    Formula candidate = call.of(elements),
+            wins = (candidate > maximum) | candidate.isNan();
+    maximum = candidate.where(wins, maximum);
+    offset = offset.like(own).where(wins, offset);
+  }
+  return {maximum, corner + offset};
+}
+
 static AtenRule maxPool(int64_t rank) {
   return [=](AtenCall &call) {
     std::optional<Windows> windows =
@@ -52,6 +97,13 @@ static AtenRule maxPool(int64_t rank) {
     if (!call.isResultUsed(1))
       return call.finish(windows->reduce(call, BinaryKind::Max, input,
                                          getLowest(call, input)));
+    constexpr int64_t kFewTaps = 9;
+    if (auto kernel = call.constants("kernel_size", rank, {});
+        computeProduct(kernel) && computeProduct(kernel) <= kFewTaps) {
+      auto [maximum, position] = compareTaps(call, *windows, input, kernel);
+      call.give(1, position);
+      return call.finish(maximum);
+    }
     Formula elements =
         call.of(windows->read(call, input, getLowest(call, input)));
     Value maximum =
@@ -79,16 +131,19 @@ static AtenRule unpool(int64_t rank, StringRef name,
     if (static_cast<int64_t>(shape.size()) != getRank(updates))
       return call.decline("it changes the rank");
     auto flatten = [&](ArrayRef<IndexExpr> sizes) {
-      return Shape{IndexExpr::product(sizes.drop_back(rank)),
-                   IndexExpr::product(sizes.take_back(rank))};
+      Shape flat(sizes.drop_back(rank));
+      flat.push_back(IndexExpr::product(sizes.take_back(rank)));
+      return flat;
     };
     Shape planes = flatten(getShape(updates));
     Value zeros = call.full(flatten(shape), call.getResultElement(), 0.0);
-    Value positions =
-        call.reshape(call.indices(call.tensor("indices")), planes);
-    return call.finish(call.scatter(call.reshape(updates, planes), zeros,
-                                    {call.iota(planes, 0), positions},
-                                    combiner));
+    SmallVector<Value> indices;
+    for (int64_t dim : llvm::seq(getRank(zeros) - 1))
+      indices.push_back(call.iota(planes, dim));
+    indices.push_back(
+        call.reshape(call.indices(call.tensor("indices")), planes));
+    return call.finish(
+        call.scatter(call.reshape(updates, planes), zeros, indices, combiner));
   };
 }
 

@@ -109,12 +109,39 @@ static Value drawBernoulli(Sampler &s) {
   return s.getUniform() < chance;
 }
 
+/// Philox gives each row two words, and a short hash of those and the column
+/// decides. That is cheap enough to repeat for the gradient, even for each
+/// score of an attention.
+Formula graft::getKept(TensorBuilder &b, Value key, ArrayRef<IndexExpr> shape,
+                       double rate) {
+  constexpr int32_t kStep = -0x61c88647, kFirst = 0x21f0aaad,
+                    kSecond = 0x735a2d97;
+  if (rate <= 0 || rate >= 1)
+    return {b, b.full(shape, b.getI1Type(), rate <= 0 ? 1.0 : 0.0)};
+  Type i32 = b.getI32Type();
+  Shape rows(shape.empty() ? Shape{1} : Shape(shape));
+  Formula column(b, b.convert(b.iota(std::exchange(rows.back(), 1), 0), i32));
+  Formula words = Formula(b, key).apply(
+      Binary::Philox, b.reshape(b.iota(IndexExpr::product(rows), 0), rows));
+  auto fold = [](const Formula &bits, int32_t shift) {
+    return bits.apply(Binary::Xor, bits.apply(Binary::Shr, shift) &
+                                       (INT32_MAX >> (shift - 1)));
+  };
+  Formula bits = fold(column * kStep + words.to(i32), 16) * kFirst;
+  bits = (fold(bits, 15) + words.apply(Binary::Shr, 32).to(i32)) * kSecond;
+  int64_t least = static_cast<int64_t>(std::ldexp(rate, 32)) + INT32_MIN;
+  return {b, b.reshape(bits >= least, shape)};
+}
+
+Formula graft::getDropoutFactors(const Formula &kept, Type real, double rate) {
+  return kept.to(real) * (rate < 1 ? 1 / (1 - rate) : 0.0);
+}
+
 std::pair<Formula, Formula> graft::dropOut(AtenCall &call, const Formula &input,
                                            double rate) {
-  Type real = input.getElement();
-  Formula bits = call.draws->draw(call, getShape(input));
-  Formula kept = toFraction(bits, 0, getPrecision(real), real) >= rate;
-  return {input * kept.to(real) * (rate < 1 ? 1 / (1 - rate) : 0.0), kept};
+  Formula kept =
+      getKept(call, call.draws->draw(call, {}), getShape(input), rate);
+  return {input * getDropoutFactors(kept, input.getElement(), rate), kept};
 }
 
 static Value drawDropout(Sampler &s) {
@@ -206,6 +233,10 @@ void graft::addRandomRules(AtenRules &rules) {
       }));
   rules.add("bernoulli bernoulli.p bernoulli.Tensor", drawing(drawBernoulli));
   rules.add("native_dropout", drawing(drawDropout));
+  rules["graft.dropout_mask.default"] = [](AtenCall &call) -> Value {
+    Value key = call.operand("seed", call.getI64Type());
+    return getKept(call, key, call.getResultShape(), call.number("p", 0));
+  };
   rules.add("rrelu_with_noise_functional", drawing(drawSlopes));
   rules.add("randint randint.generator randint.low randint.low_generator "
             "randint_like randint_like.low_dtype random.from random.to",

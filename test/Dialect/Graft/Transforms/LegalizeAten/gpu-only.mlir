@@ -34,8 +34,8 @@ func.func @cudnn(%q: !q) -> !q {
 
 // CHECK-LABEL: @flash_backward(
 func.func @flash_backward(%q: !q, %statistic: tensor<1x2x8xf32>, %seed: tensor<2xui64>) -> (!q, !q, !q) {
-  // CHECK: graft.softmax
-  // CHECK-COUNT-4: graft.matmul
+  // CHECK: %[[OFFSET:.*]] = graft.reduce add
+  // CHECK-COUNT-2: graft.attention_gradient {{.*}}, %[[OFFSET]] {causal, scale = 2.5
   %0:3 = graft.aten "aten._scaled_dot_product_flash_attention_backward.default"(grad_out = %q, query = %q, key = %q, value = %q, out = %q, logsumexp = %statistic, max_q = 8, max_k = 8, dropout_p = 0.0, is_causal = true, philox_seed = %seed)
       : (!q, !q, !q, !q, !q, tensor<1x2x8xf32>, tensor<2xui64>) -> (!q, !q, !q)
   return %0#0, %0#1, %0#2 : !q, !q, !q

@@ -13,6 +13,7 @@ from graft._runtime import _c_api, _callbacks
 RewriteIndex = CFUNCTYPE(c_void_p, c_void_p, c_size_t)
 SameValues = CFUNCTYPE(c_int, c_size_t, c_size_t, c_int32)
 Work = CFUNCTYPE(c_int, c_void_p)
+Release = CFUNCTYPE(None, c_size_t)
 
 _Reply = POINTER(c_char_p)
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
@@ -24,6 +25,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "graftPrivateOpenPacked": (c_int, c_void_p, c_char_p, POINTER(c_void_p)),
     "graftPrivateClosePacked": (None, c_void_p),
     "graftPrivateDescribeSizes": (c_int, c_void_p, _Reply),
+    "graftPrivateReturnInputs": (c_int, c_void_p, Release),
     "graftPrivateOpenRecorder": (c_int, c_void_p, c_int32, POINTER(c_void_p)),
     "graftPrivateCloseRecorder": (None, c_void_p),
     "graftPrivateRecord": (c_int, c_void_p, c_void_p, Work, POINTER(c_void_p)),

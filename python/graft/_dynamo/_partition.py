@@ -1,0 +1,61 @@
+"""Tells PyTorch's min-cut partitioner what a backward graph must be given, or compute again."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import torch
+from torch import fx
+from torch.utils.checkpoint import CheckpointPolicy
+
+from graft._dynamo import _dropout
+from graft._importer import _corrections
+from graft._support import _torch
+
+_MASK_NAMES = ("attn_mask", "attn_bias")
+_FILLS = (torch.ops.aten.full.default, torch.ops.aten.full_like.default)
+
+
+def _recompute(node: fx.Node) -> None:
+    node.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
+
+
+def _is_elementwise(node: fx.Node) -> bool:
+    target: Any = node.target
+    is_plain = target in (*_FILLS, torch.ops.aten._to_copy.default)
+    is_plain |= bool(_torch.get_schema(target)) and (
+        target.is_view or torch.Tag.pointwise in target.tags
+    )
+    return is_plain and not _torch.is_random(target) and torch.is_tensor(node.meta.get("val"))
+
+
+def _recompute_mask(mask: fx.Node) -> None:
+    """It has an element for each query and key, but mostly follows from a few vectors."""
+
+    def get_sides(node: fx.Node) -> list[Any]:
+        return [_torch.get_expr(size) for size in node.meta["val"].shape[-2:]]
+
+    pending, seen = [mask], set[fx.Node]()
+    while pending:
+        node = pending.pop()
+        if node not in seen and _is_elementwise(node) and get_sides(node) == get_sides(mask):
+            seen.add(node)
+            _recompute(node)
+            pending += node.all_input_nodes
+
+
+def partition(joint: fx.GraphModule, inputs: Any, *, draws_natively: bool, **settings: Any) -> Any:
+    """Split a joint graph into its forward and its backward graph."""
+    for node in joint.graph.nodes:
+        if node.target is _dropout.MASK:
+            _recompute(node)
+        # Only PyTorch's generator can repeat a draw, and only for an activation checkpoint.
+        may_repeat = not draws_natively and "recompute" in node.meta
+        if _torch.is_random(node.target) and _corrections.draws(node) and not may_repeat:
+            node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+        if _torch.get_schema(node.target) and re.search("attention.*_backward", str(node.target)):
+            given = _corrections.name_arguments(node)
+            for mask in filter(None, map(given.get, _MASK_NAMES)):
+                _recompute_mask(mask)
+    return _torch.partition_by_min_cut(joint, inputs, **settings)
