@@ -30,6 +30,7 @@ GROUPS = {
         1,
         ["test_convolutions.py", "test_windows.py", "test_products.py::test_convolution"],
     ),
+    "training": (2, ["test_attention_gradients.py", "test_optimizers.py", "test_training.py"]),
     "products, attention and reductions": (3, ["test_gpu_kernels.py"]),
 }
 

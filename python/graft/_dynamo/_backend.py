@@ -169,7 +169,11 @@ def backend(
     if mode not in (None, "default") and checked.random is None:
         checked = dataclasses.replace(checked, random="native")
     _torch.inline_nested_regions(module)
+    _torch.functionalize_fused_steps(module)
     _flex_attention.spell_out(module)
     _recurrences.keep_in_graph(module)
     _corrections.bypass_dropouts(module)
     return _Dispatcher(module, examples, checked).__call__
+
+
+_torch.trace_fused_optimizers(backend)

@@ -107,7 +107,8 @@ class Sources:
                 self.origins[position] = Origin("argument", origin.paths[:1], static=True)
         # The inputs that are Python floats, which dynamo passes as tensors.
         self.floats = _torch.find_python_floats(module)
-        stacks = (node.meta.get("nn_module_stack", {}) for node in module.graph.nodes)
+        graphs = (each.graph for each in module.modules() if isinstance(each, fx.GraphModule))
+        stacks = (node.meta.get("nn_module_stack", {}) for graph in graphs for node in graph.nodes)
         self._modules = {
             name: self._resolve(frame, frame.modules.get(name, name), False, None).paths[0]
             for name in {name for stack in stacks for name, _ in stack.values()}

@@ -14,6 +14,10 @@ from graft._importer import _corrections
 from graft._support import _torch
 
 _MASK_NAMES = ("attn_mask", "attn_bias")
+_LIKELIHOODS = (
+    torch.ops.aten.nll_loss_backward.default,
+    torch.ops.aten.nll_loss2d_backward.default,
+)
 _FILLS = (torch.ops.aten.full.default, torch.ops.aten.full_like.default)
 
 
@@ -30,19 +34,20 @@ def _is_elementwise(node: fx.Node) -> bool:
     return is_plain and not _torch.is_random(target) and torch.is_tensor(node.meta.get("val"))
 
 
-def _recompute_mask(mask: fx.Node) -> None:
-    """It has an element for each query and key, but mostly follows from a few vectors."""
+def _recompute_around(tensor: fx.Node, *, with_users: bool) -> None:
+    """Save neither a matrix nor those of its size that elementwise ops link it to."""
 
     def get_sides(node: fx.Node) -> list[Any]:
         return [_torch.get_expr(size) for size in node.meta["val"].shape[-2:]]
 
-    pending, seen = [mask], set[fx.Node]()
-    while pending:
-        node = pending.pop()
-        if node not in seen and _is_elementwise(node) and get_sides(node) == get_sides(mask):
-            seen.add(node)
-            _recompute(node)
-            pending += node.all_input_nodes
+    for is_upwards in (True, False)[: 1 + with_users]:
+        pending, seen = [tensor], set[fx.Node]()
+        while pending:
+            node = pending.pop()
+            if node not in seen and _is_elementwise(node) and get_sides(node) == get_sides(tensor):
+                seen.add(node)
+                _recompute(node)
+                pending += node.all_input_nodes if is_upwards else node.users
 
 
 def partition(joint: fx.GraphModule, inputs: Any, *, draws_natively: bool, **settings: Any) -> Any:
@@ -56,6 +61,9 @@ def partition(joint: fx.GraphModule, inputs: Any, *, draws_natively: bool, **set
             node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
         if _torch.get_schema(node.target) and re.search("attention.*_backward", str(node.target)):
             given = _corrections.name_arguments(node)
+            # It has an element for each query and key, but mostly follows from a few vectors.
             for mask in filter(None, map(given.get, _MASK_NAMES)):
-                _recompute_mask(mask)
+                _recompute_around(mask, with_users=False)
+        if node.target in _LIKELIHOODS:
+            _recompute_around(_corrections.name_arguments(node)["self"], with_users=True)
     return _torch.partition_by_min_cut(joint, inputs, **settings)

@@ -11,6 +11,7 @@ from graft._support._torch._memory import *
 from graft._support._torch._model_calls import *
 from graft._support._torch._modes import *
 from graft._support._torch._operators import *
+from graft._support._torch._optimizers import *
 from graft._support._torch._replay import *
 from graft._support._torch._settings import *
 from graft._support._torch._sizes import *

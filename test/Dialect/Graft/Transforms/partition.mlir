@@ -100,3 +100,20 @@ func.func @around_a_delegate(%x: tensor<4xf32>) -> tensor<4xf32> {
   %2 = graft.binary add %0, %1 {graft.claim = "one"} : tensor<4xf32>
   return %2 : tensor<4xf32>
 }
+
+// Kernels run between a collective and its wait, which stands where the result is first read.
+// CHECK-LABEL: @collective(
+func.func @collective(%x: tensor<4xf32>) -> tensor<2x2xf32> {
+  // CHECK: all_reduce{{.*}} -> !graft.object
+  // CHECK: graft.unary exp
+  // CHECK: wait_tensor
+  // CHECK: graft.binary add
+  %0 = graft.aten ordered "_c10d_functional.all_reduce.default"(input = %x, reduce_op = "sum", group_name = "0")
+      : (tensor<4xf32>) -> tensor<4xf32>
+  %1 = graft.aten ordered "_c10d_functional.wait_tensor.default"(tensor = %0) : (tensor<4xf32>) -> tensor<4xf32>
+  %2 = graft.reshape %1 : tensor<4xf32> -> tensor<2x2xf32>
+  %3 = graft.reshape %x : tensor<4xf32> -> tensor<2x2xf32>
+  %4 = graft.unary exp %3 : tensor<2x2xf32>
+  %5 = graft.binary add %2, %4 : tensor<2x2xf32>
+  return %5 : tensor<2x2xf32>
+}

@@ -324,3 +324,35 @@ func.func @groups(%x: tensor<6x3xf32>, %w: tensor<4x3x5xf32>, %ends: tensor<3xi6
       : (tensor<6x3xf32>, tensor<4x3x5xf32>, tensor<3xi64>) -> tensor<6x5xf32>
   return
 }
+
+// -----
+
+// Dropout has a factor for each score.
+func.func @f(%q: tensor<3x4xf32>) {
+  // expected-error @below {{expects a dropout of type}}
+  %0 = graft.attention %q, %q, %q dropout %q {scale = 0.5}
+      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>) -> tensor<3x4xf32>
+  return
+}
+
+// -----
+
+// A gradient takes one log-sum-exp and one offset for each query.
+!m = tensor<3x4xf32>
+func.func @f(%q: !m, %s: tensor<4xf32>) {
+  // expected-error @below {{expects a log-sum-exp and an offset of type}}
+  %0 = graft.attention_gradient %q, %q, %q from %q, %s, %s {scale = 0.5}
+      : (!m, !m, !m, !m, tensor<4xf32>, tensor<4xf32>) -> !m
+  return
+}
+
+// -----
+
+// It is the gradient of the queries, or of the keys and values, but not of all three.
+!m = tensor<3x4xf32>
+func.func @f(%q: !m, %s: tensor<3xf32>) {
+  // expected-error @below {{expects one result or two}}
+  %0:3 = graft.attention_gradient %q, %q, %q from %q, %s, %s {scale = 0.5}
+      : (!m, !m, !m, !m, tensor<3xf32>, tensor<3xf32>) -> (!m, !m, !m)
+  return
+}

@@ -69,3 +69,13 @@ func.func @attention(
       : (tensor<3x4xf32>, tensor<5x4xf32>, tensor<5x2xf32>, tensor<3x5xi1>) -> tensor<3x2xf32>
   return
 }
+
+// CHECK-LABEL: @attention_gradient(
+// CHECK-SAME: %[[Q:[^:]+]]:{{[^%]*}}%[[S:[^:]+]]:{{[^%]*}}%[[M:[^:]+]]:{{[^%]*}}%[[D:[^:]+]]:
+func.func @attention_gradient(%q: tensor<3x4xf32>, %s: tensor<3xf32>, %m: tensor<3x3xi1>, %d: tensor<3x3xf32>) {
+  // CHECK-NEXT: graft.attention_gradient %[[Q]], %[[Q]], %[[Q]] from %[[Q]], %[[S]], %[[S]], %[[M]] dropout %[[D]] {causal, scale
+  %0:2 = graft.attention_gradient %q, %q, %q from %q, %s, %s, %m dropout %d {causal, scale = 0.5}
+      : (tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>, tensor<3x4xf32>, tensor<3xf32>, tensor<3xf32>,
+         tensor<3x3xi1>, tensor<3x3xf32>) -> (tensor<3x4xf32>, tensor<3x4xf32>)
+  return
+}
