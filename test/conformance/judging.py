@@ -1,10 +1,11 @@
 """Says whether a function compiles whole, falls back, or is wrong."""
 
+import copy
 import dataclasses
 import re
 
 import torch
-from torch.utils._pytree import tree_flatten, tree_map_only
+from torch.utils._pytree import tree_flatten, tree_map, tree_map_only
 
 COMPILED, FELL_BACK, WRONG = "compiled", "fell back", "wrong"
 # Dynamo's own `aot_eager` back end fails on it too.
@@ -47,8 +48,8 @@ def _copy(tensor):
     if tensor.layout != torch.strided or tensor.is_conj():
         return tensor.detach().clone()
     storage = tensor.untyped_storage().clone()
-    copy = tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
-    return copy.requires_grad_(tensor.requires_grad)
+    twin = tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+    return twin.requires_grad_(tensor.requires_grad)
 
 
 def call_all(function, calls):
@@ -92,9 +93,33 @@ def summarize(error):
     return f"{type(error).__name__}: {' '.join(text.split())[:300]}"
 
 
+def _widen(value):
+    if isinstance(value, torch.nn.Module):
+        return copy.deepcopy(value).double()
+    if isinstance(value, torch.Tensor) and value.is_floating_point():
+        return value.detach().double().requires_grad_(value.requires_grad)
+    return value
+
+
+def _compare(actual, function, calls, values):
+    """A gradient may instead be the one that eager gives in float64, with the same tolerance."""
+    expected = run(function, calls)
+    assert_same(actual[:2], expected[:2], values=values)
+    assert_same(actual[2], expected[2], values=False)
+    for position, (ours, theirs) in enumerate(zip(actual[2], expected[2], strict=True)):
+        try:
+            assert_same(ours, theirs, values=values)
+        except AssertionError as error:
+            try:
+                exact = run(function, tree_map(_widen, calls))[2][position]
+                assert_same(ours, exact.to(theirs.dtype))
+            except Exception:
+                raise error from None
+
+
 def _find_problem(function, calls, values, **options):
     try:
-        assert_same(run(function, calls, **options), run(function, calls), values=values)
+        _compare(run(function, calls, **options), function, calls, values)
     except Exception as error:
         return error
     return None

@@ -11,6 +11,7 @@ from torch.testing._internal.common_optimizers import optim_db
 import graft
 
 STEPS = 3
+SHAPES = (5, 7), (33, 2), (1, 4)
 EAGER = "dynamo leaves its step to PyTorch"
 
 
@@ -27,8 +28,7 @@ def get_entries():
 def _train(entry, settings, dtype, device, **options):
     torch.compiler.reset()
     torch.manual_seed(0)
-    shapes = (5, 7), (33, 2), (1, 4)
-    weights = [torch.nn.Parameter(torch.randn(x, dtype=dtype, device=device)) for x in shapes]
+    weights = [torch.nn.Parameter(torch.randn(x, dtype=dtype, device=device)) for x in SHAPES]
     optimizer = entry.optim_cls(weights, **copy.deepcopy(settings))
     step = torch.compile(optimizer.step, **options) if options else optimizer.step
 
@@ -60,8 +60,8 @@ def _judge_settings(entry, settings, dtype, target):
     with graft.record() as reports:
         refusal = attempt(backend="graft", options={"target": target, "fallback": False})
     if refusal is None:
-        writes = (x.written and "params" in x.path for each in reports for x in each.inputs)
-        return judging.Verdict(*[judging.COMPILED] if any(writes) else [judging.FELL_BACK, EAGER])
+        is_whole = any(sum(x.written for x in each.inputs) >= len(SHAPES) for each in reports)
+        return judging.Verdict(*[judging.COMPILED] if is_whole else [judging.FELL_BACK, EAGER])
     if not isinstance(refusal, AssertionError) and not attempt(
         backend="graft", options={"target": target}
     ):

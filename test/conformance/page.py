@@ -24,7 +24,9 @@ takes three steps with up to {training_samples} of its settings, and its state i
 | wrong | Any other difference, error or crash |
 
 Integers, NaN and infinity must be equal. A float32 has a relative tolerance of 1e-4. Its absolute
-tolerance is 1e-5 times the largest result, and is kept between 1e-5 and 1e-3.
+tolerance is 1e-5 times the largest result, and is kept between 1e-5 and 1e-3. A gradient may
+instead be that near to the one that eager gives in float64. For a layer norm of one element, Graft
+gives the exact zero and eager in float32 does not.
 
 Kernels draw other random numbers than eager. So an entry that draws counts as compiled if it gives
 eager's shapes and types with `fallback=False`, and eager's values where PyTorch draws.

@@ -36,6 +36,8 @@ TITLES = {
 
 
 def _serve(job, pipe):
+    # PyTorch replaces its thread pool after a fork, and autograd's thread would race to do so.
+    torch.set_num_threads(1)
     try:
         pipe.send(job())
     except Exception as error:

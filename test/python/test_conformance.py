@@ -13,6 +13,7 @@ from graft._compiler import _driver
 
 OVERLOADS = core.get_overloads()
 ENTRIES = samples.get_entries(torch.float32)
+DIFFERENTIABLE = samples.get_differentiable_entries(torch.float32, "cpu")
 MODULES = modules.get_entries(torch.float32)
 # They draw random numbers, or give what only Python can hold.
 JUDGED_APART = {
@@ -41,6 +42,13 @@ def test_op_db_entry(name, target):
 @pytest.mark.parametrize("name", random.Random(0).sample(sorted(MODULES), 8))
 def test_module_db_entry(name):
     verdict = modules.judge_entry(MODULES[name], torch.float32, "cpu", count=2)
+    assert verdict.kind != judging.WRONG, verdict.detail
+
+
+@pytest.mark.parametrize("name", random.Random(0).sample(sorted(DIFFERENTIABLE), 10))
+def test_op_db_gradient(name, target):
+    entry = DIFFERENTIABLE[name]
+    verdict = samples.judge_entry(entry, torch.float32, target, count=2, gradients=True)
     assert verdict.kind != judging.WRONG, verdict.detail
 
 

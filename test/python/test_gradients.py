@@ -151,3 +151,41 @@ def test_a_write_through_an_inactive_dropout_reaches_its_input(dropout, route):
     is_early = route == "graft.compile"
     compiled = graft.compile(step, (x,)) if is_early else torch.compile(step, backend="graft")
     assert (compiled(x).tolist(), x.tolist()) == ([2, 12, 12], [1, 6, 6])
+
+
+def bag_rows(mode, **settings):
+    def run(table, weights):
+        ids = torch.tensor([1, 4, 4, 0, 2, 1, 3], device=table.device)
+        offsets = torch.tensor([0, 3, 3, 4, 7], device=table.device)
+        weights = weights.flatten()[:7] if mode == "sum" else None
+        return F.embedding_bag(
+            ids, table, offsets, mode=mode, per_sample_weights=weights, **settings
+        )
+
+    return lambda table, weights: run(table, weights) + weights[0]
+
+
+def scatter_masked(x, source):
+    return x.masked_scatter(torch.arange(x.shape[-1], device=x.device) % 2 == 0, source)
+
+
+# Each takes two matrices of 5 x 5.
+FUNCTIONS = {
+    "determinants": lambda x, y: x.det() + y.mT.det() + (x + y)[1:, 1:].slogdet()[1],
+    "sums of bags": bag_rows("sum", padding_idx=2),
+    "means of bags": bag_rows("mean", padding_idx=1, include_last_offset=True),
+    "maxima of bags": bag_rows("max"),
+    "distances": lambda x, y: sum(torch.cdist(x, y[:3], p) for p in (0, 0.5, 1, 2, 3, torch.inf)),
+    "distances within": lambda x, y: F.pdist(x) + F.pdist(y, 1),
+    "replication": lambda x, y: F.pad((x * y)[None], (2, -1, 0, 3), "replicate"),
+    "bilinear": lambda x, y: F.bilinear(x[:, :2], x[:, 2:], y.flatten()[:24].view(4, 2, 3)),
+    "masked scatter": scatter_masked,
+    "logcumsumexp": lambda x, y: (x + y * 100).logcumsumexp(0),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_rarer_gradients_compile(name, target):
+    inputs = on(target, list(torch.randn(2, 5, 5)))
+    actual = get_gradients(compile_for(FUNCTIONS[name], target, fallback=False), inputs)
+    torch.testing.assert_close(actual, get_gradients(FUNCTIONS[name], inputs), rtol=1e-4, atol=1e-5)

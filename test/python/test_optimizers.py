@@ -92,12 +92,19 @@ def test_a_fused_step_unscales_and_skips(overflowed, target):
         settings = {"weight_decay": 0.1, "lr": 0.1, "grad_scale": scale, "found_inf": found}
         torch._fused_adamw_(
             *(weights[:2], gradients[:2], means[:2], squares[:2], [], counts),
-            beta1=0.9, beta2=0.99, eps=1e-8, amsgrad=False, maximize=False,
+            beta1=0.9,
+            beta2=0.99,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
             **settings,
         )
         torch._fused_sgd_(
             *(weights[2:], gradients[2:], means[2:]),
-            momentum=0.9, dampening=0.2, nesterov=False, maximize=False,
+            momentum=0.9,
+            dampening=0.2,
+            nesterov=False,
+            maximize=False,
             **settings,
             is_first_step=False,
         )

@@ -57,6 +57,8 @@ def _choose_decompositions(examples: Sequence[Any], options: Options) -> Any:
     if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in examples):
         log_softmax = torch.ops.aten._log_softmax.default
         table[log_softmax] = _torch.get_decomposition(log_softmax)
+    for each in torch.ops.aten._linalg_det.default, torch.ops.aten._linalg_slogdet.default:
+        table[each] = functools.partial(_corrections.factor_contiguously, each)
     return table
 
 

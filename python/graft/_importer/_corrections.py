@@ -40,6 +40,16 @@ def bypass_dropouts(module: fx.GraphModule) -> None:
         each.recompile()
 
 
+def factor_contiguously(determinant: Any, matrix: torch.Tensor) -> Any:
+    """A decomposition. PyTorch factors the transpose of a real matrix just if that is contiguous.
+
+    The gradient relies on the choice, and a program's strides need not be the traced ones.
+    """
+    if matrix.is_complex() or matrix.is_contiguous():
+        return NotImplemented
+    return determinant(matrix.mT.contiguous())
+
+
 def _get_generator(device: torch.device) -> torch.Generator:
     if device.type == "cuda":
         return torch.cuda.default_generators[device.index]

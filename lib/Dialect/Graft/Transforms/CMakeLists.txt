@@ -11,6 +11,7 @@ graft_library(GraftTransforms
   LateSizes.cpp
   Legalize/AtenCall.cpp
   Legalize/Attention.cpp
+  Legalize/Bags.cpp
   Legalize/Bessel.cpp
   Legalize/Bits.cpp
   Legalize/Complex.cpp
@@ -18,6 +19,7 @@ graft_library(GraftTransforms
   Legalize/Counting.cpp
   Legalize/Creation.cpp
   Legalize/Dequantization.cpp
+  Legalize/Distances.cpp
   Legalize/Division.cpp
   Legalize/Draws.cpp
   Legalize/Elementwise.cpp

@@ -22,12 +22,14 @@ static const AtenRules &getRules() {
   static const AtenRules rules = [] {
     AtenRules all;
     for (auto add : {addAttentionRules,
+                     addBagRules,
                      addBesselRules,
                      addBitRules,
                      addConvolutionRules,
                      addCountingRules,
                      addCreationRules,
                      addDequantizationRules,
+                     addDistanceRules,
                      addDivisionRules,
                      addElementwiseRules,
                      addErrorFunctionRules,

@@ -94,7 +94,8 @@ def find_operator(name: str) -> Callable[..., Any]:
 _FURTHER_DECOMPOSITIONS = (
     "_addmm_activation _batch_norm_with_update_functional _native_batch_norm_legit "
     "_native_batch_norm_legit_functional addmv batch_norm_backward dist grid_sampler_2d ldexp "
-    "linalg_vector_norm narrow_copy native_batch_norm tril_indices triu_indices unbind_copy "
+    "linalg_vector_norm narrow_copy native_batch_norm rrelu_with_noise_backward "
+    "tril_indices triu_indices unbind_copy "
     "upsample_bicubic2d upsample_bilinear2d upsample_linear1d upsample_nearest1d "
     "upsample_nearest2d upsample_nearest3d upsample_trilinear3d _upsample_nearest_exact1d "
     "_upsample_nearest_exact2d _upsample_nearest_exact3d"

@@ -130,12 +130,14 @@ public:
 };
 
 void addAttentionRules(AtenRules &rules);
+void addBagRules(AtenRules &rules);
 void addBesselRules(AtenRules &rules);
 void addBitRules(AtenRules &rules);
 void addConvolutionRules(AtenRules &rules);
 void addCountingRules(AtenRules &rules);
 void addCreationRules(AtenRules &rules);
 void addDequantizationRules(AtenRules &rules);
+void addDistanceRules(AtenRules &rules);
 void addDivisionRules(AtenRules &rules);
 void addElementwiseRules(AtenRules &rules);
 void addErrorFunctionRules(AtenRules &rules);
@@ -155,7 +157,6 @@ void addProductRules(AtenRules &rules);
 void addRandomRules(AtenRules &rules);
 void addRecurrenceRules(AtenRules &rules);
 void addReductionRules(AtenRules &rules);
-void addResamplingRules(AtenRules &rules);
 void addScatterRules(AtenRules &rules);
 void addTransformerRules(AtenRules &rules);
 void addViewRules(AtenRules &rules);

@@ -52,7 +52,8 @@ void graft::addCreationRules(AtenRules &rules) {
   rules.add("copy", fillWith("src"));
   rules.add("arange arange.start arange.start_step", arange);
   rules.add(
-      "empty.memory_format empty_strided empty_permuted new_empty_strided",
+      "empty.memory_format empty_strided empty_permuted new_empty_strided "
+      "_efficientzerotensor",
       [](AtenCall &call) {
         return call.full(call.getResultShape(), call.getResultElement(), 0.0);
       });

@@ -24,6 +24,23 @@ static Value takeMasked(AtenCall &call) {
       mask, picked, call.reshape(call.broadcast(target, shape), count)));
 }
 
+/// The elements where the mask is true come first, and zeros after them.
+static Value takeMaskedBackward(AtenCall &call) {
+  Formula gradient = call.computed("grad_output");
+  IndexExpr count = IndexExpr::product(getShape(gradient)),
+            size = IndexExpr::product(call.getResultShape());
+  Value mask =
+      call.reshape(call.broadcast(call.operand("mask", call.getI1Type()),
+                                  getShape(gradient)),
+                   count);
+  Formula taken = call.of(
+      call.scan(BinaryKind::Add, call.convert(mask, call.getI64Type()), 0));
+  Value spare = call.scatter(call.reshape(gradient, count),
+                             call.full(size + 1, gradient.getElement(), 0.0),
+                             Value(taken.where(mask, 0)), BinaryKind::Add);
+  return call.finish(call.slice(spare, 0, 1, size));
+}
+
 static Value takeIndexed(AtenCall &call) {
   Value source = call.tensor("self");
   SmallVector<Value> indices = call.tensors("indices");
@@ -35,138 +52,12 @@ static Value takeIndexed(AtenCall &call) {
                      /*wrap=*/true);
 }
 
-/// The number that every element of an integer tensor is, if that is known.
-static std::optional<IndexExpr> getUniform(Value tensor) {
-  auto full = tensor.getDefiningOp<FullOp>();
-  if (auto size = full ? dyn_cast<SizeAttr>(full.getValue()) : nullptr)
-    return size.getValue();
-  if (auto number = full ? dyn_cast<IntegerAttr>(full.getValue()) : nullptr)
-    return IndexExpr(number.getValue().getSExtValue());
-  return std::nullopt;
-}
-
-/// The step of a vector of indices that counts from zero, as `arange` makes it.
-static std::optional<IndexExpr> getStep(Value indices) {
-  Type element = getElementTypeOrSelf(indices);
-  if (!element.isInteger(64) && !element.isInteger(32))
-    return std::nullopt;
-  if (indices.getDefiningOp<IotaOp>())
-    return 1;
-  if (auto cast = indices.getDefiningOp<CastOp>())
-    return getStep(cast.getInput());
-  auto binary = indices.getDefiningOp<BinaryOp>();
-  std::optional<IndexExpr> other =
-      binary ? getUniform(binary.getRhs()) : std::nullopt;
-  std::optional<IndexExpr> step =
-      other ? getStep(binary.getLhs()) : std::nullopt;
-  if (step && binary.getKind() == BinaryKind::Mul)
-    return *step * *other;
-  return step && binary.getKind() == BinaryKind::Add && *other == 0
-             ? step
-             : std::nullopt;
-}
-
-namespace {
-/// The rows of a table that `embedding_bag` combines.
-class Bags {
-public:
-  Bags(AtenCall &call, Value table, Value ids, Shape shape)
-      : call(call), ids(call.of(ids)), rows(call.of(table)),
-        shape(std::move(shape)), count(getShape(ids)[0]),
-        mode(call.constant("mode")),
-        kind(mode == kMax ? BinaryKind::Max : BinaryKind::Add),
-        padding(call.constant("padding_idx", -1)) {
-    rows = call.of(call.gather(table, {call.unsqueeze(ids, 1), getColumn()}));
-    if (call.has("per_sample_weights"))
-      rows = rows * call.unsqueeze(
-                        call.widen(call.tensor("per_sample_weights", 1)), 1);
-  }
-
-  /// Whether bags of `size` take all the rows. PyTorch counts them by a
-  /// division that rounds up, which does not cancel against a symbol.
-  bool areEven(const IndexExpr &size) const {
-    return size != 0 && count.floorDiv(size) * size == count &&
-           (shape[0] * size == count || shape[0] == count.ceilDiv(size));
-  }
-
-  /// Such bags are a dimension, whose reduction reads the table itself.
-  Value reduce(const IndexExpr &size) {
-    IndexExpr bags = count.floorDiv(size);
-    Formula sizes = rows.like(size), terms = rows;
-    if (padding >= 0) {
-      Formula counts = ids != padding;
-      terms = rows.where(call.unsqueeze(counts, 1), getNeutral());
-      sizes = call.of(call.reduceKeeping(
-          BinaryKind::Add,
-          call.reshape(counts.to(rows.getElement()), {bags, size}), 1));
-    }
-    Value totals =
-        call.reduce(kind, call.reshape(terms, {bags, size, shape[1]}), 1);
-    return call.slice(finish(totals, sizes), 0, 0, shape[0]);
-  }
-
-  /// Each offset starts a bag. Row zero collects whatever lies in none.
-  Value scatter(Value offsets) {
-    Value starts =
-        call.scatter(ids.like(1), call.full(count + 1, ids.getElement(), 0.0),
-                     offsets, BinaryKind::Add);
-    Formula bag =
-        call.of(call.slice(call.scan(BinaryKind::Add, starts, 0), 0, 0, count));
-    bag = bag.where((ids != padding) & (bag <= shape[0]), 0);
-    Shape padded{shape[0] + 1, shape[1]};
-    Value totals =
-        call.scatter(rows, call.full(padded, rows.getElement(), getNeutral()),
-                     {call.unsqueeze(bag, 1), getColumn()}, kind);
-    Value sizes =
-        call.scatter(rows.like(1), call.full(padded[0], rows.getElement(), 0.0),
-                     Value(bag), BinaryKind::Add);
-    return call.slice(finish(totals, call.of(call.unsqueeze(sizes, 1))), 0, 1,
-                      shape[0]);
-  }
-
-private:
-  static constexpr int64_t kMean = 1, kMax = 2;
-
-  Value getColumn() { return call.iota({count, shape[1]}, 1); }
-  double getNeutral() const { return mode == kMax ? -kInfinity : 0; }
-  /// An empty bag gives zeros.
-  Value finish(Value totals, const Formula &sizes) {
-    if (mode != kMean && mode != kMax)
-      return totals;
-    Formula result = call.of(totals);
-    return (mode == kMean ? result / sizes : result).where(sizes > 0, 0);
-  }
-
-  AtenCall &call;
-  Formula ids, rows;
-  Shape shape;
-  IndexExpr count;
-  int64_t mode;
-  BinaryKind kind;
-  int64_t padding;
-};
-} // namespace
-
-static Value embedBags(AtenCall &call) {
-  Value table = call.widen(call.tensor("weight", 2));
-  Value ids = call.indices(call.tensor("indices", 1));
-  Value offsets = call.indices(call.tensor("offsets", 1));
-  Shape shape = call.getResultShape();
-  if (shape.size() != 2 || getRank(ids) != 1 || getRank(table) != 2)
-    return call.decline("it has no bags of rows");
-  Bags bags(call, table, ids, shape);
-  std::optional<IndexExpr> size = getStep(offsets);
-  return call.finish(size && bags.areEven(*size) ? bags.reduce(*size)
-                                                 : bags.scatter(offsets));
-}
-
 void graft::addGatherRules(AtenRules &rules) {
   rules.add("embedding", [](AtenCall &call) {
     Value table = call.tensor("weight");
     return call.gather(
         table, selectAdvanced(call, table, {call.tensor("indices")}).indices);
   });
-  rules.add("_embedding_bag _embedding_bag_forward_only", embedBags);
   rules.add("index.Tensor _unsafe_index.Tensor", takeIndexed);
   rules.add("index_select", [](AtenCall &call) {
     Value source = getIndexed(call, "self");
@@ -198,4 +89,5 @@ void graft::addGatherRules(AtenRules &rules) {
                       "it reaches memory that its tensor does not fill");
   });
   rules.add("masked_scatter", takeMasked);
+  rules.add("masked_scatter_backward", takeMaskedBackward);
 }

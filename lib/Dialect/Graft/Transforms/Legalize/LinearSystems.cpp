@@ -223,11 +223,13 @@ static Factors getGiven(AtenCall &call, StringRef packed, StringRef pivots) {
           call.tensor(pivots, 1).to(call.getI64Type()) - 1};
 }
 
-/// The diagonal of U, and the sign of the permutation.
+/// The diagonal of U, and the sign of the permutation. PyTorch factors the
+/// transpose of a contiguous matrix, which its gradient relies on, and tracing
+/// makes every matrix contiguous.
 static std::pair<Formula, Formula> getDeterminant(AtenCall &call,
                                                   unsigned factorsAt) {
   Matrices m(call);
-  Factors factors = m.factor(m.get("A"));
+  Factors factors = m.factor(call.of(call.transpose(m.get("A"))));
   giveFactors(call, factors, factorsAt);
   Formula diagonal = m.getDiagonal(factors.packed);
   Formula isExchange = factors.pivots != m.getPositions(factors.pivots, 1);

@@ -155,9 +155,13 @@ static AtenRule search(StringRef sequenceName) {
   };
 }
 
-/// Each step doubles the run of elements that an element has taken in.
+/// Each step doubles the run of elements that an element has taken in. As in
+/// PyTorch, only the result is rounded to f32, since the gradient subtracts
+/// large ones from each other.
 static Value accumulateLogarithms(AtenCall &call) {
   Formula x = call.computed("self");
+  if (call.getResultElement().isF32())
+    x = x.to(call.getF64Type());
   if (!getRank(x))
     return call.finish(x);
   int64_t dim = call.dim("dim", getRank(x));

@@ -337,7 +337,7 @@ void graft::addPoolingRules(AtenRules &rules) {
     add("_adaptive_avg_pool", "", adaptivePool(rank, BinaryKind::Add));
     add("_adaptive_avg_pool", "_backward", adaptiveAverageBackward(rank));
     add("adaptive_max_pool", "", adaptivePool(rank, BinaryKind::Max));
-    add("adaptive_max_pool", "_backward",
-        unpool(rank, "grad_output", BinaryKind::Add));
+    for (StringRef kind : {"adaptive_max_pool", "fractional_max_pool"})
+      add(kind, "_backward", unpool(rank, "grad_output", BinaryKind::Add));
   }
 }

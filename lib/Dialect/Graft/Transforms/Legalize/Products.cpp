@@ -110,6 +110,24 @@ static Value addProductsOfBatches(AtenCall &call) {
   return call.finish(sum);
 }
 
+static Value multiplyAnyThree(AtenCall &call) {
+  int64_t rank = getRank(call.tensor("i1")) +
+                 static_cast<int64_t>(call.integers("expand1").size());
+  auto expand = [&](StringRef name, StringRef added) {
+    Value factor = call.widen(call.tensor(name));
+    SmallVector<int64_t> dims = call.dims(added, rank);
+    llvm::sort(dims);
+    for (int64_t dim : dims)
+      factor = call.unsqueeze(factor, std::min(dim, getRank(factor)));
+    return call.of(factor);
+  };
+  Value terms = expand("i1", "expand1") * expand("i2", "expand2") *
+                expand("i3", "expand3");
+  SmallVector<int64_t> summed = call.dims("sumdim", getRank(terms));
+  llvm::sort(summed);
+  return call.finish(call.reduce(BinaryKind::Add, terms, summed));
+}
+
 /// The sum of a product of three tensors. It is how `nn.Bilinear` arrives.
 static Value multiplyThree(AtenCall &call) {
   Value x = call.widen(call.tensor("i1")),
@@ -120,7 +138,7 @@ static Value multiplyThree(AtenCall &call) {
       call.integers("expand3") != Shape{1, 2} ||
       call.integers("sumdim") != Shape{2, 3} || getRank(weight) != 3 ||
       getRank(x) != 2 || getRank(y) != 2)
-    return call.decline("it is not a bilinear layer");
+    return multiplyAnyThree(call);
   Shape shape = getShape(weight);
   Value halves =
       call.linear(y, call.reshape(weight, {shape[0] * shape[1], shape[2]}), {});

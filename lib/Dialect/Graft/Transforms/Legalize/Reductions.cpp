@@ -66,55 +66,6 @@ static std::pair<Value, Value> findExtreme(AtenCall &call, BinaryKind kind) {
   return {extreme, call.reduceKeeping(BinaryKind::Min, position, dim)};
 }
 
-/// The `order`-norm over the last dimension, which it removes.
-static Value getDistance(AtenCall &call, const Formula &difference,
-                         double order) {
-  Formula size = difference.apply(UnaryKind::Abs);
-  int64_t last = getRank(size) - 1;
-  auto add = [&](Value terms) {
-    return call.of(call.reduce(BinaryKind::Add, terms, last));
-  };
-  if (order == kInfinity)
-    return call.of(call.reduce(BinaryKind::Max, size, last))
-        .apply(BinaryKind::Max, 0);
-  if (order == 0 || order == 1)
-    return add(order == 0
-                   ? size.apply(UnaryKind::Ceil).apply(BinaryKind::Min, 1)
-                   : size);
-  if (order == 2)
-    return add(size * size).apply(UnaryKind::Sqrt);
-  return add(size.apply(BinaryKind::Pow, order))
-      .apply(BinaryKind::Pow, 1 / order);
-}
-
-static Value distancesBetween(AtenCall &call) {
-  Value first = call.widen(call.tensor("x1", 2)),
-        second = call.widen(call.tensor("x2", 2));
-  Formula rows = call.of(call.unsqueeze(first, getRank(first) - 1));
-  return call.finish(
-      getDistance(call, rows - call.unsqueeze(second, getRank(second) - 2),
-                  call.number("p", 2)));
-}
-
-/// Pair `k` is of the rows `i < j`, in row-major order.
-static Value distancesWithin(AtenCall &call) {
-  Value rows = call.widen(call.tensor("self", 2));
-  Shape shape{IndexExpr::product(call.getResultShape()), getShape(rows)[1]};
-  IndexExpr count = getShape(rows)[0];
-  Formula pair = call.of(call.iota(shape, 0)),
-          real = pair.to(call.getF64Type());
-  Formula middle = real.like(count) - 0.5;
-  Formula first =
-      (middle - (middle * middle - real * 2 - 1).apply(UnaryKind::Sqrt))
-          .to(call.getI64Type());
-  Formula second = pair - first * count + first * (first + 1) / 2 + first + 1;
-  Value column = call.iota(shape, 1);
-  Formula minuend = call.of(call.gather(rows, {first, column}));
-  return call.finish(getDistance(call,
-                                 minuend - call.gather(rows, {second, column}),
-                                 call.number("p", 2)));
-}
-
 void graft::addReductionRules(AtenRules &rules) {
   rules.add("sum sum.dim_IntList", reduction(BinaryKind::Add));
   rules.add("prod prod.dim_int", reduction(BinaryKind::Mul));
@@ -136,6 +87,4 @@ void graft::addReductionRules(AtenRules &rules) {
       return call.finish(extreme);
     });
   }
-  rules.add("_cdist_forward", distancesBetween);
-  rules.add("_pdist_forward", distancesWithin);
 }

@@ -181,6 +181,27 @@ static AtenRule padWithItself(bool reflects) {
   };
 }
 
+static Value replicationBackward(AtenCall &call) {
+  Shape widths = call.integers("padding"), shape = call.getResultShape();
+  Formula gradient = call.computed("grad_output");
+  if (getShape(gradient).size() != shape.size() ||
+      widths.size() > 2 * shape.size())
+    return call.decline("it changes the rank");
+  SmallVector<Value> indices;
+  for (auto [dim, size] : llvm::enumerate(shape)) {
+    Formula position =
+        call.of(call.iota(getShape(gradient), static_cast<int64_t>(dim)));
+    if (size_t at = 2 * (shape.size() - 1 - dim); at < widths.size())
+      position = (position - widths[at])
+                     .apply(BinaryKind::Max, 0)
+                     .apply(BinaryKind::Min, size - 1);
+    indices.push_back(position);
+  }
+  return call.finish(call.scatter(gradient,
+                                  call.full(shape, gradient.getElement(), 0.0),
+                                  indices, BinaryKind::Add));
+}
+
 void graft::addViewRules(AtenRules &rules) {
   // Which results share memory is part of the signature, so a copy is no op.
   rules.add("alias clone detach lift_fresh lift_fresh_copy",
@@ -214,4 +235,7 @@ void graft::addViewRules(AtenRules &rules) {
             padWithItself(/*reflects=*/true));
   rules.add("replication_pad1d replication_pad2d replication_pad3d",
             padWithItself(/*reflects=*/false));
+  rules.add("replication_pad1d_backward replication_pad2d_backward "
+            "replication_pad3d_backward",
+            replicationBackward);
 }
