@@ -105,3 +105,21 @@ def test_a_cond_whose_arms_differ_in_size_runs_in_pytorch(target):
     assert "cond" in program.explain().fallbacks[0].operator
     for x in torch.ones(3), -torch.ones(3):
         assert_agrees(program, choose, x)
+
+
+@torch.library.custom_op("graft_test::read_memory", mutates_args=())
+def read_memory(x: torch.Tensor) -> torch.Tensor:
+    """As a kernel would that takes only an address."""
+    return x.as_strided([x.numel()], [1]).clone()
+
+
+read_memory.register_fake(lambda x: x.new_empty(x.numel()))
+
+
+def test_a_custom_operator_gets_the_traced_layout():
+    def model(turned, gaps):
+        given = turned, turned.contiguous(), gaps.contiguous(), (gaps + 1).T
+        return [read_memory(each) for each in given]
+
+    inputs = torch.randn(3, 4).T, torch.randn(3, 4)[:, ::2]
+    torch.testing.assert_close(torch.compile(model, backend="graft")(*inputs), model(*inputs))

@@ -36,6 +36,7 @@ def take_steps(make, weights, wrap, count=3, clip=None):
 OPTIMIZERS = {
     "sgd": (torch.optim.SGD, {"momentum": 0.9, "nesterov": True, "weight_decay": 0.1}),
     "adam": (torch.optim.Adam, {"amsgrad": True, "maximize": True, "weight_decay": 0.1}),
+    "adagrad": (torch.optim.Adagrad, {"lr_decay": 0.1, "weight_decay": 0.1}),
     "adamw": (torch.optim.AdamW, {}),
 }
 

@@ -56,6 +56,11 @@ def _call(function: Any, arguments: dict[str, Any]) -> Any:
             # The IR has only lists, and some of these need tuples.
             positional = [tuple(x) if isinstance(x, list) else x for x in positional]
         return function(*positional, **arguments)
+    # Kernels drop a call of `contiguous`, on which any but ATen's public operators may rely.
+    if _torch.is_custom(function) or function.__name__.startswith("_"):
+        for name, value in arguments.items():
+            if _torch.is_strided(value) and f"{name}.order" not in arguments:
+                arguments[name] = value.contiguous()
     for key in [key for key in arguments if key.endswith(".order")]:
         name, order = key.removesuffix(".order"), arguments.pop(key)
         back = sorted(range(len(order)), key=order.__getitem__)

@@ -52,6 +52,11 @@ def is_random(target: Any) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(target, "tags", ())
 
 
+def is_custom(target: Any) -> bool:
+    """Tell whether an operator is a library's or a user's, and so may rely on any strides."""
+    return target.namespace not in ("aten", "prims", "graft") and not is_collective(target)
+
+
 def is_higher_order(target: Any) -> bool:
     """Tell whether an operator takes functions. Its results share no memory with anything."""
     return isinstance(target, torch._ops.HigherOrderOperator)

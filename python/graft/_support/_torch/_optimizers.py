@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import fx
 
-_FUSED_STEPS = ("_fused_adam", "_fused_adamw", "_fused_sgd")
+_FUSED_STEPS = ("_fused_adagrad", "_fused_adam", "_fused_adamw", "_fused_sgd")
 
 
 def _step_and_copy(name: str, *lists: list[torch.Tensor], **settings: Any) -> None:
@@ -75,7 +75,7 @@ def trace_fused_optimizers(backend: Callable[..., Any]) -> None:
 
     _describe_fused_steps()
     TorchPatcher.patch()
-    for name in "adam", "sgd":
+    for name in "adagrad", "adam", "sgd":
         module = importlib.import_module(f"torch.optim.{name}")
         kept_out = getattr(module, f"_fused_{name}")
         setattr(module, f"_fused_{name}", _choose_step(kept_out, is_traced))

@@ -133,7 +133,29 @@ static void stepSgd(Step &s) {
   s.write(0, s.parameter - s.gradient * s.narrow(s.getScalar("lr")));
 }
 
+static void stepAdagrad(Step &s) {
+  constexpr size_t kSum = 2, kCount = 3;
+  if (!s.has(kSum) || !s.has(kCount)) {
+    s.call.decline("it lacks a list of state");
+    return;
+  }
+  if (s.decays())
+    s.gradient =
+        s.gradient + s.parameter * s.narrow(s.getScalar("weight_decay"));
+  Formula sum = s.read(kSum) + s.gradient * s.gradient,
+          rate = s.getScalar("lr");
+  s.write(kSum, sum);
+  Formula count =
+      s.call.of(s.call.reshape(s.read(kCount).to(rate.getElement()), {}));
+  rate = rate / ((count - 1) * s.getScalar("lr_decay") + 1);
+  s.write(0, s.parameter - s.gradient * s.narrow(rate) /
+                               (sum.apply(UnaryKind::Sqrt) +
+                                s.narrow(s.getScalar("eps"))));
+}
+
 void graft::addOptimizerRules(AtenRules &rules) {
+  rules.add("_fused_adagrad.tensor_lr",
+            stepEach("self grads state_sums state_steps", stepAdagrad));
   constexpr StringRef kAdamLists =
       "self grads exp_avgs exp_avg_sqs max_exp_avg_sqs state_steps";
   rules.add("_fused_adam _fused_adam.tensor_lr",
