@@ -107,3 +107,22 @@ def test_autocast_is_respected(target):
         assert actual.dtype == expected.dtype
         assert relative_error(actual, expected) < 2 * torch.finfo(torch.bfloat16).eps
     assert outcomes[0][0].dtype == torch.bfloat16
+
+
+@pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
+def test_gradients_of_convolutions_and_pools(dynamic, target):
+    model = nn.Sequential(
+        nn.Conv2d(3, 6, 3, stride=2, padding=1),
+        nn.Conv2d(6, 12, (3, 2), (1, 2), padding=2, dilation=(2, 1), groups=6),
+        nn.MaxPool2d(3, 2, 1),
+        nn.Conv2d(12, 12, 5, padding=2, groups=12),
+        nn.Conv2d(12, 4, 1, stride=2, bias=False),
+        nn.Flatten(2),
+        nn.Conv1d(4, 4, 2, groups=4),
+    )
+    model, outcomes = model.cuda() if target == "cuda" else model, []
+    x = on(target, torch.randn(2, 3, 21, 18)).requires_grad_()
+    options = {"target": target, "fallback": False}
+    for run in torch.compile(model, backend="graft", options=options, dynamic=dynamic), model:
+        outcomes.append(torch.autograd.grad(run(x).sin().sum(), [x, *model.parameters()]))
+    torch.testing.assert_close(*outcomes)

@@ -4,11 +4,23 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import mmap
 from typing import Any
 
 import torch
 
 from graft._runtime import _c_api, _callbacks
+
+_LARGE = 4 << 20
+_madvise = ctypes.CDLL(None).madvise
+_madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+
+
+def _ask_for_huge_pages(result: torch.Tensor) -> None:
+    """malloc maps a large tensor anew each time, and small pages can cost more than its kernel."""
+    skipped = -result.data_ptr() % mmap.PAGESIZE
+    size = (result.untyped_storage().nbytes() - skipped) // mmap.PAGESIZE * mmap.PAGESIZE
+    _madvise(result.data_ptr() + skipped, max(size, 0), mmap.MADV_HUGEPAGE)
 
 
 def make_result_allocator(outputs: dict[int, torch.Tensor], device: torch.device) -> Any:
@@ -17,8 +29,10 @@ def make_result_allocator(outputs: dict[int, torch.Tensor], device: torch.device
     def allocate(_user: int, position: int, pointer: Any) -> int:
         layout = pointer.contents
         sizes, strides, dtype = layout.get_layout()
-        outputs[position] = torch.empty_strided(sizes, strides, dtype=dtype, device=device)
-        layout.data = outputs[position].data_ptr()
+        result = outputs[position] = torch.empty_strided(sizes, strides, dtype=dtype, device=device)
+        layout.data = result.data_ptr()
+        if device.type == "cpu" and result.nbytes >= _LARGE:
+            _ask_for_huge_pages(result)
         return _c_api.OK
 
     return _c_api.AllocateResult(_callbacks.guard(allocate, _c_api.OUT_OF_MEMORY))

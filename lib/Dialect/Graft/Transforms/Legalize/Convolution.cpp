@@ -187,19 +187,31 @@ Value Geometry::multiplyPatches(Value input, Value gradient,
   for (int64_t dim : llvm::seq(rank))
     padded = call.pad(padded, dim + 1, padding[dim], padding[dim], zero);
   gradient = call.permute(gradient, order);
-  Value patches = getPatches(call, padded, window, stride, dilation,
-                             getShape(gradient), groups);
-  IndexExpr outputs = getShape(gradient).back().floorDiv(groups);
-  Value rows = call.reshape(gradient, {getShape(patches)[1], groups, outputs});
-  if (getShape(input)[1] != groups || groups == 1)
+  bool isDepthwise = groups > 1 && getShape(input)[1] == groups;
+  if (isDepthwise)
+    padded = MaterializeOp::create(call, padded);
+  Shape shape = getShape(gradient);
+  Value patches =
+      getPatches(call, padded, window, stride, dilation, shape, groups);
+  IndexExpr outputs = shape.back().floorDiv(groups);
+  if (!isDepthwise) {
+    Value rows =
+        call.reshape(gradient, {getShape(patches)[1], groups, outputs});
     return call.matmul(call.widen(call.transpose(patches)),
                        call.widen(call.transpose(rows, 0, 1)));
-  // Each group has one input, so the vectors run across the groups.
-  Formula taps =
-      call.of(call.widen(call.unsqueeze(call.permute(patches, {2, 1, 0}), 2)));
-  Value sums =
-      call.reduce(BinaryKind::Add, taps * call.widen(call.transpose(rows)), 1);
-  return call.permute(sums, {2, 0, 1});
+  }
+  // The vectors run across the groups. Each line of the image is summed first,
+  // which needs no division and finds all its taps in the cache.
+  IndexExpr lines = IndexExpr::product(ArrayRef(shape).drop_back(2)),
+            length = shape.end()[-2], taps = getShape(patches)[2];
+  Formula elements = call.of(call.widen(
+      call.permute(call.reshape(patches, {groups, lines, length, taps, 1}),
+                   {1, 3, 4, 2, 0})));
+  Value factors = call.widen(
+      call.permute(call.reshape(gradient, {lines, 1, length, groups, outputs}),
+                   {0, 1, 4, 2, 3}));
+  Value sums = call.reduce(BinaryKind::Add, elements * factors, 3);
+  return call.permute(call.reduce(BinaryKind::Add, sums, 0), {2, 0, 1});
 }
 
 Value Geometry::getWeightGradient(Value input, Value gradient,
