@@ -145,7 +145,27 @@ static Value batchNorm(AtenCall &call) {
   return call.finish(input * scale + shift);
 }
 
+/// The weight is `v * g / norm`, with a norm for each position along 'dim'.
+static Value weightNormBackward(AtenCall &call) {
+  Formula gradient = call.of(call.widen(call.tensor("grad_w", 1)));
+  Type real = gradient.getElement();
+  Formula direction = call.operand("saved_v", real);
+  int64_t rank = getRank(gradient), dim = call.dim("dim", rank);
+  Formula dot = call.of(call.reduceKeeping(
+      BinaryKind::Add, gradient * direction,
+      llvm::filter_to_vector(llvm::seq(rank),
+                             [&](int64_t other) { return other != dim; })));
+  auto getVector = [&](StringRef name) {
+    return call.of(call.reshape(call.operand(name, real), getShape(dot)));
+  };
+  Formula norm = getVector("saved_norms"), length = getVector("saved_g");
+  call.give(1, dot / norm);
+  return call.finish((gradient - direction * (dot / (norm * norm))) *
+                     (length / norm));
+}
+
 void graft::addNormalizationRules(AtenRules &rules) {
+  rules.add("_weight_norm_interface_backward", weightNormBackward);
   rules.add("_softmax", softmax(/*safe=*/false));
   rules.add("_safe_softmax", softmax(/*safe=*/true));
   rules.add("_log_softmax", logSoftmax);
