@@ -179,7 +179,9 @@ FUNCTIONS = {
     "distances within": lambda x, y: F.pdist(x) + F.pdist(y, 1),
     "replication": lambda x, y: F.pad((x * y)[None], (2, -1, 0, 3), "replicate"),
     "bilinear": lambda x, y: F.bilinear(x[:, :2], x[:, 2:], y.flatten()[:24].view(4, 2, 3)),
-    "weight norm": lambda x, y: torch._weight_norm(x, y[:, :1], 0) * torch._weight_norm(y, x[:1], 1),
+    "weight norm": lambda x, y: (
+        torch._weight_norm(x, y[:, :1], 0) * torch._weight_norm(y, x[:1], 1)
+    ),
     "masked scatter": scatter_masked,
     "logcumsumexp": lambda x, y: (x + y * 100).logcumsumexp(0),
 }

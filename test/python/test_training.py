@@ -126,3 +126,30 @@ def test_gradients_of_convolutions_and_pools(dynamic, target):
     for run in torch.compile(model, backend="graft", options=options, dynamic=dynamic), model:
         outcomes.append(torch.autograd.grad(run(x).sin().sum(), [x, *model.parameters()]))
     torch.testing.assert_close(*outcomes)
+
+
+def test_a_language_model_follows_the_size_of_each_batch(target, imported):
+    import transformers
+
+    config = transformers.LlamaConfig(
+        vocab_size=99, hidden_size=16, intermediate_size=24, num_hidden_layers=1,
+        num_attention_heads=2, use_cache=False,
+    )  # fmt: skip
+    model = transformers.LlamaForCausalLM(config)
+    compiled, weights = compile_whole(model, target), list(model.parameters())
+    for shape in (2, 9), (3, 20), (4, 5):
+        ids, labels = on(target, list(torch.randint(99, (2, *shape))))
+        losses = (run(ids, labels=labels).loss for run in (compiled, model))
+        torch.testing.assert_close(*(torch.autograd.grad(x, weights) for x in losses))
+    assert len(imported) == 4
+
+
+def test_compiled_autograd():
+    def step(model):
+        model(x).sin().sum().backward()
+        return [each.grad for each in model.parameters()]
+
+    model, x = nn.Sequential(nn.Linear(4, 5), nn.LayerNorm(5)), torch.randn(3, 4)
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        actual = torch.compile(step, backend="graft")(copy.deepcopy(model))
+    torch.testing.assert_close(actual, step(model))

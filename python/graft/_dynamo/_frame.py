@@ -99,6 +99,9 @@ class Sources:
         ties: dict[Path, dict[int, list[Path]]] = {}
         self.origins = [self._resolve(frame, *described, ties) for described in frame.inputs]
         self._trained: set[int] = set()
+        # Compiled autograd passes a list, whose elements AOTAutograd numbers as inputs.
+        reals = map(_torch.get_real_input, module.graph.find_nodes(op="placeholder"))
+        self._takes_list = any(isinstance(each, list) for each in reals)
         for position, node in enumerate(module.graph.find_nodes(op="placeholder")):
             if getattr(_torch.get_real_input(node), "requires_grad", False):
                 self._trained.add(position)
@@ -155,7 +158,7 @@ class Sources:
         """Return that of an input of AOTAutograd's forward graph, if it has one."""
         position, names = _torch.get_original_position(placeholder)
         # An optimizer's step on a subclass raises no version of the tensors inside it.
-        if position is None or (names and position in self._trained):
+        if position is None or self._takes_list or (names and position in self._trained):
             return None
         origin = self.origins[position]
         paths = (functools.reduce(Path.attribute, names, path) for path in origin.paths)
