@@ -1,5 +1,6 @@
 """What a forward graph saves for its backward graph, and for how long."""
 
+import copy
 import weakref
 
 import pytest
@@ -114,3 +115,60 @@ def test_a_result_that_the_loss_does_not_use(target):
     for used in [0], [1], [0, 1], [0]:
         losses = (sum(run(*inputs)[at].sum() for at in used) for run in (compiled, model))
         torch.testing.assert_close(*(torch.autograd.grad(each, inputs) for each in losses))
+
+
+def scale_then_add(x, state):
+    result = x * (state * 2 + 1)
+    state.add_(1)
+    return result
+
+
+def bias_then_scale(x, state):
+    result = F.cross_entropy(x + state, torch.arange(3, device=x.device))
+    state.mul_(3)
+    return result
+
+
+@pytest.mark.parametrize("is_trained", [False, True])
+@pytest.mark.parametrize("function", [scale_then_add, bias_then_scale])
+def test_the_old_value_of_a_written_input_is_saved(function, is_trained, target):
+    x, state = on(target, list(torch.randn(2, 3, 4)))
+    inputs, outcomes = [x.requires_grad_(), state.requires_grad_()][: 1 + is_trained], []
+    for run in compile_whole(function, target), function:
+        own = state.clone() if is_trained else state.detach().clone()
+        outcomes.append((torch.autograd.grad(run(x, own).sum(), inputs), own))
+    torch.testing.assert_close(*outcomes)
+
+
+def test_two_calls_that_write_a_buffer_share_one_backward():
+    model = torch.nn.utils.parametrizations.spectral_norm(torch.nn.Linear(4, 4))
+    twin, (real, fake), outcomes = copy.deepcopy(model), torch.randn(2, 3, 4), []
+    for run in compile_whole(twin), model:
+        loss = run(real).sin().sum() + run(fake).cos().sum()
+        outcomes.append(torch.autograd.grad(loss, list(run.parameters())))
+    torch.testing.assert_close(*outcomes)
+
+
+def test_a_written_input_that_no_gradient_needs_is_not_saved():
+    def count(x, total):
+        total.add_(x.detach())
+        return x.sin()
+
+    assert not list_saved(compile_whole(count), torch.ones(9).requires_grad_(), torch.ones(9))[1]
+
+
+def test_the_caller_may_write_data_that_eager_does_not_save():
+    x, scale = torch.ones(2, requires_grad=True), torch.tensor([1.0, 2.0])
+    result = compile_whole(lambda x, scale: x * (scale * 2 + 1))(x, scale)
+    scale.add_(1)
+    assert torch.autograd.grad(result.sum(), x)[0].tolist() == [3, 5]
+
+
+def test_a_returned_view_of_data_stays_one():
+    def model(x, data):
+        return x * (data[0] * 2 + 1), data[1:, 1], data.as_strided([2], [1]) * x
+
+    x, data = torch.ones(2, requires_grad=True), torch.randn(4, 4)[1:, 1::2]
+    actual, expected = torch.compile(model, backend="graft")(x, data), model(x, data)
+    torch.testing.assert_close(actual, expected)
+    assert actual[1].data_ptr() == expected[1].data_ptr()

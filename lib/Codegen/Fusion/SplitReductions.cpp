@@ -131,7 +131,7 @@ static void splitDepth(MatmulOp op, const SymbolRanges &ranges) {
   // The sums of the parts should take little more memory than the operands.
   int64_t height = ranges.getHint(shape[rows]),
           width = ranges.getHint(shape.back());
-  if (height * width > 2 * part * (height + width))
+  if (!part || height * width > 2 * part * (height + width))
     return;
   TensorBuilder b(op);
   auto cut = [&](Value matrix, int64_t dim) {

@@ -125,7 +125,9 @@ class _Dispatcher:
                 compile_training,
                 compile_backward,
                 _choose_decompositions(examples, options),
-                functools.partial(_partition.partition, draws_natively=options.draws_natively),
+                functools.partial(
+                    _partition.partition, sources=sources, draws_natively=options.draws_natively
+                ),
             )
         if slot and reusable:
             slot.store(reusable[0])

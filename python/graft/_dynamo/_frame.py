@@ -164,6 +164,17 @@ class Sources:
         paths = (functools.reduce(Path.attribute, names, path) for path in origin.paths)
         return dataclasses.replace(origin, paths=tuple(paths))
 
+    def is_data(self, placeholder: fx.Node) -> bool:
+        """Tell whether an input of AOTAutograd's graph is an untrained tensor, and no parameter."""
+        origin, position = self.find_origin(placeholder), _torch.get_original_position(placeholder)
+        if (
+            not origin
+            or origin.kind == "parameter"
+            or position[0] in (*self._trained, *self.floats)
+        ):
+            return False
+        return _torch.is_strided(placeholder.meta.get("val"))
+
     def get_scopes(self, node: fx.Node) -> list[Scope]:
         """Return the module calls that a node lies in. A backward op has its forward op's."""
         stack = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack") or {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import fx
 from torch.utils.checkpoint import CheckpointPolicy
 
 from graft._dynamo import _dropout
+from graft._dynamo._frame import Sources
 from graft._importer import _corrections
 from graft._support import _torch
 
@@ -50,7 +52,40 @@ def _recompute_around(tensor: fx.Node, *, with_users: bool) -> None:
                 pending += node.all_input_nodes if is_upwards else node.users
 
 
-def partition(joint: fx.GraphModule, inputs: Any, *, draws_natively: bool, **settings: Any) -> Any:
+def _is_needed_later(node: fx.Node) -> bool:
+    """Tell whether a gradient, or what is to be computed again, reads a tensor or a view of it."""
+    return any(
+        _torch.is_backward(user)
+        or "recompute" in user.meta
+        or (getattr(user.target, "is_view", False) and _is_needed_later(user))
+        for user in node.users
+    )
+
+
+def _shows_memory(user: fx.Node) -> bool:
+    """Tell whether it matters to a user where its operand lies, as it does to a returned view."""
+    is_view = getattr(user.target, "is_view", False) or user.target is operator.getitem
+    is_direct = user.op == "output" or "as_strided" in str(user.target)
+    return is_direct or (is_view and any(map(_shows_memory, user.users)))
+
+
+def _read_through_copy(given: fx.Node) -> None:
+    """The partitioner might save the input itself, which must then keep its value."""
+    graph = given.graph
+    with graph.inserting_before(next(each for each in graph.nodes if each.op != "placeholder")):
+        copy = graph.call_function(torch.ops.aten.clone.default, (given,))
+    with _torch.propagating(given.meta["val"]):
+        copy.meta.update(val=given.meta["val"].clone(), recompute=CheckpointPolicy.MUST_SAVE)
+    copy.meta["partitioner_tag"] = given.meta.get("partitioner_tag")
+    for user in list(given.users):
+        is_write = user.target is torch.ops.aten.copy_.default and user.args[0] is given
+        if user is not copy and not is_write and not _shows_memory(user):
+            user.replace_input_with(given, copy)
+
+
+def partition(
+    joint: fx.GraphModule, inputs: Any, *, sources: Sources, draws_natively: bool, **settings: Any
+) -> Any:
     """Split a joint graph into its forward and its backward graph."""
     for node in joint.graph.nodes:
         if node.target is _dropout.MASK:
@@ -66,4 +101,9 @@ def partition(joint: fx.GraphModule, inputs: Any, *, draws_natively: bool, **set
                 _recompute_around(mask, with_users=False)
         if node.target in _LIKELIHOODS:
             _recompute_around(_corrections.name_arguments(node)["self"], with_users=True)
+    overwritten = _torch.find_overwritten_inputs(joint.graph)
+    for node in joint.graph.find_nodes(op="placeholder"):
+        # Eager lets its caller write what it has not saved, and a later graph may do just that.
+        if node in overwritten or (sources.is_data(node) and not _is_needed_later(node)):
+            _read_through_copy(node)
     return _torch.partition_by_min_cut(joint, inputs, **settings)

@@ -24,6 +24,21 @@ def partition_by_min_cut(joint: fx.GraphModule, inputs: Any, **settings: Any) ->
         return partitioners.min_cut_rematerialization_partition(joint, inputs, **settings)
 
 
+def is_backward(node: fx.Node) -> bool:
+    """Tell whether a node of a joint graph comes from the gradient."""
+    return "backward" in (node.meta.get("partitioner_tag") or "")
+
+
+def find_overwritten_inputs(joint: fx.Graph) -> list[fx.Node]:
+    """Return the inputs that the forward graph writes, or that AOTAutograd writes after it."""
+    copies = joint.find_nodes(op="call_function", target=torch.ops.aten.copy_.default)
+    inside = {x.args[0] for x in copies if not is_backward(x)}
+    results = flatten(joint.output_node().meta.get("desc", ()))[0]
+    outside = [each.mutated_input for each in results if hasattr(each, "mutated_input")]
+    inputs = joint.find_nodes(op="placeholder")
+    return [each for each in inputs if each in inside or each.meta.get("desc") in outside]
+
+
 def allow_retained_graphs() -> None:
     """Say, while a forward graph is compiled, that its backward overwrites no saved tensor."""
     context = torch._guards.TracingContext.try_get()
