@@ -149,7 +149,7 @@ def measure_memory(_rounds):
         for system in SYSTEMS:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 peak = pool.submit(measure_peak, system, length).result()
-            columns.append(f"{system} {peak / 1e6:.0f} MB")
+            columns.append(f"{system} {peak / 1e6:.1f} MB")
         print(f"llama, {length} tokens: {', '.join(columns)}", flush=True)
 
 

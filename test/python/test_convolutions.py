@@ -138,3 +138,19 @@ def test_a_gpu_stores_no_windows_of_groups(groups, window, layout):
     torch.testing.assert_close(result, F.conv2d(x, *layer.parameters(), 1, window // 2, 1, groups))
     (kernel,) = counts.kernels
     assert 32 * kernel.sectors <= 1.1 * sum(t.nbytes for t in (x, result, *layer.parameters()))
+
+
+def test_winograd_in_training(imported):
+    layer, x = nn.Conv2d(40, 48, 3, padding=1), torch.randn(4, 40, 18, 15, requires_grad=True)
+    compiled = torch.compile(layer, backend="graft", options={"fallback": False})
+    for _ in range(2):
+        result, scale = compiled(x), torch.randn(4, 48, 18, 15)
+        exact = F.conv2d(x.double(), layer.weight.double(), layer.bias.double(), padding=1)
+        ours, theirs = ([y, *torch.autograd.grad(y, x, scale.to(y))] for y in (result, exact))
+        for actual, expected in zip(ours, theirs, strict=True):
+            assert relative_error(actual.detach(), expected.detach()) < 5e-6
+        layer.weight.data.normal_()
+    for text in imported:
+        assert b"winograd = 4" in run_tool(
+            "graft-opt", text, "--graft-prepare", "--graft-form-kernels"
+        )

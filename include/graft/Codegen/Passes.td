@@ -116,8 +116,9 @@ def UseWinograd : Pass<"graft-use-winograd", "::mlir::func::FuncOp"> {
   let description = [{
     F(4,3) takes a quarter of the multiplications, and weights four times as
     large. F(2,3) suits images that are too small to pay for reading those. The
-    pass takes f32 convolutions with frozen weights, and transforms the weights
-    with ops that the initializer will run. Only the CPU has the emitter.
+    pass takes f32 convolutions, and transforms the weights with ordinary ops. The
+    initializer runs those for frozen weights. For others, as in training, each
+    call does, so they need larger images. Only the CPU has the emitter.
 
     For example, `graft-opt --graft-use-winograd` takes
 

@@ -20,19 +20,24 @@ using namespace graft;
 /// The time that tiles of that side take, in multiply-adds. A side of 1 stands
 /// for the GEMM.
 static double estimateTime(ChannelsLastConvolutionOp op,
-                           const SymbolRanges &ranges, int64_t side) {
+                           const SymbolRanges &ranges, int64_t side,
+                           bool isFrozen) {
   // A weight comes from main memory, and a transform costs about as much as so
   // many more channels on the other side.
   constexpr double kWeightTime = 18, kTransformChannels = 12;
+  // Weights that change are transformed and packed on each call.
+  constexpr double kPreparingTime = 64;
   Shape shape = getShape(op.getType());
   auto tiles = static_cast<double>(ranges.getHint(
       shape[0] * shape[1].ceilDiv(side) * shape[2].ceilDiv(side)));
   auto inputs = static_cast<double>(op.getGroupInputs()),
        outputs = static_cast<double>(op.getGroupOutputs());
   double extra = side > 1 ? kTransformChannels : 0;
+  double preparing = side > 1 && !isFrozen ? kPreparingTime : 0;
   return static_cast<double>((side + 2) * (side + 2)) *
-         std::max(tiles * (inputs + extra) * (outputs + extra),
-                  kWeightTime * inputs * outputs);
+         (std::max(tiles * (inputs + extra) * (outputs + extra),
+                   kWeightTime * inputs * outputs) +
+          preparing * inputs * outputs);
 }
 
 /// Evaluates the three taps along a dimension as a polynomial at each point,
@@ -57,7 +62,7 @@ static Value transformTaps(TensorBuilder &b, Value weight, int64_t dim,
   return MaterializeOp::create(b, b.concat(rows, dim));
 }
 
-static void rewrite(ChannelsLastConvolutionOp op, int64_t side) {
+static void rewrite(ChannelsLastConvolutionOp op, int64_t side, bool isFrozen) {
   absorbPadding(op);
   TensorBuilder b(op);
   if (!getStoredForm(op.getInput()).hasContiguousRows)
@@ -65,7 +70,8 @@ static void rewrite(ChannelsLastConvolutionOp op, int64_t side) {
   int64_t inputs = op.getGroupInputs(), outputs = op.getGroupOutputs();
   Value weight = b.reshape(MaterializeOp::create(b, op.getWeight()),
                            {3, 3, inputs * outputs});
-  weight = b.convert(weight, b.getF64Type());
+  if (isFrozen)
+    weight = b.convert(weight, b.getF64Type());
   weight = transformTaps(b, transformTaps(b, weight, 0, side), 1, side);
   op.getWeightMutable().assign(
       b.reshape(b.convert(weight, b.getF32Type()),
@@ -87,17 +93,17 @@ struct UseWinograd : graft::impl::UseWinogradBase<UseWinograd> {
     program.walk([&](ChannelsLastConvolutionOp op) {
       Value stored = getStoredForm(op.getWeight()).source;
       if (op.getWinograd() || !op.allowsWinograd() ||
-          !frozen.contains(op.getWeight()) ||
           !getElementTypeOrSelf(stored).isF32() ||
           !op.getType().getElementType().isF32() ||
           std::min(op.getGroupInputs(), op.getGroupOutputs()) < kFewestChannels)
         return;
+      bool isFrozen = frozen.contains(op.getWeight());
       auto getTime = [&](int64_t side) {
-        return estimateTime(op, ranges, side);
+        return estimateTime(op, ranges, side, isFrozen);
       };
       int64_t side = getTime(4) < getTime(2) ? 4 : 2;
       if (getTime(side) < kMargin * getTime(1))
-        rewrite(op, side);
+        rewrite(op, side, isFrozen);
     });
     for (Block &block : program.getBody())
       eraseDeadOps(block);

@@ -15,7 +15,7 @@ from graft._dynamo._aot_graph import CompiledGraph
 from graft._dynamo._frame import Sources
 from graft._importer._aliasing import Aliasing
 from graft._importer._trace import Input, Origin
-from graft._runtime import _pytorch_delegate
+from graft._runtime import _memory, _pytorch_delegate
 from graft._support import _torch
 from graft._support._errors import ArgumentError, LayoutError
 from graft._support._paths import Path
@@ -121,6 +121,7 @@ class BackwardGraph:
                 _replace_with_zeros(given)
             elif given.nodes[0] not in viewed and not given.written:
                 _adopt_layout(given, value)
+        _memory.keep_freed_pages()
         graph = _aot_graph.compile_trace(trace, self._options, is_forward=False)
         return graph, [each.example for each in trace.inputs]
 

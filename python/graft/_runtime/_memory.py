@@ -23,6 +23,14 @@ def _ask_for_huge_pages(result: torch.Tensor) -> None:
     _madvise(result.data_ptr() + skipped, max(size, 0), mmap.MADV_HUGEPAGE)
 
 
+def keep_freed_pages() -> None:
+    """glibc gives back what is free beyond twice the largest block, up to 32 MiB, freed so far.
+
+    A training step frees nearly all that it took, so each would otherwise fault its pages in again.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
+
+
 def make_result_allocator(outputs: dict[int, torch.Tensor], device: torch.device) -> Any:
     """Return a callback that puts a new tensor for each result in `outputs`."""
 

@@ -12,7 +12,7 @@
 !small = tensor<1x256x7x7xf32>
 !tiny = tensor<1x256x2x2xf32>
 func.func @forward(%large: !large, %small: !small, %tiny: !tiny, %w: !w {graft.frozen}, %varying: !w)
-    -> (!large, !small, !tiny, !large) {
+    -> (!large, !small, !tiny, !small, !large) {
   // CHECK: channels_last_convolution {{.*}} padding = array<i64: 1, 1>, {{.*}} winograd = 4 {{.*}} (tensor<1x28x28x256xf32>, tensor<9216x256xf32>)
   %0 = graft.convolution %large, %w {stride = array<i64: 1, 1>, padding = array<i64: 1, 1>,
       dilation = array<i64: 1, 1>, groups = 1} : (!large, !w) -> !large
@@ -22,10 +22,14 @@ func.func @forward(%large: !large, %small: !small, %tiny: !tiny, %w: !w {graft.f
   // CHECK-NOT: winograd =
   %2 = graft.convolution %tiny, %w {stride = array<i64: 1, 1>, padding = array<i64: 1, 1>,
       dilation = array<i64: 1, 1>, groups = 1} : (!tiny, !w) -> !tiny
+  // Weights that change are transformed on each call, which only a large image pays for.
+  %few = graft.convolution %small, %varying {stride = array<i64: 1, 1>, padding = array<i64: 1, 1>,
+      dilation = array<i64: 1, 1>, groups = 1} : (!small, !w) -> !small
+  // CHECK: winograd = 4 {{.*}} (tensor<1x28x28x256xf32>, tensor<9216x256xf32>)
   %3 = graft.convolution %large, %varying {stride = array<i64: 1, 1>, padding = array<i64: 1, 1>,
       dilation = array<i64: 1, 1>, groups = 1} : (!large, !w) -> !large
-  return %0, %1, %2, %3 : !large, !small, !tiny, !large
+  return %0, %1, %2, %few, %3 : !large, !small, !tiny, !small, !large
 }
 // GPU-NOT: winograd =
-// SCHEDULE-COUNT-2: #schedule.cpu_winograd<
+// SCHEDULE-COUNT-3: #schedule.cpu_winograd<
 // REFUSED: cannot have the schedule #schedule.cpu_serial: it is not for a convolution kernel
