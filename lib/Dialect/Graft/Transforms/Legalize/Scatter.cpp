@@ -170,6 +170,26 @@ static Value scatterIntoStorage(AtenCall &call) {
       invertPermutationVector(view->order));
 }
 
+static Value scatterSlice(AtenCall &call) {
+  Value target = call.tensor("self", 1), updates = call.tensor("src");
+  Shape shape = getShape(target);
+  int64_t dim = call.dim("dim", getRank(target)),
+          step = call.constant("step", 1);
+  IndexExpr start = getSliceStart(call, shape[dim]);
+  // The gradient of a slice is a pad, which is a view.
+  if (auto full = target.getDefiningOp<FullOp>();
+      full && step == 1 && getRank(updates) == getRank(target)) {
+    IndexExpr length = getShape(updates)[dim],
+              rest = std::exchange(shape[dim], length) - start - length;
+    Type element = getElementTypeOrSelf(target);
+    if (start.getConstant() && rest.getConstant().value_or(-1) >= 0 &&
+        shape == getShape(updates))
+      return call.pad(call.convert(updates, element), dim, start, rest,
+                      call.full({}, element, full.getValue()));
+  }
+  return scatterStrided(call, updates, dim, start, step);
+}
+
 void graft::addScatterRules(AtenRules &rules) {
   rules.add("index_put _unsafe_index_put", putIndexed);
   rules.add("put", putFlat);
@@ -179,13 +199,7 @@ void graft::addScatterRules(AtenRules &rules) {
             "scatter_reduce.two",
             scatterAlong({}));
   rules.add("scatter_add", scatterAlong(BinaryKind::Add));
-  rules.add("slice_scatter", [](AtenCall &call) {
-    Value target = call.tensor("self", 1);
-    int64_t dim = call.dim("dim", getRank(target));
-    return scatterStrided(call, call.tensor("src"), dim,
-                          getSliceStart(call, getShape(target)[dim]),
-                          call.constant("step", 1));
-  });
+  rules.add("slice_scatter", scatterSlice);
   rules.add("select_scatter", [](AtenCall &call) {
     Value target = call.tensor("self", 1);
     int64_t dim = call.dim("dim", getRank(target));

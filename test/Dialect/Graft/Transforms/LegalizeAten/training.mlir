@@ -47,3 +47,13 @@ func.func @dropout_mask(%seed: tensor<i64>) -> tensor<5x64xi1> {
       : (tensor<i64>) -> tensor<5x64xi1>
   return %0 : tensor<5x64xi1>
 }
+
+// The gradient of a slice takes no memory.
+// CHECK-LABEL: @slice_gradient(
+func.func @slice_gradient(%g: !a) -> tensor<7xf32> {
+  // CHECK: graft.concat {{.*}} (tensor<1xf32>, tensor<4xf32>, tensor<2xf32>)
+  %0 = graft.full 0.0 : f32 -> tensor<7xf32>
+  %1 = graft.aten "aten.slice_scatter.default"(self = %0, src = %g, dim = 0, start = 1, end = 5)
+      : (tensor<7xf32>, !a) -> tensor<7xf32>
+  return %1 : tensor<7xf32>
+}
