@@ -67,8 +67,15 @@ def report(title, runs, rounds):
 
 
 def check_gradients(model, batch):
-    """Dropout is off here, since each system draws other numbers."""
+    """Dropout is off here, since each system draws other numbers.
+
+    ReLU is smoothed: rounding puts an input on its other side for about one seed in six, in eager
+    too, which changes the gradients by up to a percent.
+    """
     model = copy.deepcopy(model)
+    for name, each in list(model.named_modules()):
+        if isinstance(each, torch.nn.ReLU):
+            model.set_submodule(name, torch.nn.Softplus(4))
     for each in model.modules():
         each.train(
             not isinstance(each, torch.nn.Dropout) and "Attention" not in type(each).__name__
@@ -84,6 +91,7 @@ def time_steps(rounds):
     speedups = []
     for name, make in {"bert": make_bert, "llama": make_llama, "resnet": make_resnet}.items():
         torch.compiler.reset()
+        torch.manual_seed(0)
         model, batch = make()
         check_gradients(model, batch)
         runs = {system: make_step(model, batch, system)[1] for system in SYSTEMS}
