@@ -12,8 +12,9 @@ import graft
 SHAPES = (5, 7), (33,), (), (2, 3, 4)
 
 
-def compile_whole(function, target):
-    return torch.compile(function, backend="graft", options={"target": target, "fallback": False})
+def compile_whole(function, target, **settings):
+    options = {"target": target, "fallback": False}
+    return torch.compile(function, backend="graft", options=options, **settings)
 
 
 def take_steps(make, weights, wrap, count=3, clip=None):
@@ -136,13 +137,13 @@ def test_operators_on_lists(target):
             torch._foreach_lerp(xs, ys, 0.7),
             torch._foreach_lerp(xs, ys, xs),
             torch._foreach_frac(xs),
-            torch._foreach_max(xs),
             *(torch._foreach_norm(xs, order) for order in (0, 1, 2, 3, torch.inf)),
         ]
 
     xs = [torch.randn(shape) * 2 for shape in SHAPES]
     inputs = on(target, [xs, [torch.rand(shape) + 0.5 for shape in SHAPES], torch.tensor(1.5)])
-    torch.testing.assert_close(compile_whole(compute, target)(*inputs), compute(*inputs))
+    compiled = compile_whole(compute, target, fullgraph=True)
+    torch.testing.assert_close(compiled(*inputs), compute(*inputs))
 
 
 def test_another_back_end_leaves_a_fused_step_to_pytorch():

@@ -73,8 +73,9 @@ def _replace_with_zeros(given: Input) -> None:
     settings = {"dtype": like.dtype, "device": like.device}
     first = next(each for each in node.graph.nodes if each.op != "placeholder")
     with node.graph.inserting_before(first):
-        zeros = node.graph.call_function(torch.ops.aten.full.default, (like.shape, 0), settings)
-    zeros.meta["val"] = like
+        zeros = node.graph.call_function(torch.ops.aten.full.default, (), settings)
+    # The importer takes symbolic sizes as they are, of which fx would warn.
+    zeros.args, zeros.meta["val"] = (like.shape, 0), like
     node.replace_all_uses_with(zeros)
     node.meta["val"] = given.example = None
 
