@@ -22,6 +22,12 @@ def on(target, tree):
     return tree_map_only(torch.Tensor, torch.Tensor.cuda, tree) if target == "cuda" else tree
 
 
+def compile_graphs(function, target="cpu", **settings):
+    """Use `torch.compile`, and let no operator fall back."""
+    options = {"target": target, "fallback": False}
+    return torch.compile(function, backend="graft", options=options, **settings)
+
+
 def assert_agrees(program, model, *args, **kwargs):
     """Call both, and compare at PyTorch's default tolerances for each type."""
     target = program.explain().target

@@ -10,6 +10,7 @@ import torch
 import torch.distributed as dist
 import torch.nn.functional as F
 import uncompiled
+from agreement import compile_graphs
 from torch import nn
 from torch.distributed import _functional_collectives as collectives
 from torch.distributed import pipelining
@@ -54,10 +55,6 @@ def make_model():
     return Chain(nn.Embedding(WORDS, WIDTH), Block(), Block(), nn.Linear(WIDTH, WORDS))
 
 
-def compile_whole(function):
-    return torch.compile(function, backend="graft", options={"fallback": False})
-
-
 def get_loss(logits, tokens):
     return F.cross_entropy(logits.flatten(0, 1), ((3 * tokens + 1) % WORDS).flatten())
 
@@ -74,7 +71,7 @@ def descend(model, rank=None):
     return run
 
 
-def train(model, differentiate, compile_step=compile_whole):
+def train(model, differentiate, compile_step=compile_graphs):
     optimizer, losses = torch.optim.AdamW(model.parameters(), lr=0.01), []
     step = compile_step(optimizer.step)
     for tokens in torch.randint(WORDS, (STEPS, 4, 6), generator=torch.Generator().manual_seed(1)):
@@ -93,7 +90,7 @@ def train_eagerly():
 
 def test_one_process():
     model = make_model()
-    losses = train(model, descend(compile_whole(model)))
+    losses = train(model, descend(compile_graphs(model)))
     torch.testing.assert_close(losses, train_eagerly(), rtol=1e-4, atol=0)
 
 
@@ -107,7 +104,7 @@ def replicate(rank, mesh):
     dist._DEFAULT_FIRST_BUCKET_BYTES = 1 << 13
     model = nn.parallel.DistributedDataParallel(make_model(), bucket_cap_mb=0.016)
     model.register_comm_hook(None, send)
-    differentiate = descend(compile_whole(model), rank)
+    differentiate = descend(compile_graphs(model), rank)
     losses = train(model, differentiate)
     with torch.profiler.profile() as profile:
         differentiate(torch.zeros(4, 6, dtype=torch.long))
@@ -129,7 +126,7 @@ def split_tensors(rank, mesh):
     plan = {f"*.{name}": ColwiseParallel() for name in ("query", "key", "value", "up")}
     plan |= {f"*.{name}": RowwiseParallel() for name in ("out", "down")}
     model = parallelize_module(make_model(), mesh, plan)
-    return train(model, descend(compile_whole(model)))
+    return train(model, descend(compile_graphs(model)))
 
 
 def pipeline(rank, mesh):
@@ -143,7 +140,7 @@ def pipeline(rank, mesh):
         return RANKS * torch.stack(losses).detach().mean() if rank else torch.zeros(())
 
     part = make_model()[2 * rank : 2 * rank + 2]
-    stage = pipelining.PipelineStage(compile_whole(part), rank, RANKS, torch.device("cpu"))
+    stage = pipelining.PipelineStage(compile_graphs(part), rank, RANKS, torch.device("cpu"))
     schedule = pipelining.Schedule1F1B(stage, n_microbatches=2, loss_fn=get_loss)
     return train(part, run)
 
@@ -188,7 +185,7 @@ def overlap_a_collective(rank, folder):
 
 
 def lose_a_rank(rank):
-    add_up = compile_whole(lambda x: collectives.all_reduce(x + 1, "sum", dist.group.WORLD) * 2)
+    add_up = compile_graphs(lambda x: collectives.all_reduce(x + 1, "sum", dist.group.WORLD) * 2)
     assert add_up(torch.zeros(2)).tolist() == [4, 4]
     dist.barrier()
     if rank:

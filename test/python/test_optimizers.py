@@ -4,17 +4,12 @@ import copy
 
 import pytest
 import torch
-from agreement import on
+from agreement import compile_graphs, on
 from torch import nn
 
 import graft
 
 SHAPES = (5, 7), (33,), (), (2, 3, 4)
-
-
-def compile_whole(function, target, **settings):
-    options = {"target": target, "fallback": False}
-    return torch.compile(function, backend="graft", options=options, **settings)
 
 
 def take_steps(make, weights, wrap, count=3, clip=None):
@@ -51,7 +46,7 @@ def test_steps_are_eagers(name, form, target):
 
     weights = on(target, [torch.randn(shape) for shape in SHAPES])
     with graft.record() as reports:
-        actual = take_steps(make, weights, lambda step: compile_whole(step, target))
+        actual = take_steps(make, weights, lambda step: compile_graphs(step, target))
     torch.testing.assert_close(actual, take_steps(make, weights, lambda x: x), check_device=False)
     assert sum(each.written for each in reports[-1].inputs) >= 2 * len(weights)
 
@@ -60,7 +55,7 @@ def test_launches_do_not_grow_with_the_parameters(target):
     weights = on(target, [torch.randn(3 + at % 4, 5) for at in range(24)])
     with graft.record() as reports:
         actual = take_steps(
-            torch.optim.AdamW, weights, lambda step: compile_whole(step, target), clip=0.5
+            torch.optim.AdamW, weights, lambda step: compile_graphs(step, target), clip=0.5
         )
     expected = take_steps(torch.optim.AdamW, weights, lambda step: step, clip=0.5)
     torch.testing.assert_close(actual, expected, check_device=False)
@@ -83,7 +78,7 @@ def test_a_schedule_of_rates_is_followed_without_compiling_each(as_tensor, fused
         return model.state_dict()
 
     model = nn.Linear(3, 2)
-    actual = follow(copy.deepcopy(model), lambda step: compile_whole(step, "cpu"))
+    actual = follow(copy.deepcopy(model), lambda step: compile_graphs(step, "cpu"))
     torch.testing.assert_close(actual, follow(model, lambda step: step))
     assert len(imported) <= 2
 
@@ -115,7 +110,7 @@ def test_a_fused_step_unscales_and_skips(overflowed, target):
     rest = [torch.tensor(2.0), torch.tensor(5.0)], torch.tensor(4.0), torch.tensor(overflowed)
     expected = on(target, [*lists, *rest])
     actual = copy.deepcopy(expected)
-    compile_whole(update, target)(*actual)
+    compile_graphs(update, target)(*actual)
     update(*expected)
     torch.testing.assert_close(actual, expected)
 
@@ -142,7 +137,7 @@ def test_operators_on_lists(target):
 
     xs = [torch.randn(shape) * 2 for shape in SHAPES]
     inputs = on(target, [xs, [torch.rand(shape) + 0.5 for shape in SHAPES], torch.tensor(1.5)])
-    compiled = compile_whole(compute, target, fullgraph=True)
+    compiled = compile_graphs(compute, target, fullgraph=True)
     torch.testing.assert_close(compiled(*inputs), compute(*inputs))
 
 
@@ -155,7 +150,7 @@ def test_another_back_end_leaves_a_fused_step_to_pytorch():
         return torch.optim.Adam(weights, fused=True)
 
     targets, weights = [], [torch.randn(3)]
-    ours = take_steps(make, weights, lambda step: compile_whole(step, "cpu"))
+    ours = take_steps(make, weights, lambda step: compile_graphs(step, "cpu"))
     theirs = take_steps(make, weights, lambda step: torch.compile(step, backend=note))
     torch.testing.assert_close(ours, theirs)
     assert not any("fused" in each for each in targets)

@@ -6,13 +6,9 @@ import weakref
 import pytest
 import torch
 import torch.nn.functional as F
-from agreement import on
+from agreement import compile_graphs, on
 from torch.autograd.graph import saved_tensors_hooks
 from torch.utils.checkpoint import checkpoint
-
-
-def compile_whole(function, target="cpu"):
-    return torch.compile(function, backend="graft", options={"target": target, "fallback": False})
 
 
 def list_saved(function, *inputs):
@@ -35,7 +31,7 @@ def test_cross_entropy_saves_no_probabilities(reduction, target):
 
     inputs = on(target, [torch.randn(6, 200) * 9, torch.tensor([0, 3, 199, 7, 3, 7])])
     inputs = inputs[0].requires_grad_(), inputs[1], on(target, torch.rand(200))
-    actual, saved = list_saved(compile_whole(get_loss, target), *inputs)
+    actual, saved = list_saved(compile_graphs(get_loss, target), *inputs)
     assert max(x.numel() for x in saved) <= 6
     torch.testing.assert_close(
         *((x, torch.autograd.grad(x, inputs[0])) for x in (actual, get_loss(*inputs)))
@@ -51,7 +47,7 @@ def test_dropout_saves_only_its_seed(checkpoints, target):
         return checkpoint(block, x, use_reentrant=False) if checkpoints else block(x)
 
     x = on(target, torch.rand(40, 50) + 1).requires_grad_()
-    result, saved = list_saved(compile_whole(model, target), x)
+    result, saved = list_saved(compile_graphs(model, target), x)
     assert [each.numel() for each in saved] == [1, 1]
     assert abs((result != 0).float().mean() - 0.7 * 0.8) < 0.04
     torch.testing.assert_close(torch.autograd.grad(result.sum(), x)[0], 2 * result / x)
@@ -67,7 +63,7 @@ def test_a_budget_or_a_checkpoint_saves_less():
     def measure(function, budget=1.0):
         torch.compiler.reset()
         with torch._functorch.config.patch(activation_memory_budget=budget):
-            result, saved = list_saved(compile_whole(function), *inputs)
+            result, saved = list_saved(compile_graphs(function), *inputs)
         torch.testing.assert_close(torch.autograd.grad(result, inputs), expected)
         return sum(x.nbytes for x in saved)
 
@@ -101,7 +97,7 @@ def test_a_saved_tensor_is_freed_after_its_last_reader():
 
 def test_a_retained_graph_gives_the_same_gradients_again(target):
     inputs = on(target, [torch.randn(1 << 8, 8), *torch.randn(2, 8, 8) / 3])
-    result = compile_whole(apply_layers, target)(*(x.requires_grad_() for x in inputs))
+    result = compile_graphs(apply_layers, target)(*(x.requires_grad_() for x in inputs))
     first = torch.autograd.grad(result, inputs, retain_graph=True)
     torch.testing.assert_close(torch.autograd.grad(result, inputs), first, rtol=0, atol=0)
 
@@ -110,7 +106,7 @@ def test_a_result_that_the_loss_does_not_use(target):
     def model(x, weight):
         return (x @ weight).tanh(), x.exp() * weight.sum()
 
-    compiled = compile_whole(model, target)
+    compiled = compile_graphs(model, target)
     inputs = [x.requires_grad_() for x in on(target, [torch.randn(3, 4), torch.randn(4, 4)])]
     for used in [0], [1], [0, 1], [0]:
         losses = (sum(run(*inputs)[at].sum() for at in used) for run in (compiled, model))
@@ -134,7 +130,7 @@ def bias_then_scale(x, state):
 def test_the_old_value_of_a_written_input_is_saved(function, is_trained, target):
     x, state = on(target, list(torch.randn(2, 3, 4)))
     inputs, outcomes = [x.requires_grad_(), state.requires_grad_()][: 1 + is_trained], []
-    for run in compile_whole(function, target), function:
+    for run in compile_graphs(function, target), function:
         own = state.clone() if is_trained else state.detach().clone()
         outcomes.append((torch.autograd.grad(run(x, own).sum(), inputs), own))
     torch.testing.assert_close(*outcomes)
@@ -143,7 +139,7 @@ def test_the_old_value_of_a_written_input_is_saved(function, is_trained, target)
 def test_two_calls_that_write_a_buffer_share_one_backward():
     model = torch.nn.utils.parametrizations.spectral_norm(torch.nn.Linear(4, 4))
     twin, (real, fake), outcomes = copy.deepcopy(model), torch.randn(2, 3, 4), []
-    for run in compile_whole(twin), model:
+    for run in compile_graphs(twin), model:
         loss = run(real).sin().sum() + run(fake).cos().sum()
         outcomes.append(torch.autograd.grad(loss, list(run.parameters())))
     torch.testing.assert_close(*outcomes)
@@ -154,12 +150,12 @@ def test_a_written_input_that_no_gradient_needs_is_not_saved():
         total.add_(x.detach())
         return x.sin()
 
-    assert not list_saved(compile_whole(count), torch.ones(9).requires_grad_(), torch.ones(9))[1]
+    assert not list_saved(compile_graphs(count), torch.ones(9).requires_grad_(), torch.ones(9))[1]
 
 
 def test_the_caller_may_write_data_that_eager_does_not_save():
     x, scale = torch.ones(2, requires_grad=True), torch.tensor([1.0, 2.0])
-    result = compile_whole(lambda x, scale: x * (scale * 2 + 1))(x, scale)
+    result = compile_graphs(lambda x, scale: x * (scale * 2 + 1))(x, scale)
     scale.add_(1)
     assert torch.autograd.grad(result.sum(), x)[0].tolist() == [3, 5]
 

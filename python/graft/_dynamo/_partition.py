@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -36,20 +37,19 @@ def _is_elementwise(node: fx.Node) -> bool:
     return is_plain and not _torch.is_random(target) and torch.is_tensor(node.meta.get("val"))
 
 
-def _recompute_around(tensor: fx.Node, *, with_users: bool) -> None:
+def _recompute_along(tensor: fx.Node, follow: Callable[[fx.Node], Iterable[fx.Node]]) -> None:
     """Save neither a matrix nor those of its size that elementwise ops link it to."""
 
     def get_sides(node: fx.Node) -> list[Any]:
         return [_torch.get_expr(size) for size in node.meta["val"].shape[-2:]]
 
-    for is_upwards in (True, False)[: 1 + with_users]:
-        pending, seen = [tensor], set[fx.Node]()
-        while pending:
-            node = pending.pop()
-            if node not in seen and _is_elementwise(node) and get_sides(node) == get_sides(tensor):
-                seen.add(node)
-                _recompute(node)
-                pending += node.all_input_nodes if is_upwards else node.users
+    pending, seen = [tensor], set[fx.Node]()
+    while pending:
+        node = pending.pop()
+        if node not in seen and _is_elementwise(node) and get_sides(node) == get_sides(tensor):
+            seen.add(node)
+            _recompute(node)
+            pending += follow(node)
 
 
 def _is_needed_later(node: fx.Node) -> bool:
@@ -98,9 +98,11 @@ def partition(
             given = _corrections.name_arguments(node)
             # It has an element for each query and key, but mostly follows from a few vectors.
             for mask in filter(None, map(given.get, _MASK_NAMES)):
-                _recompute_around(mask, with_users=False)
+                _recompute_along(mask, lambda each: each.all_input_nodes)
         if node.target in _LIKELIHOODS:
-            _recompute_around(_corrections.name_arguments(node)["self"], with_users=True)
+            scores = _corrections.name_arguments(node)["self"]
+            _recompute_along(scores, lambda each: each.all_input_nodes)
+            _recompute_along(scores, lambda each: each.users)
     overwritten = _torch.find_overwritten_inputs(joint.graph)
     for node in joint.graph.find_nodes(op="placeholder"):
         # Eager lets its caller write what it has not saved, and a later graph may do just that.

@@ -164,7 +164,7 @@ class Body:
         if "storage_offset" in names and "self" in names:
             self._describe_storage(named, is_view=schema.returns[0].alias_info is not None)
         if _torch.is_random(node.target) or _torch.is_custom(node.target):
-            # Which element gets which random number depends on their order in memory.
+            # The order in memory decides who gets which random number, and a custom kernel sees it.
             for name, argument in list(named.items()):
                 example = argument.meta.get("val") if isinstance(argument, fx.Node) else None
                 if self.is_held(example) and not _torch.is_row_major(example):

@@ -36,6 +36,13 @@ public:
   bool decays() const {
     return !call.isLiteral("weight_decay") || call.flag("weight_decay");
   }
+  void addDecay() {
+    if (decays())
+      gradient = gradient + parameter * narrow(getScalar("weight_decay"));
+  }
+  Formula readCount(size_t list) const {
+    return call.of(call.reshape(read(list).to(call.getF64Type()), {}));
+  }
   /// A step whose gradients have overflowed changes nothing.
   void write(size_t list, Formula value) {
     if (call.has("found_inf"))
@@ -90,11 +97,12 @@ static void stepAdam(Step &s, bool decouplesDecay) {
   }
   Formula rate = s.getScalar("lr"), first = s.getScalar("beta1"),
           second = s.getScalar("beta2");
-  Formula one = rate.like(1), decay = s.getScalar("weight_decay");
+  Formula one = rate.like(1);
   if (s.decays() && decouplesDecay)
-    s.parameter = s.parameter * s.narrow(one - rate * decay);
-  else if (s.decays())
-    s.gradient = s.gradient + s.parameter * s.narrow(decay);
+    s.parameter =
+        s.parameter * s.narrow(one - rate * s.getScalar("weight_decay"));
+  else
+    s.addDecay();
   Formula mean =
       s.read(kMean) + (s.gradient - s.read(kMean)) * s.narrow(one - first);
   Formula square = s.read(kSquare) * s.narrow(second) +
@@ -105,7 +113,7 @@ static void stepAdam(Step &s, bool decouplesDecay) {
     square = square.apply(BinaryKind::Max, s.read(kPeak));
   if (s.has(kPeak))
     s.write(kPeak, s.call.flag("amsgrad") ? square : s.read(kPeak));
-  Value count = s.call.reshape(s.read(kCount).to(rate.getElement()), {});
+  Value count = s.readCount(kCount);
   Formula size = rate / (one - first.apply(BinaryKind::Pow, count));
   Formula spread =
       (one - second.apply(BinaryKind::Pow, count)).apply(UnaryKind::Sqrt);
@@ -116,9 +124,7 @@ static void stepAdam(Step &s, bool decouplesDecay) {
 
 static void stepSgd(Step &s) {
   constexpr size_t kVelocity = 2;
-  if (s.decays())
-    s.gradient =
-        s.gradient + s.parameter * s.narrow(s.getScalar("weight_decay"));
+  s.addDecay();
   if (s.has(kVelocity)) {
     Formula momentum = s.narrow(s.getScalar("momentum"));
     Formula velocity =
@@ -139,15 +145,11 @@ static void stepAdagrad(Step &s) {
     s.call.decline("it lacks a list of state");
     return;
   }
-  if (s.decays())
-    s.gradient =
-        s.gradient + s.parameter * s.narrow(s.getScalar("weight_decay"));
+  s.addDecay();
   Formula sum = s.read(kSum) + s.gradient * s.gradient,
           rate = s.getScalar("lr");
   s.write(kSum, sum);
-  Formula count =
-      s.call.of(s.call.reshape(s.read(kCount).to(rate.getElement()), {}));
-  rate = rate / ((count - 1) * s.getScalar("lr_decay") + 1);
+  rate = rate / ((s.readCount(kCount) - 1) * s.getScalar("lr_decay") + 1);
   s.write(0, s.parameter - s.gradient * s.narrow(rate) /
                                (sum.apply(UnaryKind::Sqrt) +
                                 s.narrow(s.getScalar("eps"))));
